@@ -1,0 +1,56 @@
+"""Fit one peer on one split and save its test predictions. Runs in the peer's own environment."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+
+def fit_autogluon(train: pd.DataFrame, test: pd.DataFrame, table: dict, seconds: int, out: Path):
+    from autogluon.tabular import TabularPredictor
+
+    regression = table["task"] == "regression"
+    predictor = TabularPredictor(
+        label=table["target"],
+        problem_type=table["task"],
+        eval_metric="root_mean_squared_error" if regression else "log_loss",
+        path=str(out / "model"),
+    ).fit(train, presets="best_quality", time_limit=seconds, num_cpus=1)
+    return predictor.predict(test).to_frame("prediction") if regression else predictor.predict_proba(test)
+
+
+def fit_flaml(train: pd.DataFrame, test: pd.DataFrame, table: dict, seconds: int, out: Path):
+    from flaml import AutoML
+
+    regression = table["task"] == "regression"
+    model = AutoML()
+    model.fit(
+        train.drop(columns=table["target"]),
+        train[table["target"]],
+        task="regression" if regression else "classification",
+        metric="rmse" if regression else "log_loss",
+        time_budget=seconds,
+        n_jobs=1,
+        seed=0,
+    )
+    if regression:
+        return pd.DataFrame({"prediction": model.predict(test)})
+    return pd.DataFrame(model.predict_proba(test), columns=model.classes_)
+
+
+def main(system: str, split: Path, seconds: int, out: Path) -> None:
+    table = json.loads((split / "table.json").read_text())
+    train = pd.read_csv(split / "train.csv")
+    test = pd.read_csv(split / "test.csv").drop(columns=table["target"])
+    started = time.perf_counter()
+    predictions = {"autogluon": fit_autogluon, "flaml": fit_flaml}[system](train, test, table, seconds, out)
+    if table["task"] != "regression":
+        predictions = predictions.add_prefix("probability_")
+    predictions.to_csv(out / "predictions.csv", index=False)
+    (out / "seconds.txt").write_text(f"{time.perf_counter() - started:.1f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))

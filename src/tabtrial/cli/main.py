@@ -1,0 +1,114 @@
+"""Running a command, and turning its outcome into output and an exit code."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import tabtrial
+from tabtrial import api
+from tabtrial.cli.parser import parse
+from tabtrial.predictor.errors import InputError, NotPromotedError, TabtrialError
+from tabtrial.tracking.environment import explained_failures, redacted
+
+IMPORTED_AT = time.monotonic()
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with explained_failures():
+            code = _dispatch(*parse(sys.argv[1:]))
+            sys.stdout.flush()
+    except TabtrialError as error:
+        code = _fail(error, 2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        code = _fail("There is not enough memory for this table. Use fewer rows or columns, or fewer --jobs.", 1)
+    except KeyboardInterrupt:
+        code = _fail("Interrupted." + " To continue, repeat the command with --resume." * (sys.argv[1:2] == ["run"]), 130)
+    except BrokenPipeError:
+        os._exit(141)
+    sys.exit(code)
+
+
+def _fail(message: object, code: int) -> int:
+    print("\r\x1b[K" * sys.stderr.isatty() + f"tabtrial: {redacted(message)}", file=sys.stderr)
+    return code
+
+
+def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> int:
+    as_json, code = options.pop("json", False), 0
+    if command == "version":
+        print(tabtrial.__version__)
+    elif command in ("ui", "serve"):
+        from tabtrial.cli import launchers
+
+        getattr(launchers, command)(*arguments, **options)
+    elif command == "predict":
+        output = options.pop("output", None)
+        _write_csv(api.predict_in_blocks(*arguments, **options), output and Path(output), Path(arguments[1]))
+    else:
+        try:
+            extra = {"_started": IMPORTED_AT} if command == "run" else {}
+            result = getattr(api, "export_report" if command == "report" else command)(*arguments, **options, **extra)
+        except NotPromotedError as refusal:
+            result, code = refusal.result, _fail(refusal, 1)
+        print(_as_json(result) if as_json else _as_text(command, result))
+        if command in ("promote", "rollback"):
+            from tabtrial.workflows.gate import restart_notice
+
+            code = int(not result["promoted"])
+            print(restart_notice(result["name"]) * result["promoted"], file=sys.stderr)
+    return code
+
+
+def _as_json(result: Any) -> str:
+    plain = {"report": str(result)} if isinstance(result, Path) else getattr(result, "to_dict", lambda: result)()
+    # NaN and infinity are not JSON.
+    return json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=1)
+
+
+def _as_text(command: str, result: Any) -> str:
+    from tabtrial.cli import printing
+    from tabtrial.workflows.console import printable
+    from tabtrial.workflows.result import leaderboard_text
+
+    writers: dict[str, Any] = {
+        "run": repr,
+        "inspect": printing.inspection,
+        "evaluate": printing.evaluation,
+        "leaderboard": leaderboard_text,
+        "report": lambda path: f"Wrote {path}, and its figures and tables in {path.with_name(path.stem + '-files')}",
+        "compare": printing.comparison,
+        "features": printing.features,
+        "versions": printing.versions,
+        "promote": printing.promotion,
+        "rollback": printing.promotion,
+    }
+    return printable(writers[command](result))
+
+
+def _write_csv(blocks: Iterable[Any], output: Path | None, source: Path) -> None:
+    from tabtrial.report.document import spreadsheet_csv
+
+    texts = (spreadsheet_csv(block, header=index == 0) for index, block in enumerate(blocks))
+    if output is None:
+        sys.stdout.writelines(texts)
+        return
+    if output.exists() and source.exists() and output.samefile(source):
+        raise InputError(f"Writing to {output} would overwrite the input. Choose another file.")
+    if not output.parent.is_dir() or output.is_dir():
+        raise InputError(f"Cannot write {output}: it must be a file in a folder that exists.")
+    # A bad row far down the file must not leave half a result in place of an older whole one.
+    partial = output.with_name(f".{output.name}.{os.getpid()}") if output.is_file() or not output.exists() else output
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(texts)
+        partial.replace(output)
+    finally:
+        if partial != output:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,177 @@
+"""Every option of every command, each with its default."""
+
+import dataclasses
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabtrial.options import Options, anything, between, names, one_of, option, pairs, switch, text, texts, whole
+from tabtrial.predictor.errors import InputError
+
+BUILTIN = "builtin:"
+
+
+def _separator(value: Any) -> str:
+    separator = {"tab": "\t", "\\t": "\t"}.get(value, text(value))
+    if len(separator) != 1:
+        raise ValueError("expected one character, or 'tab'")
+    return separator
+
+
+def _labels(value: Any) -> tuple[str, ...]:
+    return tuple(value.split("|")) if isinstance(value, str) else texts(value)
+
+
+def _model_name(value: Any) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", text(value)):
+        raise ValueError("use at most 100 letters, digits, spaces and . _ + -, starting with a letter or digit")
+    return text(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    sheet: str | None = option(None, text, "NAME", "the Excel sheet; needed if several hold data")
+    header_row: int | None = option(None, whole(0), "LINE", "the line with the column names; 0 if there is none")
+    separator: str | None = option(None, _separator, "CHAR", "the field separator (default: detected)")
+    encoding: str | None = option(None, text, "NAME", "the text encoding (default: detected)")
+    decimal: str | None = option(None, one_of(".", ","), "MARK", "the decimal mark (default: detected)")
+    date_order: str | None = option(None, one_of("dmy", "mdy"), "dmy|mdy", "how to read 01/02/2024")
+    pad_short_rows: bool = option(False, switch, None, "read the absent last cells of a short row as blank")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(ReadOptions):
+    missing: tuple[str, ...] = option((), texts, "a,b", "more values that mean missing, such as -200")
+    zero_is_missing: tuple[str, ...] = option((), texts, "a,b", "columns in which 0 means missing")
+    categories: tuple[str, ...] = option((), texts, "a,b", "columns to read as categories, whatever they hold")
+    keep_case: tuple[str, ...] = option((), texts, "a,b", "columns whose labels differ by case on purpose")
+    target: str | None = option(None, text, "COL", "the column to predict")
+    task: str | None = option(
+        None, one_of("binary", "multiclass", "regression"), "TASK", "binary, multiclass or regression (default: inferred)"
+    )
+    positive: str | None = option(None, text, "LABEL", "the positive class (default: 1, true or yes, else the rarer)")
+    merge_classes: Mapping[str, tuple[str, ...]] | None = option(
+        None, pairs(_labels), "NEW=a|b", "classes to merge; * stands for all the others"
+    )
+    drop: tuple[str, ...] = option((), texts, "a,b", "columns to leave out")
+    allow: tuple[str, ...] = option((), texts, "a,b", "columns to use though they look like leaks or identifiers")
+    group: str | None = option(None, text, "COL", "keep each patient or herd on one side of every split")
+    time: str | None = option(None, text, "COL", "train on the past only")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions(Options):
+    metric: str | None = option(None, text, "NAME", "what the search optimises (default: log_loss or rmse)")
+    time_limit: float | None = option(None, between(0), "SECONDS", "bounds the whole command (default: by table size)")
+    trials: int | None = option(None, whole(1), "N", "N trials in each study; a seed then repeats exactly")
+    ensemble_trials: int | None = option(None, whole(1), "N", "trials in each ensemble's study (default: --trials)")
+    models: tuple[Any, ...] = option((), names, "a,b", "model families (default: chosen for the table)")
+    ensembles: tuple[str, ...] = option(("blend",), texts, "a,b", "blend (default), gbwoem, voting, stacking, or none")
+    resampling: tuple[str, ...] = option((), texts, "a,b", "resampling methods for the studies to choose among")
+    params: Mapping[str, Any] | None = option(None, pairs(anything), "FAMILY.NAME=VALUE", "hyperparameters to hold fixed")
+    winner: str | None = option(None, text, "STUDY", "register this study's best trial, whatever its rank")
+    folds: int | None = option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
+    min_sensitivity: float | None = option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
+    max_latency_ms: float | None = option(None, between(0), "MS", "bound the model's time for one row")
+    seed: int = option(0, whole(0), "N", "the random seed (default: 0)")
+    jobs: int | None = option(None, whole(1, 1024), "N", "worker processes (default: all cores)")
+    scheduler: str | None = option(None, text, "ADDRESS", "run the trials on this Dask cluster")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyConfig(TableOptions, SearchOptions):
+    name: str | None = option(None, _model_name, "NAME", "names the experiment and model (default: the file's stem)")
+    data_dir: str | None = option(None, text, "DIR", "the folder of a TOML file's data (default: the TOML's own)")
+    source: str | None = option(None, text, "TEXT", "where the data comes from, for the record")
+    quiet: bool = option(False, switch, None, "print no progress")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(StudyConfig):
+    test: Any = option(None, anything, "FILE", "test on this table, and train on all of DATA")
+    test_size: float = option(0.2, between(0, 1), "FRACTION", "the share held out for the test (default: 0.2)")
+    nested: int | None = option(None, whole(2, 20), "K", "estimate by K outer folds, then train on all rows")
+    subgroups: tuple[str, ...] = option((), texts, "a,b", "report performance within each level of these columns")
+    floors: Mapping[str, float] | None = option(None, pairs(float), "METRIC=VALUE", "test scores needed for promotion")
+    require_promotion: bool = option(False, switch, None, "exit 1 if the model does not become champion")
+    resume: bool = option(False, switch, None, "continue or extend the latest search of this name")
+
+    def __post_init__(self) -> None:
+        if self.nested and (self.test is not None or self.time):
+            raise InputError("--nested makes its own test folds at random, so it cannot go with --test or --time.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepeatedConfig(StudyConfig):
+    outer_folds: int = option(5, whole(2, 20), "K", "folds that score the models (default: 5)")
+    repeats: int = option(2, whole(1, 20), "N", "repeats of the cross-validation (default: 2)")
+
+    def __post_init__(self) -> None:
+        for name in ("time", "time_limit", "winner", "max_latency_ms"):
+            if getattr(self, name):
+                raise InputError(f"--{name.replace('_', '-')} belongs to `run`. Repeated cross-validation cannot use it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ReadOptions):
+    group: str | None = option(None, text, "COL", "resample whole patients or herds for the intervals")
+    subgroups: tuple[str, ...] = option((), texts, "a,b", "report performance within each level of these columns")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ReadOptions):
+    keep: tuple[str, ...] = option((), texts, "a,b", "columns to carry to the output, such as an identifier")
+    explain: bool = option(False, switch, None, "add each row's main SHAP contributions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromoteOptions(EvaluateOptions):
+    force: bool = option(False, switch, None, "skip the gate")
+    reason: str | None = option(None, text, "TEXT", "why, for the history")
+    data: Any = option(None, anything, "FILE", "compare with the champion on these rows, which neither has seen")
+
+
+def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """If `data` is a TOML file: the table that it names, and its options overridden by those given."""
+    given = {key: value for key, value in given.items() if value is not None}
+    if not isinstance(data, str | Path) or Path(data).suffix.lower() != ".toml":
+        return data, given
+    try:
+        written = tomllib.loads(Path(data).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {data}: {error}.") from None
+    options = {key.replace("-", "_"): value for key, value in written.items()}
+    table = options.pop("data", None)
+    if not isinstance(table, str):
+        raise InputError(f'{data} does not name its table. Add a line such as: data = "patients.csv"')
+    folder = Path(given.get("data_dir") or Path(data).parent / str(options.get("data_dir", "")))
+    if "test" in options:
+        options["test"] = folder / str(options["test"])
+    if not table.startswith(BUILTIN) and not (folder / table).exists():
+        origin = f" It comes from: {options['source']}" if "source" in options else ""
+        raise InputError(f"No file {folder / table}. Pass --data-dir with the folder that holds {table}.{origin}")
+    return (table if table.startswith(BUILTIN) else folder / table), options | given
+
+
+def default_name(data: Any) -> str:
+    """The file's stem, without the characters that MLflow refuses."""
+    if not isinstance(data, str | Path):
+        return "table"
+    file = re.sub(r"\.(gz|bz2|xz|zip)$", "", Path(str(data).removeprefix(BUILTIN)).name, flags=re.IGNORECASE)
+    return re.sub(r"[^\w.+-]+", "_", Path(file).stem).strip("._+-")[:100] or "table"
+
+
+def as_record(config: Options) -> dict[str, Any]:
+    """The options that are set, as plain values fit to log. Addresses can hold credentials and are left out."""
+    record = {}
+    for field in dataclasses.fields(config):
+        value = getattr(config, field.name)
+        if value is None or (isinstance(value, tuple) and not value):
+            continue
+        if field.name in ("scheduler", "test", "data_dir"):
+            value = "given"
+        record[field.name] = [getattr(item, "name", item) for item in value] if isinstance(value, tuple) else value
+    return record

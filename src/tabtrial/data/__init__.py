@@ -1,0 +1,1 @@
+"""Reading tables, understanding their columns, and checking them for leaks."""

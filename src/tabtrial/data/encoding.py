@@ -1,0 +1,67 @@
+"""Building a model's schema from the training rows."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.table import Table
+from tabtrial.predictor import cells
+from tabtrial.predictor.columns import Column, numeric_alias
+from tabtrial.predictor.schema import Schema
+
+# A level or word rarer than this teaches nothing, and could point to one person. It is not stored.
+FEWEST_LEVEL_ROWS, FEWEST_WORD_ROWS = 3, 10
+MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
+
+
+def fit_schema(table: Table, rows: np.ndarray) -> Schema:
+    fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
+    columns = [table.columns[name] for name in table.features]
+    return Schema([fitters[column.kind](column, table.frame[column.name].array[rows]) for column in columns])
+
+
+def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
+    """What `Schema.read` gives for these rows of the original table."""
+    values = np.empty((len(rows), len(schema.columns)), order="F")
+    for index, column in enumerate(schema.columns):
+        series = table.frame[column.name]
+        values[:, index] = series.to_numpy()[rows] if series.dtype.kind == "f" else column.read(series.iloc[rows])
+    return values
+
+
+def _with_units(column: Column, values: pd.api.extensions.ExtensionArray) -> Column:
+    sample = np.asarray(values)[:: len(values) // MOST_SAMPLED_ROWS + 1]
+    distinct = np.unique(sample[~np.isnan(sample)])
+    if len(distinct) < 2:
+        return column
+    middle = distinct[len(distinct) // 2]
+    spread = np.sort(np.abs(distinct / 2 - middle / 2))[len(distinct) // 2]
+    unit = 2.0 ** np.clip(np.ceil(np.log2(spread)), -1000, 1000)
+    shift = np.round(middle / unit) * unit if abs(middle) / 1000 > unit else 0.0
+    return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
+
+
+def _with_levels(column: Column, values: pd.Categorical) -> Column:
+    counts = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)
+    labels = ["", *values.categories]
+    common = [position for position in np.argsort(-counts, kind="stable") if counts[position] >= FEWEST_LEVEL_ROWS]
+    codes = {cells.level_key(labels[position], column.keep_case): code for code, position in enumerate(common)}
+    aliases = Counter(numeric_alias(key) for key in codes)
+    extra = {alias: code for key, code in codes.items() if (alias := numeric_alias(key)) and aliases[alias] == 1}
+    if len(values.categories) <= 2 and codes.keys() <= {"", *cells.TRUE_WORDS, *cells.FALSE_WORDS}:
+        for synonyms in (cells.TRUE_WORDS, cells.FALSE_WORDS):
+            extra |= {word: codes[key] for key in sorted(codes.keys() & synonyms) for word in sorted(synonyms)}
+    codes = extra | codes
+    private = len(values.categories) > MOST_READABLE_LEVELS
+    stored = {cells.digest(key): code for key, code in codes.items()} if private else codes
+    return dataclasses.replace(column, codes=stored, private=private)
+
+
+def _with_words(column: Column, values: pd.Categorical) -> Column:
+    sample = values[:: len(values) // MOST_SAMPLED_ROWS + 1]
+    counts = Counter(word for text in sample.dropna() for word in sorted(cells.words(text)))
+    common = [word for word, count in counts.most_common() if FEWEST_WORD_ROWS <= count <= 0.9 * len(sample)]
+    codes = {cells.digest(word): code for code, word in enumerate(common[:MOST_WORDS])}
+    return dataclasses.replace(column, codes=codes, private=True)

@@ -1,0 +1,185 @@
+"""Finding the table among a file's rows: its header, its body, and the titles and footers around it."""
+
+import itertools
+import re
+import statistics
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tabtrial.config import ReadOptions
+from tabtrial.data import limits
+from tabtrial.data.findings import Finding, counted
+from tabtrial.data.sources import Row
+from tabtrial.predictor.cells import MISSING_AMONG_NUMBERS, clean_names, looks_like_date, parse_number, tidy
+from tabtrial.predictor.errors import InputError, listed
+
+HEAD_ROWS, FOOTER_ROWS, BLOCK_CELLS = 60, 12, 1_000_000
+_PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
+_TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [text for cell in cells if (text := tidy(cell))]
+
+
+def _is_value(cell: str) -> bool:
+    return parse_number(tidy(cell), "point") is not None or looks_like_date(tidy(cell))
+
+
+class Layout:
+    """Reads the header at once; `blocks` then gives the body as frames of text, indexed by line."""
+
+    def __init__(self, rows: Iterator[Row], options: ReadOptions, wanted: frozenset[str] = frozenset()) -> None:
+        self.options, self.wanted = options, wanted
+        self.skipped: dict[str, list[int]] = {}
+        reach = HEAD_ROWS + (options.header_row or 0)
+        head = list(itertools.islice((row for row in rows if _filled(row[1])), reach))
+        if not head:
+            raise InputError("It is empty.")
+        limits.check("columns", max(len(cells) for _, cells in head))
+        self.header, body = self._split_head(head)
+        has_row_names = len(body) > 1 and all(len(row) == len(self.header) + 1 and row[-1] for _, row in body)
+        if has_row_names and len({row[0] for _, row in body}) == len(body):
+            self.header = ["", *self.header]  # R leaves the row names' column out of the header.
+        # Separators at the end of the header name nothing, unless there are values beneath them.
+        while not tidy(self.header[-1]) and not any(_filled(row[len(self.header) - 1 :]) for _, row in body):
+            self.header = self.header[:-1]
+        self.names = clean_names(self.header)
+        self._starts_with_values = sum(_is_value(row[0]) for _, row in body) > 0.8 * len(body)
+        self._rows = itertools.chain(body, rows)
+
+    def _split_head(self, head: list[Row]) -> tuple[list[str], list[Row]]:
+        chosen = self.options.header_row
+        if chosen == 0:
+            return [f"column_{n}" for n in range(1, max(len(cells) for _, cells in head) + 1)], head
+        if chosen and chosen not in dict(head):
+            raise InputError(f"--header-row is {chosen}, but that line is blank or past the end.")
+        if chosen:
+            position = [line for line, _ in head].index(chosen)
+        else:
+            usual = statistics.median_high(len(_filled(cells)) for _, cells in head[-len(head) // 2 :])
+            enough = max(0.6 * usual, min(usual, 2))
+            position = next(i for i, (_, cells) in enumerate(head) if len(_filled(cells)) >= enough)
+            position = next((i for i, (_, cells) in enumerate(head) if self._names_wanted(cells)), position)
+        end = position + 1
+        while end < min(position + 4, len(head) - 2) and _is_heading(head[end][1], head[end + 1 :]):
+            end += 1
+        if not chosen:
+            position = max(range(position, end), key=lambda i: self._header_merit(head[i][1]))
+            if not self._names_wanted(head[position][1]):
+                _check_is_header(head[position])
+        for line, _ in head[:position] + head[position + 1 : end]:
+            self._skip("title or extra heading row", line)
+        return head[position][1], head[end:]
+
+    def _names_wanted(self, cells: list[str]) -> bool:
+        return len(self.wanted) > 1 and self.wanted <= set(clean_names(cells))
+
+    def _header_merit(self, cells: list[str]) -> tuple[bool, int]:
+        return self._names_wanted(cells), len({c for c in _filled(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        size = max(BLOCK_CELLS // len(self.names), 2 * FOOTER_ROWS)
+        held = list(itertools.islice(self._rows, size + FOOTER_ROWS))
+        while len(held) > FOOTER_ROWS and (following := list(itertools.islice(self._rows, size))):
+            yield self._frame(held[:-FOOTER_ROWS])
+            held = held[-FOOTER_ROWS:] + following
+        yield self._frame(self._without_footer(held))
+
+    def _without_footer(self, rows: list[Row]) -> list[Row]:
+        rows = [row for row in rows if _filled(row[1][:1]) or _filled(row[1]) or self._skip("blank row", row[0])]
+        recent = rows[-FOOTER_ROWS:]
+        after_gap = [line for (before, _), (line, _) in itertools.pairwise(recent) if line > before + 1]
+        usual = statistics.median(len(_filled(cells)) for _, cells in rows[-HEAD_ROWS:]) if rows else 0
+        while len(rows) > 1:
+            line, filled = rows[-1][0], _filled(rows[-1][1])
+            is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
+            is_remark = len(filled) == 1 < usual - 1 and " " in filled[0] and not _is_value(filled[0])
+            is_total = _TOTALS.fullmatch(filled[0]) and all(map(_is_value, filled[1:]))
+            if not (is_set_apart or is_remark or (is_total and not _is_level(filled[0], rows))):
+                break
+            self._skip("footer row", rows.pop()[0])
+        return rows
+
+    def _frame(self, rows: list[Row]) -> pd.DataFrame:
+        width = len(self.names)
+        lines, cells = [], []
+        for line, row in rows:
+            is_plain = len(row) == width and row[0] != self.header[0] and row[-1].strip()
+            if kept := row if is_plain else self._irregular(line, row):
+                lines.append(line)
+                cells += kept
+        flat = pa.array(cells, pa.large_string())
+        columns = {name: flat.take(np.arange(i, len(cells), width)) for i, name in enumerate(self.names)}
+        frame = pa.table(columns).to_pandas()
+        frame.index = pd.Index(lines, name="line")
+        return frame
+
+    def _irregular(self, line: int, row: list[str]) -> list[str] | None:
+        width, filled = len(self.names), _filled(row)
+        if not filled:
+            return self._skip("blank row", line)
+        if filled == _filled(self.header) and not all(map(_is_value, filled)):
+            return self._skip("repeated header row", line)
+        is_lone_text = len(filled) == 1 < width and not _is_value(filled[0]) and "\n" not in filled[0]
+        is_lone_text = is_lone_text and filled[0].lower() not in MISSING_AMONG_NUMBERS
+        is_other_table = is_lone_text and len(row) == 1 and len(re.split(r"[,;\t|]", row[0])) >= width > 2
+        if is_lone_text and not is_other_table and row[0] and (len(row) == 1 or self._starts_with_values):
+            return self._skip("remark row", line)
+        if _filled(row[width:]):
+            raise InputError(
+                f"Line {line} has {len(row)} fields, but the header has {width}. Look for a value that holds the "
+                "separator and is not quoted, or set --separator or --header-row."
+            )
+        if len(row) < width and not self.options.pad_short_rows:
+            raise InputError(
+                f"Line {line} has {counted(len(row), 'field')}, but the header has {width}. Look for a lost separator, "
+                "an open quote or a cut-off file. If only blank last cells were left out, pass --pad-short-rows."
+            )
+        return row[:width] + [""] * (width - len(row))
+
+    def _skip(self, what: str, line: int) -> None:
+        self.skipped.setdefault(what, []).append(line)
+
+    def findings(self) -> list[Finding]:
+        found = [
+            Finding("skipped_rows", f"Skipped {counted(len(lines), what)}: line {listed(sorted(lines), 5)}.")
+            for what, lines in self.skipped.items()
+        ]
+        pairs = zip(self.header, self.names, strict=True)
+        if renamed := [name for written, name in pairs if tidy(written) not in ("", name)]:
+            found.append(Finding("repeated_names", f"Repeated column names were numbered: {listed(renamed)}."))
+        return found
+
+
+def _is_level(cell: str, rows: list[Row]) -> bool:
+    """Whether a word such as "average" is an ordinary value of the table, and not the label of a totals row."""
+    earlier = [_filled(cells) for _, cells in rows[-HEAD_ROWS:-1]]
+    firsts = [cells[0] for cells in earlier]
+    return cell in firsts or (cell.lower() == "average" and len(set(firsts)) < len(firsts) / 2)
+
+
+def _is_heading(cells: list[str], below: list[Row]) -> bool:
+    """Whether a row holds words, and no values, above columns of values."""
+    of_values = [
+        cell
+        for i, cell in enumerate(cells[:200])
+        if sum(_is_value(row[i]) for _, row in below[:20] if i < len(row)) > 0.7 * len(below[:20])
+    ]
+    words = [cell for cell in _filled(of_values) if cell.lower() not in MISSING_AMONG_NUMBERS]
+    return len(words) > max(len(of_values) / 2, 1) and not any(map(_is_value, of_values))
+
+
+def _check_is_header(row: Row) -> None:
+    line, filled = row[0], _filled(row[1])
+    values = [number for cell in filled if (number := parse_number(cell, "point")) is not None]
+    # Numbered columns, years and wavelengths are names: they run in order.
+    in_order = len(values) > 2 and (values in (sorted(set(values)), sorted(set(values), reverse=True)))
+    if len(values) >= max(len(filled) / 2, 1) and not in_order:
+        raise InputError(
+            f"Line {line} looks like data, not column names. If the table has no header, pass --header-row 0; "
+            "otherwise pass --header-row with the header's line."
+        )

@@ -1,0 +1,60 @@
+"""Finding a column that gives the target away by itself."""
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.findings import Finding
+
+# The share of a constant prediction's errors that one column must remove to count as a leak.
+# Real markers stay below: TSH removes about 0.75 of them for hypothyroidism.
+LEAK_IN_LEVELS, LEAK_IN_MEASUREMENTS, LEAK_IN_REGRESSION = 0.90, 0.95, 0.98
+MOST_ROWS, FEWEST_ERRORS, NEIGHBOURS = 5000, 5, 3
+
+
+def find_leaks(features: pd.DataFrame, y: np.ndarray, rows: np.ndarray, is_regression: bool) -> list[Finding]:
+    rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
+    sample, y = features.iloc[rows], y[rows]
+    if (y != y[0]).sum() == 0 or (not is_regression and len(y) - np.bincount(y).max() < FEWEST_ERRORS):
+        return []
+    outcomes = y[:, None] if is_regression else np.eye(y.max() + 1, dtype=np.float32)[y]
+    findings = []
+    for name, values in sample.items():
+        share, limit = _errors_removed(values, y, outcomes, is_regression)
+        if share >= (LEAK_IN_REGRESSION if is_regression else limit):
+            message = (
+                f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error. If it is "
+                f"known only after the outcome, pass --drop {name!r}; if it is a real marker, pass --allow {name!r}."
+            )
+            findings.append(Finding("leak", message, "blocks_promotion", str(name)))
+    return findings
+
+
+def _errors_removed(values: pd.Series, y: np.ndarray, outcomes: np.ndarray, is_regression: bool) -> tuple[float, float]:
+    def removed(guess: np.ndarray) -> float:
+        if is_regression:
+            return float(1 - np.mean((guess[:, 0] - y) ** 2) / y.var())
+        return float(1 - (guess.argmax(axis=1) != y).sum() / (len(y) - np.bincount(y).max()))
+
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    if values.dtype.kind != "f" or len(levels) <= max(outcomes.shape[1] + 2, min(10, len(y) // 10)):
+        # Each row is guessed from the other rows of its level.
+        sums = np.column_stack([np.bincount(codes, outcome) for outcome in outcomes.T])
+        others = np.bincount(codes)[codes, None] - 1
+        return removed((sums[codes] - outcomes + 1e-6 * outcomes.mean(axis=0)) / (others + 1e-6)), LEAK_IN_LEVELS
+    order = np.argsort(values.to_numpy(), kind="stable")
+    running = np.concatenate([np.zeros_like(outcomes[:1]), outcomes[order].cumsum(axis=0)])
+    rank = order.argsort()
+    low, high = np.maximum(rank - NEIGHBOURS, 0), np.minimum(rank + NEIGHBOURS + 1, len(y))
+    share = removed((running[high] - running[low] - outcomes) / (high - low - 1)[:, None])
+    if share < 0.6:
+        return share, LEAK_IN_MEASUREMENTS
+    # Neighbours blur the edges of a clean rule, so a suspect gets an exact look.
+    if is_regression:
+        pair = pd.DataFrame({"column": values.to_numpy(), "y": y}).dropna()
+        line = max(pair.corr(method).iloc[0, 1] ** 2 for method in ("pearson", "spearman")) if len(pair) > 2 else 0.0
+        return max(share, line * len(pair) / len(y)), LEAK_IN_MEASUREMENTS
+    from sklearn.tree import DecisionTreeClassifier
+
+    ranks = values.rank(method="dense").fillna(0).to_numpy()[:, None]
+    tree = DecisionTreeClassifier(max_leaf_nodes=outcomes.shape[1], random_state=0).fit(ranks, y)
+    return max(share, removed(np.eye(outcomes.shape[1])[tree.predict(ranks)])), LEAK_IN_MEASUREMENTS

@@ -1,0 +1,65 @@
+"""What an ensemble method is: out-of-fold arrays in, weights out."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tabtrial.families.base import Params, Space
+from tabtrial.predictor.ensemble import Calibration, Rule, combine
+
+MOST_SUBSET_MEMBERS = 5
+
+
+@dataclass
+class Pool:
+    """Complete trials, best first. `outputs` are their out-of-fold ones, laid out member by output by row."""
+
+    names: list[str]
+    families: list[str]
+    outputs: np.ndarray
+    costs: np.ndarray
+    y: np.ndarray
+    units: np.ndarray
+    seed: int
+
+    def leaders(self) -> dict[str, int]:
+        """Each family's best trial, best first."""
+        return {family: self.families.index(family) for family in dict.fromkeys(self.families)}
+
+    def subsets(self, preferred: tuple[str, ...]) -> list[str]:
+        """Every set of two or more of five families, largest first, as names joined by "+"."""
+        families = sorted(self.leaders(), key=lambda family: family not in preferred)[:MOST_SUBSET_MEMBERS]
+        sizes = range(len(families), min(len(families), 2) - 1, -1)
+        return ["+".join(subset) for size in sizes for subset in itertools.combinations(sorted(families), size)]
+
+    def members_of(self, subset: str) -> list[int]:
+        return [self.families.index(family) for family in subset.split("+")]
+
+
+@dataclass
+class Combination:
+    members: list[int]
+    weights: np.ndarray
+    rule: Rule = "mean"
+    calibration: Calibration | None = None
+    # Outputs to score in place of the fitted ones, where the fit is flexible enough to flatter itself.
+    cross_fitted: np.ndarray | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def outputs(self, pool_outputs: np.ndarray) -> np.ndarray:
+        merged = combine(self.rule, self.weights, pool_outputs[self.members])
+        return self.calibration.apply(merged) if self.calibration else merged
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    fit: Callable[[Params, Pool], Combination]
+    space: Callable[[Pool], Space]
+    starts: Callable[[Pool], list[Params]]
+    n_trials: int
+    # The families searched for it when the user names none. Empty means those chosen for the table.
+    families: tuple[str, ...] = ()

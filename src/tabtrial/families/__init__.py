@@ -1,0 +1,54 @@
+"""Model families. A new one is a file here with a `FAMILY`, and its name below."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from typing import Any
+
+from tabtrial.families.base import Family
+from tabtrial.predictor.errors import InputError, unknown
+
+NAMES = (
+    "logistic",
+    "lasso",
+    "knn",
+    "decision_tree",
+    "random_forest",
+    "extra_trees",
+    "bagged_cart",
+    "adaboost",
+    "gradient_boosting",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "svm",
+    "random_features",
+    "mlp",
+    "cnn",
+    "ecapraf",
+)
+FAMILIES: dict[str, Family] = {name: importlib.import_module(f"{__name__}.{name}").FAMILY for name in NAMES}
+
+
+def find_family(wanted: Any) -> Family:
+    """A family given as itself, by name, or as `module:attribute`."""
+    if isinstance(wanted, str) and ":" in wanted:
+        module, _, attribute = wanted.partition(":")
+        sys.path.append(os.getcwd())
+        try:
+            wanted = getattr(importlib.import_module(module), attribute)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"Cannot load the family {wanted!r}: {error}.") from None
+    if isinstance(wanted, Family):
+        return wanted
+    if not isinstance(wanted, str):
+        raise InputError(f"A model is a family's name or the result of tabtrial.custom_family, not {wanted!r}.")
+    if wanted not in FAMILIES:
+        raise unknown("model family", wanted, FAMILIES)
+    family = FAMILIES[wanted]
+    if family.extra and not importlib.util.find_spec(family.extra[1]):
+        raise InputError(
+            f"The family {wanted!r} needs {family.extra[1]}. In tabtrial's folder, run: pip install '.[{family.extra[0]}]'"
+        )
+    return family

@@ -1,0 +1,17 @@
+"""Bagged CART: bootstrapped trees that may split on every feature."""
+
+from functools import partial
+
+from tabtrial.families.base import Family, Shape, Space, Start
+from tabtrial.families.forests import fit_forest, forest_space, tree_count
+
+
+def space(shape: Shape) -> Space:
+    return {**forest_space(shape), "max_features": [1.0]}
+
+
+def starts(shape: Shape) -> list[Start]:
+    return [Start(14, {"view": "tree", "n_estimators": tree_count(shape), "max_features": 1.0, "min_samples_leaf": 1})]
+
+
+FAMILY = Family("bagged_cart", partial(fit_forest, "RandomForest"), space, starts, link="identity", watches_clock=True)

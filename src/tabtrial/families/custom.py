@@ -1,0 +1,61 @@
+"""A user's own scikit-learn estimator as a family."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Start
+from tabtrial.families.views import VIEWS
+from tabtrial.predictor.errors import InputError, unknown
+from tabtrial.predictor.parts import UserEstimator
+
+
+def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = None, view: str = "standard") -> Family:
+    """A family to pass in `models`.
+
+    Each entry of `space` is a list of choices, `(low, high)` or `(low, high, "log")`. `view` names the preprocessing.
+    """
+    from sklearn.base import clone, is_classifier
+
+    if not name.isidentifier():
+        raise InputError(f"A family's name may hold only letters, digits and underscores, but is {name!r}.")
+    if view not in VIEWS:
+        raise unknown("view", view, VIEWS)
+    current = estimator.get_params()
+    for key in (space or {}).keys() - current.keys():
+        raise unknown(f"parameter of {type(estimator).__name__}", key, current)
+    ranges = {k: Range(v[0], v[1], "log" in v[2:]) if isinstance(v, tuple) else v for k, v in (space or {}).items()}
+    method = "predict_proba" if is_classifier(estimator) else "predict"
+    if not hasattr(estimator, method):
+        raise InputError(f"{type(estimator).__name__} gives no probabilities. Wrap it in CalibratedClassifierCV.")
+
+    def fit(params: Params, rows: Rows) -> Fitted:
+        import skops.io
+
+        seeds = {key: rows.seed for key, value in current.items() if key.endswith("random_state") and value is None}
+        model = clone(estimator).set_params(**seeds | params).fit(rows.x.astype(float), rows.y)
+        saved = skops.io.dumps(model)
+        part = UserEstimator(np.frombuffer(saved, np.uint8), method, skops.io.get_untrusted_types(data=saved))
+        return Fitted(part, lambda x: getattr(model, method)(x.astype(float)))
+
+    # The search starts from the estimator's own settings, as far as they lie in the space.
+    start = {key: current[key] for key, allowed in ranges.items() if _holds(allowed, current[key])}
+    return Family(
+        name,
+        fit,
+        lambda _: {"view": [view], **ranges},
+        lambda _: [Start(1, {"view": view, **start})],
+        link="identity",
+        classifies=is_classifier(estimator),
+        regresses=not is_classifier(estimator),
+        embeds_rows=True,
+        takes_weights=False,
+        first_rows=3000,
+    )
+
+
+def _holds(allowed: Any, value: Any) -> bool:
+    if isinstance(allowed, Range):
+        return isinstance(value, int | float) and allowed.low <= value <= allowed.high
+    return value in allowed

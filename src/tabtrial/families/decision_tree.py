@@ -1,0 +1,23 @@
+"""One CART tree."""
+
+from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, tree_views
+from tabtrial.families.tree_export import mean_of_sklearn
+
+
+def space(shape: Shape) -> Space:
+    return {"view": tree_views(shape), "max_depth": Range(2, 20, log=True), "min_samples_leaf": Range(1, 60, log=True)}
+
+
+def starts(shape: Shape) -> list[Start]:
+    return [Start(15, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
+
+
+def fit(params: Params, rows: Rows) -> Fitted:
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    tree = (DecisionTreeClassifier if rows.n_classes else DecisionTreeRegressor)(**params, random_state=rows.seed)
+    tree.fit(rows.x, rows.y, rows.weights)
+    return Fitted(mean_of_sklearn([tree]), tree.predict_proba if rows.n_classes else tree.predict)
+
+
+FAMILY = Family("decision_tree", fit, space, starts, link="identity", is_default=lambda shape: shape.n_rows < 10_000)

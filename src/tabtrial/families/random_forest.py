@@ -1,0 +1,22 @@
+"""Random forest."""
+
+from functools import partial
+
+from tabtrial.families.base import Family, Shape, Start, starts_from, tree_views
+from tabtrial.families.forests import fit_forest, forest_space, tree_count
+
+
+def starts(shape: Shape) -> list[Start]:
+    default = {"view": tree_views(shape)[-1], "n_estimators": tree_count(shape), "max_features": 0.33}
+    return starts_from(default, (13, {"min_samples_leaf": 1}))
+
+
+FAMILY = Family(
+    "random_forest",
+    partial(fit_forest, "RandomForest"),
+    forest_space,
+    starts,
+    link="identity",
+    is_default=lambda shape: shape.n_rows < 100_000,
+    watches_clock=True,
+)

@@ -1,0 +1,1 @@
+"""GBWOEM and ECAPRAF: their algorithms, and their scikit-learn estimators."""

@@ -1,0 +1,105 @@
+"""GBWOEM (Das et al. 2025) as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tabtrial.evaluation.splits import Splitter
+from tabtrial.methods.descent import GRADIENTS, INITS, descend
+from tabtrial.predictor.ensemble import Output, combine
+
+
+def _paper_estimators() -> list[tuple[str, Any]]:
+    return [
+        ("logistic", make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))),
+        ("decision_tree", DecisionTreeClassifier(min_samples_leaf=5)),
+        ("random_forest", RandomForestClassifier()),
+        ("knn", make_pipeline(StandardScaler(), KNeighborsClassifier())),
+        ("mlp", make_pipeline(StandardScaler(), MLPClassifier((32,), solver="lbfgs", alpha=3.0, max_iter=500))),
+    ]
+
+
+class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
+    """A weighted mean of classifiers, with weights descended on their out-of-fold probabilities.
+
+    `estimators` is a list of (name, classifier) pairs; by default, the paper's five. `init` is "uniform" or
+    "random", and `gradient` is "squared_error" or "cross_entropy". Fitting sets `weights_`, `weights_path_`
+    and `estimators_`.
+    """
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Any]] | None = None,
+        init: str = "uniform",
+        gradient: str = "squared_error",
+        learning_rate: float = 0.5,
+        patience: int = 20,
+        max_iter: int = 1000,
+        cv: int = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.init = init
+        self.gradient = gradient
+        self.learning_rate = learning_rate
+        self.patience = patience
+        self.max_iter = max_iter
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if self.init not in INITS or self.gradient not in GRADIENTS:
+            raise ValueError(f"init must be one of {INITS} and gradient one of {GRADIENTS}.")
+        checked, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False, ensure_min_samples=4)
+        X = X if hasattr(X, "iloc") else checked  # Pipelines may pick columns by name.
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class.")
+        seed = check_random_state(self.random_state).randint(2**31)
+        bases = [clone(estimator) for _, estimator in self.estimators or _paper_estimators()]
+        for base in bases:
+            unseeded = [key for key, value in base.get_params().items() if key.endswith("random_state") and value is None]
+            base.set_params(**dict.fromkeys(unseeded, seed))
+        rows = np.arange(len(y))
+        out_of_fold = np.zeros((len(bases), len(self.classes_), len(y)))
+        for train, valid in Splitter(y, rows, seed=seed).folds(rows, self.cv, complete=True):
+            models = [clone(base).fit(_safe_indexing(X, train), y[train]) for base in bases]
+            out_of_fold[:, :, valid] = self._outputs(models, _safe_indexing(X, valid))
+        self.weights_, self.weights_path_ = descend(
+            out_of_fold, y, self.init, self.gradient, self.learning_rate, self.patience, self.max_iter, seed
+        )
+        self.n_iter_ = len(self.weights_path_) - 1
+        self.estimators_ = [base.fit(X, y) for base in bases]
+        return self
+
+    def _outputs(self, models: list[Any], X: Any) -> np.ndarray:
+        output = Output("identity", len(self.classes_))
+        return np.array([output.apply(model.predict_proba(X).T, list(model.classes_)) for model in models])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        checked = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
+        outputs = self._outputs(self.estimators_, X if hasattr(X, "iloc") else checked)
+        return combine("mean", self.weights_, outputs).T.clip(0, 1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        bases = self.estimators or _paper_estimators()
+        tags.input_tags.allow_nan = all(get_tags(base).input_tags.allow_nan for _, base in bases)
+        return tags

@@ -1,0 +1,1 @@
+"""All that a served model needs. Imports are relative, because each MLflow model carries a copy."""

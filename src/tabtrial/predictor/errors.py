@@ -1,0 +1,34 @@
+"""The errors that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TabtrialError(Exception):
+    """A failure with a known cause. The command line prints the message, without a traceback."""
+
+
+class InputError(TabtrialError, ValueError):
+    """The data or the options are at fault."""
+
+
+class NotPromotedError(TabtrialError):
+    """Promotion was required, but the gate refused it. The version is registered, and `result` describes it."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    texts = [repr(value)[:80] for value in values]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
+    names = [str(option) for option in known]
+    by_lower = {option.lower(): option for option in names}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {listed(names, 20)}.")

@@ -1,0 +1,50 @@
+"""SHAP values of any function of the user's columns, by antithetic permutation sampling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+MOST_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass
+class Background:
+    """Centroids of the training rows, and the columns explained one by one. The rest act as one player."""
+
+    centroids: np.ndarray
+    weights: np.ndarray
+    players: list[int]
+
+    @property
+    def n_players(self) -> int:
+        return len(self.players) + (len(self.players) < self.centroids.shape[1])
+
+    def evaluations(self, n_orders: int) -> int:
+        """How many predictions one row's explanation takes."""
+        return 2 * n_orders * self.n_players * len(self.centroids)
+
+
+def shap_values(
+    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, background: Background, n_orders: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The base outputs, and contributions (output, row, player) that add up from them to each row's outputs."""
+    centroids, n_players = background.centroids, background.n_players
+    player_of = np.full(values.shape[1], n_players - 1)
+    player_of[background.players] = np.arange(len(background.players))
+    base = function(centroids) @ background.weights
+    contributions = np.zeros((len(base), len(values), n_players))
+    # Every row gets the same orders, so its explanation does not depend on the batch.
+    random = np.random.default_rng(0)
+    step = max(1, MOST_CELLS_AT_ONCE // (n_players * centroids.size))
+    for order in [random.permutation(n_players) for _ in range(n_orders)]:
+        for turn in (order, n_players - 1 - order):
+            revealed = turn[player_of] <= np.arange(n_players)[:, None]
+            for start in range(0, len(values), step):
+                rows = values[start : start + step]
+                mixed = np.where(revealed[None, :, None], rows[:, None, None], centroids)
+                outputs = function(mixed.reshape(-1, values.shape[1]))
+                path = outputs.reshape(len(base), len(rows), n_players, -1) @ background.weights
+                gains = np.diff(path - base[:, None, None], axis=2, prepend=0)
+                contributions[:, start : start + step] += gains[:, :, turn]
+    return base, contributions / (2 * n_orders)

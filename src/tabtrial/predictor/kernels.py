@@ -1,0 +1,117 @@
+"""The three inner loops of prediction, compiled by Numba.
+
+Blocks are laid out feature by row, so that the loops over rows vectorise.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+# A tree's busiest splits are tested on the whole block at once; rows then walk the rest alone.
+SWEPT_SPLITS = 96
+FEWEST_ROWS_TO_SWEEP = 16
+
+
+def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    jit: Any = numba.njit
+    try:
+        # The copy inside a stored model must not write a cache into the store.
+        return jit(nogil=True, error_model="numpy", cache=__name__.startswith("tabtrial."))(function)
+    except RuntimeError:  # No folder is writable.
+        return jit(nogil=True, error_model="numpy")(function)
+
+
+@compiled
+def apply_curves(
+    x: np.ndarray,
+    source: np.ndarray,
+    is_lookup: np.ndarray,
+    start: np.ndarray,
+    knots: np.ndarray,
+    heights: np.ndarray,
+    missing: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    n_rows = x.shape[1]
+    for curve in range(source.size):
+        given, result, fill = x[source[curve]], out[curve], missing[curve]
+        first, last = start[curve], start[curve + 1] - 1
+        if last < first:
+            for row in range(n_rows):
+                result[row] = given[row]
+        elif is_lookup[curve]:
+            for row in range(n_rows):
+                if given[row] == given[row]:
+                    result[row] = heights[min(first + int(given[row]), last)]
+        else:
+            for row in range(n_rows):
+                result[row] = heights[first]
+            for knot in range(first, last):
+                low, high = knots[knot], knots[knot + 1]
+                slope = (heights[knot + 1] - heights[knot]) / (high - low)
+                for row in range(n_rows):
+                    value = given[row] if given[row] > low else low
+                    result[row] += slope * ((value if value < high else high) - low)
+        for row in range(n_rows):
+            result[row] = result[row] if given[row] == given[row] else fill
+
+
+@compiled
+def add_trees(
+    x: np.ndarray,
+    trees: np.ndarray,
+    splits: np.ndarray,
+    thresholds: np.ndarray,
+    leaves: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    n_rows = x.shape[1]
+    at = np.empty(n_rows, np.int32)
+    for tree in range(trees.shape[0]):
+        root, n_splits, output = trees[tree, 0], trees[tree, 1], trees[tree, 2]
+        for row in range(n_rows):
+            at[row] = root
+        n_swept = min(n_splits, SWEPT_SPLITS) if n_rows >= FEWEST_ROWS_TO_SWEEP else 0
+        for node in range(root, root + n_swept):
+            here, given, threshold = np.int32(node), x[splits[node, 0]], thresholds[node]
+            left, right, if_missing = splits[node, 1], splits[node, 2], splits[node, 3]
+            for row in range(n_rows):
+                child = left if given[row] <= threshold else if_missing
+                child = right if given[row] > threshold else child
+                at[row] = child if at[row] == here else at[row]
+        # One step for every row in turn keeps many memory reads in flight.
+        walking = n_swept < n_splits
+        while walking:
+            walking = False
+            for row in range(n_rows):
+                if at[row] >= 0:
+                    split = np.uint32(at[row])
+                    value = x[np.uint32(splits[split, 0]), row]
+                    side = 1 + np.uint32(value > thresholds[split]) + 2 * np.uint32(value != value)
+                    at[row] = splits[split, np.uint32(side)]
+                    walking |= at[row] >= 0
+        for k in range(leaves.shape[1]):
+            total = out[output + k]
+            for row in range(n_rows):
+                total[row] += leaves[np.uint32(~at[row]), k]
+
+
+@compiled
+def add_symmetric_trees(
+    x: np.ndarray, features: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray, out: np.ndarray
+) -> None:
+    n_rows = x.shape[1]
+    at = np.empty(n_rows, np.uint32)
+    for tree in range(features.shape[0]):
+        for row in range(n_rows):
+            at[row] = 0
+        for level in range(features.shape[1]):
+            given, threshold, bit = x[features[tree, level]], thresholds[tree, level], np.uint32(1 << level)
+            for row in range(n_rows):
+                at[row] |= bit if given[row] > threshold else np.uint32(0)
+        for k in range(leaves.shape[1]):
+            total, values = out[k], leaves[tree, k]
+            for row in range(n_rows):
+                total[row] += values[at[row]]

@@ -1,0 +1,99 @@
+"""A report as sections of text, tables and figures, and its HTML, SVG and CSV forms."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from tabtrial.evaluation.intervals import Estimate
+
+# What a spreadsheet would run. Labels such as "+ve" and "-" are left alone.
+_FORMULA = re.compile(r"\s*(?:[=@].|[+-](?!\d[\d.,]*(?:e[+-]\d+)?(?: \([-\d.,e+]+ to [-\d.,e+]+\))?$).*[(|!+*])", re.DOTALL)
+
+
+@dataclass
+class Text:
+    text: str
+
+
+@dataclass
+class Bullets:
+    items: list[str]
+    is_caution: bool = False
+
+
+@dataclass
+class Figure:
+    name: str
+    svg: str
+    caption: str = ""
+
+
+@dataclass
+class Grid:
+    name: str
+    frame: pd.DataFrame
+    caption: str
+
+
+Block = Text | Bullets | Figure | Grid
+
+
+@dataclass
+class Document:
+    title: str
+    sections: dict[str, list[Block]] = field(default_factory=dict)
+
+    def html(self) -> str:
+        return _template().render(title=self.title, sections={k: blocks for k, blocks in self.sections.items() if blocks})
+
+    def files(self) -> dict[str, str]:
+        """The page, and under report/ every figure and table by itself."""
+        blocks = [block for section in self.sections.values() for block in section]
+        figures = {f"report/{block.name}.svg": block.svg for block in blocks if isinstance(block, Figure)}
+        tables = {f"report/{block.name}.csv": _numeric_csv(block.frame) for block in blocks if isinstance(block, Grid)}
+        return {"report.html": self.html()} | figures | tables
+
+
+def shown(cell: Any) -> str:
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else f"{cell:,.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:.4g}"
+    return "" if cell is None else format(cell)
+
+
+def as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def spreadsheet_csv(frame: pd.DataFrame, header: bool = True) -> str:
+    """CSV in which text that a spreadsheet would run as a formula stays text."""
+    safe = frame.rename(columns=as_text)
+    for position, dtype in enumerate(safe.dtypes):
+        if dtype.kind == "O":
+            column = safe.iloc[:, position].astype(object)
+            if risky := {cell: as_text(cell) for cell in column.unique() if as_text(cell) is not cell}:
+                safe.isetitem(position, column.replace(risky))
+    return str(safe.to_csv(index=False, header=header, lineterminator="\n"))
+
+
+def _numeric_csv(frame: pd.DataFrame) -> str:
+    """An interval becomes three columns of numbers."""
+    columns = []
+    for name, cells in frame.items():
+        if any(isinstance(cell, Estimate) for cell in cells):
+            for part, suffix in (("value", ""), ("low", " low"), ("high", " high")):
+                columns.append(pd.Series([getattr(cell, part, None) for cell in cells], name=f"{name}{suffix}"))
+        else:
+            columns.append(cells.reset_index(drop=True))
+    return spreadsheet_csv(pd.concat(columns, axis=1))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("tabtrial.report", "."), autoescape=True, trim_blocks=True)
+    environment.filters |= {"shown": shown, "kind": lambda block: type(block).__name__}
+    return environment.get_template("page.html")

@@ -1,0 +1,1 @@
+"""Studies, their scheduling, and the workers that fit their trials."""

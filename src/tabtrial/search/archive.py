@@ -1,0 +1,41 @@
+"""The persisted copy of a search's Optuna studies."""
+
+import os
+from pathlib import Path
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from tabtrial.search.cache import TrialRecord
+from tabtrial.search.studies import frozen
+
+STORAGE_VARIABLE = "TABTRIAL_OPTUNA_STORAGE"
+
+
+class Archive:
+    """Studies are named `<prefix>/<study>`, in the database that the environment names or else in a journal file."""
+
+    def __init__(self, prefix: str, journal: Path) -> None:
+        self._prefix = prefix
+        self._studies: dict[str, tuple[optuna.Study, set[str]]] = {}
+        self._storage: optuna.storages.BaseStorage
+        if url := os.environ.get(STORAGE_VARIABLE):
+            self._storage = optuna.storages.RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
+            return
+        journal.parent.mkdir(parents=True, exist_ok=True)
+        if journal.exists():
+            # This search is the file's only writer, so a lock or half a line is what a kill left behind.
+            Path(f"{journal}.lock").unlink(missing_ok=True)
+            os.truncate(journal, journal.read_bytes().rfind(b"\n") + 1)
+        self._storage = JournalStorage(JournalFileBackend(str(journal)))
+
+    def add(self, record: TrialRecord, space: dict[str, str]) -> None:
+        if record.study not in self._studies:
+            name = f"{self._prefix}/{record.study}"
+            study = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
+            self._studies[record.study] = study, {trial.user_attrs.get("run_name", "") for trial in study.trials}
+        study, known = self._studies.pop(record.study)
+        if record.name not in known:
+            study.add_trial(frozen(record, {k: optuna.distributions.json_to_distribution(v) for k, v in space.items()}))
+        # Put back only after success: a failed write may have landed, and is looked for on the next try.
+        self._studies[record.study] = study, known

@@ -1,0 +1,129 @@
+"""What a search will try, resolved from the options and the table."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tabtrial.config import SearchOptions
+from tabtrial.ensembles import METHODS
+from tabtrial.ensembles.base import Method
+from tabtrial.evaluation.calibration import check_sensitivity, fit_class_weights
+from tabtrial.evaluation.metrics import DECISION_METRICS, Scorer, choose_metric
+from tabtrial.families import FAMILIES, find_family
+from tabtrial.families.base import Family, Shape, Space, Start
+from tabtrial.families.resampling import RESAMPLINGS
+from tabtrial.predictor.errors import InputError, listed, unknown
+from tabtrial.predictor.model import Target, decide
+from tabtrial.search.dataset import Dataset
+
+
+def default_time_limit(n_rows: int, n_columns: int) -> float:
+    return float(np.clip(round(np.sqrt(n_rows * n_columns) / 3), 40, 1800))
+
+
+def check_names(options: SearchOptions) -> None:
+    """What can be refused before the table is read."""
+    names = [find_family(model).name for model in options.models]
+    if clashing := [name for name in names if name in METHODS or names.count(name) > 1]:
+        raise InputError(f"The name {clashing[0]!r} is used twice among the models and ensembles.")
+    for name in options.ensembles:
+        if name not in METHODS and options.ensembles != ("none",):
+            raise unknown("ensemble", name, [*METHODS, "none (alone)"])
+    for name in options.resampling:
+        if name not in RESAMPLINGS:
+            raise unknown("resampling", name, RESAMPLINGS)
+
+
+@dataclass
+class Plan:
+    options: SearchOptions
+    target: Target
+    shape: Shape
+    metric: str
+    families: list[Family]
+    methods: list[Method]
+    resampling: tuple[str, ...]
+    fixed: dict[str, dict[str, Any]]
+
+    @classmethod
+    def of(cls, options: SearchOptions, dataset: Dataset) -> Self:
+        check_names(options)
+        target, shape = dataset.target, dataset.shape
+        metric = choose_metric(options.metric, target)
+        methods = [METHODS[name] for name in dict.fromkeys(options.ensembles) if name in METHODS]
+        families = [find_family(model) for model in options.models] or _default_families(shape, methods)
+        for family in families:
+            if not (family.classifies if target.classes else family.regresses):
+                raise InputError(f"The family {family.name!r} cannot fit a {target.task} target.")
+        studies = [item.name for item in (*families, *methods)]
+        if options.winner and options.winner not in studies:
+            raise unknown("study for --winner", options.winner, studies)
+        if options.min_sensitivity:
+            check_sensitivity(target, dataset.y[dataset.validated], options.min_sensitivity)
+        resampling = tuple(dict.fromkeys(options.resampling))
+        if set(resampling) - {"none"} and not target.classes:
+            raise InputError(f"Resampling balances classes, but {target.name!r} is a regression target.")
+        if not resampling and metric in DECISION_METRICS and metric != "accuracy":
+            resampling = ("none", "class_weight")
+        fixed = _fixed_params(options, {family.name: family.space(shape) for family in families})
+        return cls(options, target, shape, metric, families, methods, resampling, fixed)
+
+    def space(self, family: Family) -> Space:
+        space = dict(family.space(self.shape))
+        if self.resampling:
+            space["resampling"] = self.resampling
+        if self.shape.has_skewed_target:
+            space["log_target"] = [False, True]
+        return space | {name: [value] for name, value in self.fixed.get(family.name, {}).items()}
+
+    def starts(self, family: Family) -> list[Start]:
+        starts = family.starts(self.shape)
+        if self.resampling:
+            first = starts[0]
+            others = [Start(first.turn + 8, first.params | {"resampling": name}) for name in self.resampling[1:]]
+            starts = [Start(start.turn, start.params | {"resampling": self.resampling[0]}) for start in starts]
+            starts[1:1] = others
+        if self.shape.has_skewed_target:
+            # About half of the starts learn the logarithm, which gives the blend both kinds.
+            starts = [Start(start.turn, start.params | {"log_target": start.turn % 2 == 1}) for start in starts]
+        held = [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
+        return [start for index, start in enumerate(held) if start.params not in [s.params for s in held[:index]]]
+
+    def class_weights(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray | None:
+        return fit_class_weights(self.target, y, outputs, self.metric, self.options.min_sensitivity)
+
+    def scorer(self, y: np.ndarray, outputs: np.ndarray) -> Scorer:
+        """Scores out-of-fold outputs, under the thresholds tuned on them."""
+        weights = self.class_weights(y, outputs)
+        return Scorer(self.target, y, outputs, None if weights is None else decide(outputs, weights))
+
+    def notices(self) -> list[str]:
+        embedding = [family.name for family in self.families if family.embeds_rows]
+        message = f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."
+        return [message] if embedding else []
+
+
+def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
+    names = [name for method in methods for name in method.families]
+    if not methods or not all(method.families for method in methods):
+        names += [name for name, family in FAMILIES.items() if family.is_default(shape)]
+    return [family for name, family in FAMILIES.items() if name in names]
+
+
+def _fixed_params(options: SearchOptions, spaces: dict[str, Space]) -> dict[str, dict[str, Any]]:
+    flat = {}
+    for key, value in (options.params or {}).items():
+        flat |= {f"{key}.{name}": entry for name, entry in value.items()} if isinstance(value, dict) else {key: value}
+    known = [f"{family}.{name}" for family, space in spaces.items() for name in space]
+    fixed: dict[str, dict[str, Any]] = {}
+    for key, value in flat.items():
+        if key not in known:
+            raise unknown("hyperparameter", key, known)
+        family, _, name = key.partition(".")
+        with contextlib.suppress(TypeError, ValueError):
+            value = json.loads(value)  # noqa: PLW2901 - the command line gives numbers as text
+        fixed.setdefault(family, {})[name] = value
+    return fixed

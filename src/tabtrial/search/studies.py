@@ -1,0 +1,138 @@
+"""One Optuna study, asked and told in memory. Resuming replays its finished trials."""
+
+import warnings
+import zlib
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from tabtrial.families.base import Params, Range, Space
+from tabtrial.search.cache import TrialRecord
+
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+RANDOM_TRIALS, FEWEST_RIVALS, SURVIVING_SHARE = 4, 3, 0.4
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+def distribution(allowed: Any) -> BaseDistribution:
+    if not isinstance(allowed, Range):
+        return CategoricalDistribution(list(allowed))
+    if isinstance(allowed.low, int) and isinstance(allowed.high, int):
+        return IntDistribution(allowed.low, allowed.high, allowed.log)
+    return FloatDistribution(allowed.low, allowed.high, allowed.log)
+
+
+class RivalPruner(optuna.pruners.BasePruner):
+    """Keeps a fixed share of the trials that reach a rung.
+
+    Pruned trials count as rivals too: against complete ones alone, the bar would rise until nearly all were cut.
+    """
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        step = trial.last_step
+        finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+        rivals = [rival.intermediate_values[step] for rival in finished if step in rival.intermediate_values]
+        if step is None or len(rivals) < FEWEST_RIVALS:
+            return False
+        return bool(trial.intermediate_values[step] > np.quantile(rivals, SURVIVING_SHARE))
+
+
+class Study:
+    """With a `batch`, results are told only once a whole batch is in, so that their timing changes nothing."""
+
+    def __init__(
+        self, name: str, space: Space, starts: list[Params], seed: int, batch: int | None, history: list[TrialRecord]
+    ) -> None:
+        self.name, self.starts, self.seed, self.batch = name, starts, seed, batch
+        self.space = {key: distribution(allowed) for key, allowed in space.items()}
+        self.n_asked = 0
+        self._history = {record.number: record for record in history if record.study == name}
+        self._study = optuna.create_study(study_name=name, pruner=RivalPruner())
+        self._open: dict[int, optuna.Trial] = {}
+        self._untold: dict[int, TrialRecord] = {}
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._open)
+
+    @property
+    def can_ask(self) -> bool:
+        return not (self.batch and self.n_asked % self.batch == 0 and self._open)
+
+    def trial_seed(self, number: int) -> int:
+        return zlib.crc32(f"{self.seed}/{self.name}/{number}".encode()) % 2**30
+
+    def replay(self) -> None:
+        """Pass over the trials that an earlier run finished, up to the next that it did not."""
+        while self.can_ask and self.n_asked in self._history:
+            record = self._history.pop(self.n_asked)
+            self._ask(record.params)
+            self.tell(record)
+
+    def ask(self) -> TrialRecord:
+        number = self.n_asked
+        is_start = number < len(self.starts)
+        params = self._ask(self.starts[number] if is_start else {})
+        self.replay()
+        return TrialRecord(self.name, number, params, is_start=is_start)
+
+    def _ask(self, given: Params) -> Params:
+        with warnings.catch_warnings(action="ignore"):
+            # Seeded by the trial's number, so a resumed study does not repeat its first draws.
+            self._study.sampler = optuna.samplers.TPESampler(
+                seed=self.trial_seed(self.n_asked), n_startup_trials=RANDOM_TRIALS, constant_liar=False
+            )
+            if given:
+                self._study.enqueue_trial(given)
+            trial = self._open[self.n_asked] = self._study.ask(self.space)
+        self.n_asked += 1
+        return dict(trial.params)
+
+    def should_prune(self, record: TrialRecord) -> bool:
+        trial = self._open[record.number]
+        self._report(trial, record)
+        return trial.should_prune()
+
+    def tell(self, record: TrialRecord) -> None:
+        self._untold[record.number] = record
+        if self.batch and (self.n_asked % self.batch or len(self._untold) < len(self._open)):
+            return
+        for number, finished in sorted(self._untold.items()):
+            trial = self._open.pop(number)
+            self._report(trial, finished)
+            self._study.tell(trial, finished.loss if finished.state == "complete" else None, STATES[finished.state])
+        self._untold.clear()
+
+    @staticmethod
+    def _report(trial: optuna.Trial, record: TrialRecord) -> None:
+        with warnings.catch_warnings(action="ignore"):  # A step reported twice is ignored, with a warning.
+            for step, loss in enumerate(record.rung_losses):
+                trial.report(loss, step)
+
+    def space_as_json(self) -> dict[str, str]:
+        return {key: optuna.distributions.distribution_to_json(value) for key, value in self.space.items()}
+
+
+def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTrial:
+    return optuna.trial.create_trial(
+        state=STATES[record.state],
+        value=record.loss if record.state == "complete" else None,
+        params=record.params,
+        distributions=space,
+        intermediate_values=dict(enumerate(record.rung_losses)),
+        user_attrs={"run_name": record.name, "cause": record.cause, "weights": record.weights},
+    )
+
+
+def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:
+    """How much each hyperparameter sets a study's best trials apart, by Optuna's PED-ANOVA."""
+    study, distributions = optuna.create_study(), {key: distribution(allowed) for key, allowed in space.items()}
+    study.add_trials([frozen(record, distributions) for record in records if record.state == "complete"])
+    with warnings.catch_warnings(action="ignore"):
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+        found = optuna.importance.get_param_importances(study, evaluator=evaluator)
+    return {key: float(value) for key, value in found.items() if not distributions[key].single()}

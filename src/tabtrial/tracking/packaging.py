@@ -1,0 +1,113 @@
+"""A predictor as an MLflow model that carries its own code and pinned requirements."""
+
+import hashlib
+import json
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+from mlflow.entities import Run
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+from tabtrial.predictor import storage
+from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.model import Predictor
+from tabtrial.predictor.parts import UserEstimator
+from tabtrial.tracking.store import Store
+
+SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "python-dateutil")
+DATA_FOLDER, EXAMPLE_FILE = "data/tabtrial", "example.json"
+
+
+def made_up_rows(predictor: Predictor) -> pd.DataFrame:
+    """Two rows that belong to nobody: zeros and first levels, and all blanks."""
+    samples = {"number": 0.0, "date": "2000-01-01", "text": "", "category": ""}
+    row = {}
+    for column in predictor.schema.columns:
+        levels = [key for key, code in column.codes.items() if code == 0 and not column.private]
+        row[column.name] = levels[-1] if levels else samples[column.kind]
+    return pd.DataFrame([row, dict.fromkeys(row)])
+
+
+def signature(predictor: Predictor) -> ModelSignature:
+    """Inputs are untyped: MLflow's casts would change cells before the model could read them as in training."""
+    label_types = {bool: "boolean", int: "long", float: "double", str: "string"}
+    label = label_types[type(predictor.target.classes[0])] if predictor.target.classes else "double"
+    outputs = [ColSpec(label if name == "prediction" else "double", name) for name in predictor.output_names]
+    return ModelSignature(Schema([ColSpec(AnyType(), name) for name in predictor.schema.names]), Schema(outputs))
+
+
+def _requirements(predictor: Predictor) -> list[str]:
+    packages = set(SERVING_PACKAGES)
+    for member in predictor.ensemble.members:
+        if isinstance(part := member.parts[0], UserEstimator):
+            providers = metadata.packages_distributions()
+            packages |= {"skops", "scikit-learn"}
+            packages |= {name for kind in part.trusted_types for name in providers.get(kind.partition(".")[0], [])}
+    return [f"{name}=={metadata.version(name)}" for name in sorted(packages - {"tabtrial"})]
+
+
+def _copy_code(folder: Path) -> Path:
+    """Under a name made from its content, so that it shadows neither tabtrial nor another model's copy."""
+    root = Path(__file__).parent.parent
+    sources = [*sorted((root / "predictor").glob("*.py")), root / "tracking" / "pyfunc_loader.py"]
+    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in sources}
+    package = folder / f"tabtrial_model_{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
+    for name, content in (files | {"__init__.py": b"", "tracking/__init__.py": b""}).items():
+        (package / name).parent.mkdir(parents=True, exist_ok=True)
+        (package / name).write_bytes(content)
+    return package
+
+
+def log_model(store: Store, run: Run, path: str, predictor: Predictor, documents: dict[str, Any], baselines: dict[str, Predictor]) -> str:
+    """Upload the model with `documents` as JSON files and `baselines` beside its data, and return its URI."""
+    example = made_up_rows(predictor)
+    expected = predictor.outputs(predictor.schema.read(example))
+    documents = documents | {EXAMPLE_FILE: {"rows": as_request(example), "outputs": expected.tolist()}}
+    with tempfile.TemporaryDirectory() as scratch:
+        data, package, model = Path(scratch, "tabtrial"), _copy_code(Path(scratch)), Path(scratch, "model")
+        storage.save(predictor, data)
+        for name, baseline in baselines.items():
+            storage.save(baseline, data / name)
+        for name, content in documents.items():
+            (data / name).write_text(json.dumps(content), encoding="utf-8")
+        mlflow.pyfunc.save_model(
+            str(model),
+            loader_module=f"{package.name}.tracking.pyfunc_loader",
+            data_path=str(data),
+            code_paths=[str(package)],
+            pip_requirements=_requirements(predictor),
+            mlflow_model=mlflow.models.Model(run_id=run.info.run_id, signature=signature(predictor)),
+            uv_project_path=scratch,  # Otherwise the lock file of whatever project the user is in would be copied.
+        )
+        (model / "serving_input_example.json").write_text(json.dumps({"dataframe_split": as_request(example)}))
+        store.upload(run, model, path)
+    return f"{run.info.artifact_uri}/{path}"
+
+
+def as_request(frame: pd.DataFrame) -> dict[str, Any]:
+    """Rows in the `dataframe_split` form, with every digit kept."""
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    plain = [[c.item() if isinstance(c, np.number | np.bool_) else c for c in row] for row in cells]
+    return {"columns": list(frame.columns), "data": json.loads(json.dumps(plain, default=str))}
+
+
+def load_model(store: Store, uri: str, baseline: str = "") -> Predictor:
+    with store.fetched(uri) as folder:
+        return load_folder(folder, baseline)
+
+
+def load_folder(folder: Path, baseline: str = "") -> Predictor:
+    if not (folder / DATA_FOLDER / baseline / storage.MANIFEST).exists():
+        raise InputError(f"{folder} does not hold a model that tabtrial made.")
+    predictor: Predictor = storage.load(folder / DATA_FOLDER / baseline)
+    return predictor
+
+
+def read_document(store: Store, uri: str, name: str) -> Any:
+    return store.read_json(f"{uri}/{DATA_FOLDER}/{name}")

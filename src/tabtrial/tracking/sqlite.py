@@ -1,0 +1,84 @@
+"""Creating a local store safely, and following it when its folder moves."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import tempfile
+from pathlib import Path
+
+import mlflow
+import platformdirs
+from filelock import FileLock
+
+from tabtrial.tracking.environment import sqlite_uri
+
+HOME_TAG = "tabtrial.folder"
+# MLflow stores absolute paths in these columns.
+PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def prepare(database: Path) -> None:
+    if not database.exists():
+        database.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=database.parent, prefix=".mlflow-") as scratch:
+            new = Path(scratch, "new.db")
+            _write_empty_store(new)
+            # Processes that migrate one new file together crash, so it appears whole, and once.
+            with FileLock(Path(tempfile.gettempdir(), f"tabtrial-store-{database.parent.stat().st_ino}.lock")):
+                if not database.exists():
+                    new.rename(database)
+    _follow_move(database)
+
+
+def _write_empty_store(path: Path) -> None:
+    """MLflow's migrations take seconds, so their result is kept for the next new store."""
+    template = platformdirs.user_cache_path("tabtrial") / f"empty-mlflow-{mlflow.__version__}.db"
+    if template.exists():
+        shutil.copyfile(template, path)
+        return
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(sqlite_uri(path), str(path.parent)).engine.dispose()
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("UPDATE experiments SET artifact_location = '/empty/mlruns/0'")
+        connection.execute("INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, '/empty', 0)", [HOME_TAG])
+    with contextlib.suppress(OSError):
+        template.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, f"{template}.{os.getpid()}")
+        os.replace(f"{template}.{os.getpid()}", template)
+
+
+def _follow_move(database: Path) -> None:
+    """Point every stored path at this folder, so that a copy never writes into its original."""
+    here = database.parent.as_posix()
+    with contextlib.closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'model_versions'").fetchone():
+            return
+        found = connection.execute("SELECT value FROM experiment_tags WHERE key = ?", [HOME_TAG]).fetchone()
+        if found and found[0] == here:
+            return
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)", [HOME_TAG, here])
+        for table, column in PATH_COLUMNS if found else ():
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "  # noqa: S608
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": _location(f"{found[0]}/mlruns/"), "new": _location(f"{here}/mlruns/")},
+            )
+
+
+def _location(path: str) -> str:
+    # MLflow parses a location as a URI, whether or not it has a scheme.
+    return path.replace("%", "%25").replace("#", "%23").replace("?", "%3F")
+
+
+def artifact_location(folder: Path, name: str) -> str:
+    return _location((folder / "mlruns" / "artifacts" / name).as_posix())

@@ -1,0 +1,64 @@
+"""What a search writes to MLflow and to the persisted studies."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+from tabtrial.predictor.errors import TabtrialError
+from tabtrial.report import figures
+from tabtrial.search.archive import Archive
+from tabtrial.search.cache import Cache, TrialRecord
+from tabtrial.tracking.recorder import Recorder
+from tabtrial.tracking.store import STORE_ERRORS, Entry, Run, Store
+
+MOST_PATH_STEPS, SECONDS_TO_WRAP_UP = 12, 10
+
+
+def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
+    attached, files, series = cache.attachments(record), {}, {}
+    if "roc" in attached:
+        files |= {"roc.json": attached["roc"], "roc.svg": figures.roc(attached["roc"], f"{record.name}: out-of-fold ROC")}
+    if "residuals" in attached:
+        drawn = figures.residuals(attached["residuals"], f"{record.name}: out-of-fold residuals")
+        files |= {"residuals.json": attached["residuals"], "residuals.svg": drawn}
+    if record.weights:
+        files |= {"weights.json": record.weights, "weights.svg": figures.bars(record.weights, record.name, "Weight")}
+    details = attached.get("details", {})
+    if paths := details.pop("weights_path", None):
+        files |= {"weights_path.json": paths, "weights_path.svg": figures.weights_path(paths)}
+        for name, path in paths.items():
+            steps = {*range(0, len(path), len(path) // MOST_PATH_STEPS + 1), len(path) - 1}
+            series[f"weight_path.{name}"] = {step: path[step] for step in steps}
+    if details:
+        files["details.json"] = details
+    metrics = record.metrics | {"fit_seconds": record.seconds}
+    if record.state == "pruned" and record.rung_losses:
+        metrics["loss_when_pruned"] = record.rung_losses[-1]
+    params = record.params | ({"family": record.study, "training_rows": record.rows} if record.rows else {})
+    return Entry(params, metrics, series, files=files)
+
+
+@contextlib.contextmanager
+def recording(store: Store, run: Run, name: str, cache: Cache) -> Iterator[Recorder]:
+    """Records trials, starting with those that an earlier process finished. No run is left open, however it ends."""
+
+    @functools.cache
+    def archive() -> Archive:
+        return Archive(f"{name}/{run.info.run_id}", store.folder / "mlruns" / "optuna" / f"{run.info.run_id}.journal")
+
+    def persist(record: TrialRecord) -> None:
+        archive().add(record, cache.attachments(record)["space"])
+
+    recorder = Recorder(store, run, functools.partial(trial_entry, cache=cache), persist)
+    try:
+        for record in cache.records():
+            recorder.add(record)
+        yield recorder
+    except BaseException as error:
+        status = "FAILED" if isinstance(error, Exception) else "KILLED"
+        with contextlib.suppress(OSError, TabtrialError, *STORE_ERRORS):
+            recorder.close(status, SECONDS_TO_WRAP_UP)
+        with contextlib.suppress(OSError, *STORE_ERRORS):
+            store.end_run(run, status)
+        raise
+    store.end_run(run)

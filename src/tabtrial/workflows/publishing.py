@@ -1,0 +1,169 @@
+"""After the test: log the model, register it, pass it through the gate, and write the report."""
+
+import dataclasses
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.cohort import Cohort
+from tabtrial.data.profile import drift_reference
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.lineage import Ancestry
+from tabtrial.evaluation.metrics import Scorer
+from tabtrial.predictor.schema import find_columns
+from tabtrial.report.document import Text
+from tabtrial.report.facts import RunFacts
+from tabtrial.report.performance import plain_words
+from tabtrial.report.run_report import run_report
+from tabtrial.search.selection import leaderboard
+from tabtrial.tracking import packaging
+from tabtrial.tracking.fresh_process import FreshProcess
+from tabtrial.tracking.recorder import Recorder
+from tabtrial.tracking.registry import ModelVersion, Registry
+from tabtrial.tracking.store import Entry, Run, Store, local_path
+from tabtrial.workflows import gate
+from tabtrial.workflows.console import Console
+from tabtrial.workflows.fitting import Model
+from tabtrial.workflows.holdout import Holdout
+from tabtrial.workflows.result import RunResult
+from tabtrial.workflows.workspace import private_folder
+
+REFERENCE_FILE, LINEAR_FOLDER = "reference.json", "linear"
+MOST_VERIFIED_CELLS = 50_000
+
+
+def logged_scores(found: Assessment, prefix: str) -> dict[str, float]:
+    scores = {f"{prefix}_{name}": value for name, value in found.scores.items()}
+    for name in found.scores:
+        scores |= {f"{prefix}_{name}_low": found.estimates[name].low, f"{prefix}_{name}_high": found.estimates[name].high}
+    return scores | ({f"{prefix}_coverage": found.coverage.value} if found.coverage else {})
+
+
+def intervals_of(found: Assessment) -> dict[str, list[float]]:
+    ends = {name: [float(found.estimates[name].low), float(found.estimates[name].high)] for name in found.scores}
+    return {name: pair for name, pair in ends.items() if math.isfinite(sum(pair))}
+
+
+def report_path(store: Store, run: Run, page: str) -> str:
+    """The logged page itself where the store is local, else a private copy."""
+    if not (path := local_path(f"{run.info.artifact_uri}/report.html")):
+        path = private_folder(store.folder) / f"report-{run.info.run_id}.html"
+        path.write_text(page, encoding="utf-8")
+    return str(path)
+
+
+@dataclass
+class Publisher:
+    store: Store
+    run: Run
+    facts: RunFacts
+    holdout: Holdout
+    ancestry: Ancestry
+    console: Console
+
+    def publish(
+        self, model: Model, sample: np.ndarray, cohort: Cohort, scorer: Scorer, fresh: FreshProcess, recorder: Recorder
+    ) -> RunResult:
+        facts, registry = self.facts, Registry(self.store, self.facts.name)
+        winner = f"{facts.winner.record.name} of {facts.n_trials} trials"
+        own = [version for version in registry.versions() if version.run_id == self.run.info.run_id]
+        # A kill between registering and finishing must not give a second, equal version.
+        version = next((version for version in own if version.tags.get("tabtrial.winner") == winner), None)
+        source = version.source if version else self._log_model(model, sample, f"model-{len(own) + 1}" if own else "model")
+        with ThreadPoolExecutor(1) as background:
+            mismatch = background.submit(fresh.mismatch, source, *self._rows_to_reproduce(cohort))
+            document = run_report(facts)
+            against = gate.blockers(facts.predictor, facts.assessment, facts.findings, facts.config)
+            recorder.close("FINISHED")
+            broken = mismatch.result()
+        tags = {"tabtrial.winner": winner, "tabtrial.metric": facts.plan.metric}
+        tags |= {f"{gate.GATE_TAG}blockers": json.dumps([broken] if broken else against)}
+        tags |= {f"test_{name}": f"{value:.6g}" for name, value in facts.assessment.scores.items()}
+        version = version or registry.register(source, self.run.info.run_id, facts.model_card(), tags)
+        had_champion = registry.champion()
+        verdict = self._judge(registry, version, cohort, scorer, broken)
+        if verdict.promoted and had_champion:
+            self.console.say(gate.restart_notice(facts.name))
+        result = self._result(version, verdict)
+        document.sections["Summary"].append(Text(result.verdict))
+        files = document.files()
+        result.report = report_path(self.store, self.run, files["report.html"])
+        metrics = logged_scores(facts.assessment, "test") | {f"cv_{name}": value for name, value in result.cv.items()}
+        metrics |= {"trials": result.trials, "tracking_cpu_seconds": recorder.cpu_seconds}
+        outcome = {"tabtrial.best": result.best, "tabtrial.version": result.version, "tabtrial.promoted": result.promoted}
+        documents = {"leaderboard.json": result.leaderboard, "weights.json": result.weights, **files}
+        self.store.log(self.run, Entry(metrics=metrics, tags=outcome, files=documents))
+        return result
+
+    def _log_model(self, model: Model, sample: np.ndarray, path: str) -> str:
+        reference = {"drift": drift_reference(model.predictor.schema, sample), "constant": model.constant.tolist()}
+        documents = {gate.LINEAGE_FILE: dataclasses.asdict(self.holdout.lineage), REFERENCE_FILE: reference}
+        return packaging.log_model(self.store, self.run, path, model.predictor, documents, {LINEAR_FOLDER: model.linear})
+
+    def _rows_to_reproduce(self, cohort: Cohort) -> tuple[dict[str, object], np.ndarray]:
+        """Test rows as the user gave them, and what the model in this process makes of their cleaned form."""
+        predictor = self.facts.predictor
+        rows = np.arange(0, len(cohort.y), cohort.values.size // MOST_VERIFIED_CELLS + 1)
+        raw = cohort.raw.iloc[rows, find_columns(predictor.schema.names, tuple(cohort.raw.columns))]
+        raw, values = raw.set_axis(predictor.schema.names, axis=1), cohort.values[rows]
+        # A test file may write numbers and dates in another way than the model's clients will.
+        for index, (ours, theirs) in enumerate(zip(predictor.schema.columns, cohort.schema.columns, strict=True)):
+            if ours != theirs:
+                raw[ours.name] = values[:, index] if ours.kind == "number" else pd.to_datetime((values[:, index] * 86400).round(), unit="s")
+        return packaging.as_request(raw), predictor.outputs(values)
+
+    def _judge(self, registry: Registry, version: ModelVersion, cohort: Cohort, scorer: Scorer, broken: str | None) -> gate.Verdict:
+        facts, lineage = self.facts, self.holdout.lineage
+        if broken:
+            registry.tag(version, {f"{gate.GATE_TAG}reason": broken})
+            return gate.Verdict(False, broken)
+        positions = None if lineage.test_file_fingerprint else self.holdout.test
+        contest = gate.Contest(
+            facts.predictor, facts.plan.metric, scorer, cohort, facts.config, self.ancestry, positions, lineage.test_file_fingerprint
+        )
+        n_judged = 1 + sum(self._shares_test_rows(other) for other in registry.versions() if other.version != version.version)
+        registry.tag(version, {f"{gate.GATE_TAG}versions_judged": n_judged})
+        note = f"; these test rows have now judged {n_judged} versions" if n_judged > 1 else ""
+        return gate.judge(registry, version, contest, "run", note)
+
+    def _shares_test_rows(self, other: ModelVersion) -> bool:
+        if (theirs := gate.read_lineage(self.store, other)) is None:
+            return False
+        if theirs.test_file_fingerprint:
+            return theirs.test_file_fingerprint == self.holdout.lineage.test_file_fingerprint
+        test = self.holdout.test
+        return self.ancestry.continues(theirs) and bool(theirs.was_tested()[test[test < theirs.n_rows]].any())
+
+    def _result(self, version: ModelVersion, verdict: gate.Verdict) -> RunResult:
+        facts, table, found = self.facts, self.facts.table, self.facts.assessment
+        target, record, is_binary = table.target, facts.winner.record, table.target.task == "binary"
+        return RunResult(
+            name=facts.name,
+            run_id=self.run.info.run_id,
+            task=target.task,
+            classes=target.classes,
+            positive=target.classes[target.positive] if is_binary else None,
+            rows={"train": len(facts.train), "test": len(found.scorer.y)},
+            features={name: table.columns[name].kind for name in table.features},
+            ignored=table.ignored,
+            trials=facts.n_trials,
+            best=record.name,
+            weights=facts.winner.weights,
+            cv={key.removeprefix("cv_"): value for key, value in record.metrics.items() if key.startswith("cv_")},
+            test=found.scores,
+            intervals=intervals_of(found),
+            threshold=facts.predictor.threshold if is_binary else None,
+            version=int(version.version),
+            promoted=verdict.promoted,
+            reason=verdict.reason,
+            report="",
+            seconds=0.0,
+            leaderboard=leaderboard(facts.winner, facts.plan.metric),
+            findings=[finding.as_record() for finding in facts.findings],
+            summary=[facts.what_won(), *plain_words(found)],
+            cautions=facts.cautions(),
+        )

@@ -1,0 +1,195 @@
+"""The main job: search, blend, test, register, gate, report."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tabtrial.config import RunConfig, as_record
+from tabtrial.data.cohort import Cohort
+from tabtrial.data.findings import Finding
+from tabtrial.data.leaks import find_leaks
+from tabtrial.data.table import Table
+from tabtrial.evaluation.assessment import assess
+from tabtrial.evaluation.lineage import Ancestry, Lineage
+from tabtrial.evaluation.metrics import Scorer
+from tabtrial.predictor.model import Predictor
+from tabtrial.report.facts import RunFacts, library_versions
+from tabtrial.search.cache import TrialRecord
+from tabtrial.search.coordinator import BASELINE_STUDY
+from tabtrial.search.executors import Executor
+from tabtrial.search.plan import default_time_limit
+from tabtrial.search.schedules import Budget
+from tabtrial.tracking.environment import local_database, project_folder, tracking_uri
+from tabtrial.tracking.fresh_process import FreshProcess
+from tabtrial.tracking.recorder import Recorder, end_abandoned
+from tabtrial.tracking.registry import Registry
+from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, Entry, Run, Store
+from tabtrial.workflows import gate
+from tabtrial.workflows.console import Console
+from tabtrial.workflows.fitting import Model, Prepared, fit_model
+from tabtrial.workflows.holdout import Holdout, choose_rows, held_out_cohort
+from tabtrial.workflows.logbook import recording
+from tabtrial.workflows.nested import outer_predictions
+from tabtrial.workflows.publishing import Publisher
+from tabtrial.workflows.result import RunResult
+from tabtrial.workflows.workspace import State, Workspace, binding_options, check_resumable, claimed, discard, store_key
+
+# Measured costs of what follows the search: fixed, for each cell of the test set's bootstrap, and for each trial to log.
+FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL = 3.6, 2.5e-5, 0.03
+EXPLAINING_SHARE, FEWEST_EXPLAINED, MOST_EXPLAINED = 0.02, 5, 200
+
+
+def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
+    gate.check_floors(config, table.target)
+    with claimed(project_folder(), name, store_key(tracking_uri()), config.resume) as (workspace, idle):
+        job = Job.checked(table, config, name, workspace, started, console)
+        if (state := workspace.state) and state.result and not state.is_extended_by(config):
+            console.say("That search has finished. To extend it, give a larger --trials or --time-limit.")
+            return RunResult(**state.result)
+        store = Store(create=True)
+        search_run = job.open_run(store)
+        for other in idle:
+            if other.state and other.state.run_id:
+                with contextlib.suppress(*STORE_ERRORS):
+                    end_abandoned(store, other.state.run_id)
+            discard(other)
+        with FreshProcess(store.uri) as fresh, recording(store, search_run, name, workspace.cache()) as recorder:
+            facts, scorer, model = job.search_and_test(executor, recorder)
+            publisher = Publisher(store, search_run, facts, job.holdout, job.ancestry, console)
+            result = publisher.publish(model, job.prepared.sample, job.cohort, scorer, fresh, recorder)
+        result.seconds = round(time.monotonic() - started, 2)
+        workspace.save(dataclasses.replace(job.state, result=result.to_dict()))
+        return result
+
+
+def _earlier_lineages(name: str, workspace: Workspace) -> list[Lineage]:
+    """Those whose split a run may inherit: its own if it is resumed, else the champion's, then the latest versions'."""
+    if workspace.state:
+        return [Lineage(**workspace.state.lineage)]
+    if (database := local_database()) and not database.exists():
+        return []
+    registry = Registry(store := Store(), name)
+    versions = [version for version in (registry.champion(), *registry.versions()[:-6:-1]) if version]
+    # A later version that kept the champion's split knows the sides of more rows, so it comes first.
+    found = [lineage for version in versions if (lineage := gate.read_lineage(store, version))]
+    return sorted(found, key=lambda lineage: -lineage.n_rows if _agrees(lineage, found[0]) else 0)
+
+
+def _agrees(later: Lineage, earlier: Lineage) -> bool:
+    return np.array_equal(later.was_tested()[: earlier.n_rows], earlier.was_tested())
+
+
+@dataclass
+class Job:
+    name: str
+    config: RunConfig
+    ancestry: Ancestry
+    holdout: Holdout
+    prepared: Prepared
+    cohort: Cohort
+    findings: list[Finding]
+    workspace: Workspace
+    state: State
+    started: float
+    console: Console
+
+    @classmethod
+    def checked(cls, table: Table, config: RunConfig, name: str, workspace: Workspace, started: float, console: Console) -> "Job":
+        """Everything that can refuse the input happens here, before the store is written to."""
+        ancestry = Ancestry(table)
+        holdout = choose_rows(ancestry, config, _earlier_lineages(name, workspace))
+        prepared = Prepared.of(table, holdout.train, config)
+        cohort = held_out_cohort(table, holdout, prepared.schema, config)
+        suspects = [column for column in table.features if column not in config.allow]
+        leaks = find_leaks(table.frame[suspects], table.y, holdout.train, not table.target.classes)
+        findings = table.findings + holdout.findings + cohort.findings + leaks
+        limit = config.time_limit
+        if not limit and not config.trials:
+            limit = default_time_limit(len(table.y), len(table.features)) * ((config.nested or 0) + 1)
+        state = State(prepared.dataset.fingerprint(), binding_options(config), dataclasses.asdict(holdout.lineage))
+        state.trials, state.time_limit = config.trials, limit
+        if earlier := workspace.state:
+            check_resumable(earlier, state)
+            findings = [finding for finding in findings if finding.code != "inherited_split"]
+            state.run_id, state.is_searched = earlier.run_id, earlier.is_searched and not earlier.is_extended_by(config)
+        elif config.resume:
+            console.say(f"There is no search of {name!r} to resume in this folder, so a new one starts.")
+        console.notices([*findings, *prepared.plan.notices()])
+        return cls(name, config, ancestry, holdout, prepared, cohort, findings, workspace, state, started, console)
+
+    def open_run(self, store: Store) -> Run:
+        table, plan, state = self.ancestry.table, self.prepared.plan, self.state
+        experiment = store.experiment(self.name, table.target.name)
+        # Named before it exists, so that a kill between the two steps cannot orphan it.
+        self.workspace.save(state)
+        tags = {KIND_TAG: "search", "tabtrial.workspace": self.workspace.folder.name}
+        found = next(store.runs(experiment, f"tags.`tabtrial.workspace` = '{self.workspace.folder.name}'"), None)
+        run = found or store.start_run(experiment, f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", tags)
+        if found:
+            store.client.update_run(run.info.run_id, "RUNNING")
+        state.run_id = run.info.run_id
+        self.workspace.save(state)
+        resolved = as_record(self.config) | {
+            "task": table.target.task,
+            "metric": plan.metric,
+            "models": [family.name for family in plan.families],
+            "folds": len(self.prepared.dataset.folds),
+            "time_limit": state.time_limit,
+            "data_fingerprint": self.holdout.lineage.fingerprint,
+            "training_rows": len(self.holdout.train),
+        }
+        versions = library_versions()
+        params = {key: value for key, value in resolved.items() if key not in run.data.params}
+        tags = {f"version.{library}": version for library, version in versions.items()}
+        store.log(run, Entry(params, tags=tags, files={"config.json": resolved, "versions.json": versions}))
+        return run
+
+    def search_and_test(self, executor: Executor, recorder: Recorder) -> tuple[RunFacts, Scorer, Model]:
+        config, plan, cohort, cache = self.config, self.prepared.plan, self.cohort, self.workspace.cache()
+        limit = self.state.time_limit or math.inf
+        # A resumed search has only what is left of its time.
+        deadline = self.started + limit - max((record.elapsed for record in cache.records()), default=0)
+        explaining = min(EXPLAINING_SHARE * limit, 5) if limit < math.inf else 0.5
+
+        def reserve(cost: float) -> float:
+            testing = len(cohort.y) * (2e-9 * cost + SECONDS_PER_TEST_CELL * max(plan.target.size / 2, 1))
+            return FINISH_SECONDS + explaining + testing + SECONDS_PER_TRIAL * min(recorder.n_waiting, 30)
+
+        def on_trial(record: TrialRecord) -> None:
+            recorder.add(record)
+            self.console.trial(record, plan.metric)
+
+        def on_searched() -> None:
+            executor.abandon()
+            self.state.is_searched = True
+            self.workspace.save(self.state)
+
+        budget_text = f"{config.trials} trials each" if config.trials else f"at most {limit:g} s in all"
+        self.console.say(f"Searching {len(plan.families)} families on {executor.n_workers} workers, {budget_text}.")
+        outer = None
+        if config.nested:
+            outer = outer_predictions(self.ancestry.table, config, executor, self.workspace, deadline - reserve(0), self.console)
+        budget = Budget(deadline, reserve, recorder.is_backed_up)
+        model = fit_model(self.prepared, executor, cache, budget, on_trial, on_searched, self.state.is_searched)
+        if model.winner.record.study == BASELINE_STUDY:
+            self.findings.append(Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning"))
+        scorers, radius = outer or (model.scorers(cohort.values, cohort.y), model.predictor.interval_radius)
+        scorer = scorers.pop("model")
+        found = assess(scorer, plan.metric, cohort.units, scorers, cohort.frame, radius)
+        about: dict[str, Any] = {"table": self.ancestry.table, "train": self.holdout.train, "findings": self.findings}
+        about |= {"plan": plan, "n_folds": len(self.prepared.dataset.folds), "winner": model.winner, "predictor": model.predictor}
+        explained = _explained(model.predictor, cohort.values, explaining)
+        return RunFacts(self.name, config, **about, assessment=found, explained=explained), scorer, model
+
+
+def _explained(predictor: Predictor, values: np.ndarray, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+    """SHAP values for as many rows as the model's estimated cost allows."""
+    cost = predictor.ensemble.cost() + 10 * values.shape[1]
+    count = int(np.clip(seconds * 1e9 / (cost * predictor.background.evaluations(1)), FEWEST_EXPLAINED, MOST_EXPLAINED))
+    rows = values[np.random.default_rng(0).permutation(len(values))[:count]]
+    return rows, predictor.contributions(rows, 1)[1]

@@ -1,0 +1,119 @@
+"""The private folder of a name's latest search, and the rules for resuming it."""
+
+import dataclasses
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from tabtrial.config import RunConfig, as_record
+from tabtrial.predictor.errors import InputError
+from tabtrial.search.cache import Cache, write_json
+
+STATE_FILE = "state.json"
+# Trials made under other settings of these would not belong in the same studies.
+BINDING_OPTIONS = ("metric", "models", "resampling", "params", "seed", "min_sensitivity", "nested")
+
+
+@dataclass
+class State:
+    rows: str
+    options: dict[str, Any]
+    lineage: dict[str, Any]
+    run_id: str = ""
+    trials: int | None = None
+    time_limit: float | None = None
+    is_searched: bool = False
+    result: dict[str, Any] | None = None
+
+    def is_extended_by(self, config: RunConfig) -> bool:
+        if config.trials or self.trials:
+            return (config.trials or 0) > (self.trials or 0) or not config.trials
+        return (config.time_limit or 0) > (self.time_limit or 0)
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / STATE_FILE
+        self.state = State(**json.loads(path.read_bytes())) if path.exists() else None
+        self.lock = filelock.FileLock(folder / "lock", timeout=0)
+
+    def save(self, state: State) -> None:
+        self.state = state
+        write_json(self.folder / STATE_FILE, dataclasses.asdict(state))
+
+    def cache(self, name: str = "final") -> Cache:
+        return Cache(self.folder / name)
+
+
+def private_folder(project: Path) -> Path:
+    folder = project / ".tabtrial"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
+def store_key(uri: str) -> str:
+    """A local store travels with the folder; a server is known by a digest of its address."""
+    return "local" if uri.startswith("sqlite:") else hashlib.sha256(uri.rpartition("@")[2].encode()).hexdigest()[:16]
+
+
+def binding_options(config: RunConfig) -> dict[str, Any]:
+    record = json.loads(json.dumps(as_record(config), default=str))
+    return {name: record.get(name) for name in BINDING_OPTIONS}
+
+
+def check_resumable(state: State, wanted: State) -> None:
+    if state.rows != wanted.rows or state.lineage["fingerprint"] != wanted.lineage["fingerprint"]:
+        raise InputError("Cannot resume: the data or its folds differ from that search's. Run without --resume to start anew.")
+    for name, value in state.options.items():
+        if wanted.options[name] != value:
+            raise InputError(
+                f"Cannot resume: --{name.replace('_', '-')} was {value!r} and is now {wanted.options[name]!r}. "
+                "Repeat it, or run without --resume to start anew."
+            )
+
+
+@contextmanager
+def claimed(project: Path, name: str, store: str, resume: bool) -> Iterator[tuple[Workspace, list[Workspace]]]:
+    """A locked workspace: the latest if resuming, else a new one. Also the name's others that no process is using."""
+    parent = private_folder(project) / "searches" / store / name
+    parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(parent / "lock"):
+        folders = sorted(path for path in parent.iterdir() if path.is_dir())
+        idle = [workspace for workspace in map(Workspace, folders) if _acquired(workspace)]
+        if resume and folders and (not idle or idle[-1].folder != folders[-1]):
+            raise InputError(f"The latest search of {name!r} is still running in another process.")
+        if resume and (started := [workspace for workspace in idle if workspace.state]):
+            idle.remove(mine := started[-1])
+        else:
+            folder = parent / f"{int(folders[-1].name[:6]) + 1 if folders else 1:06}-{uuid.uuid4().hex[:8]}"
+            folder.mkdir()
+            _acquired(mine := Workspace(folder))
+    try:
+        yield mine, idle
+    finally:
+        for path in mine.folder.rglob("*.scratch"):
+            path.unlink(missing_ok=True)
+        for workspace in (mine, *idle):
+            workspace.lock.release()
+
+
+def _acquired(workspace: Workspace) -> bool:
+    try:
+        workspace.lock.acquire()
+    except filelock.Timeout:
+        return False
+    return True
+
+
+def discard(workspace: Workspace) -> None:
+    shutil.rmtree(workspace.folder, ignore_errors=True)

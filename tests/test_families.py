@@ -1,0 +1,94 @@
+import importlib.util
+
+import numpy as np
+import pytest
+from sklearn.naive_bayes import GaussianNB
+
+import tabtrial
+from tables import fit, patients, prepare
+from tabtrial.families import FAMILIES, find_family
+from tabtrial.predictor import storage
+from tabtrial.search.worker import SEARCH_PARAMS, Task, fold_rows
+
+TASKS = ("binary", "multiclass", "regression")
+CASES = [(name, task) for name, family in FAMILIES.items() for task in TASKS if family.classifies or task == "regression"]
+
+
+def require(name):
+    if extra := FAMILIES[name].extra:
+        pytest.importorskip(extra[1])
+
+
+def awkward(task):
+    frame, random = patients(240, task), np.random.default_rng(1)
+    return frame.assign(
+        stamp=1.7e9 + random.integers(0, 50, len(frame)),
+        huge=frame.age * 1e200 + random.random(len(frame)) * 1e202,
+        tiny=random.random(len(frame)) * 1e-60,
+        clinic=random.integers(0, 40, len(frame)).astype(str).astype(object) + "c",
+    )
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_exported_part_equals_its_library(name, task):
+    require(name)
+    prepared, family = prepare(awkward(task), models=name), FAMILIES[name]
+    for start in prepared.plan.starts(family):
+        rows, _ = fold_rows(prepared.dataset, Task(family, start.params, (0,), 0, 1000), 0)
+        fitted = family.fit({key: value for key, value in start.params.items() if key not in SEARCH_PARAMS}, rows)
+        features = prepared.dataset.x[prepared.dataset.folds[0][1]].copy()
+        features[::5, 0], features[1::7, 1], features[2::9, 2], features[3::4, 3] = np.nan, 1e15, -1e15, np.nan
+        x = prepared.dataset.view(start.params["view"], 0).apply(features)
+        expected = np.reshape(fitted.library_scores(x), (len(x), -1)).T
+        block = np.array(x.T, order="C")
+        # XGBoost sums in float32, so its own scores are good only to a few millionths.
+        np.testing.assert_allclose(fitted.part.scores(block), expected, rtol=1e-6, atol=3e-6 if name == "xgboost" else 1e-6)
+        np.testing.assert_allclose(fitted.part.scores(block[:, :3].copy()), fitted.part.scores(block)[:, :3], atol=1e-12)
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_family_learns_repeats_and_survives_saving(name, task, tmp_path):
+    require(name)
+    train, new = patients(200, task), patients(300, task, seed=5)
+    new.loc[:20, "ward"], new.loc[10:30, "age"] = "unseen", np.nan
+    predictor = fit(train, models=name).predictor
+    predicted = predictor.predict(new)
+    if task == "regression":
+        assert ((predicted.prediction - new.outcome) ** 2).mean() < 0.8 * new.outcome.var()
+    else:
+        assert (predicted.prediction == new.outcome).mean() > new.outcome.value_counts(normalize=True).max()
+        np.testing.assert_allclose(predicted.iloc[:, 1:].sum(axis=1), 1)
+    storage.save(predictor, tmp_path)
+    assert storage.load(tmp_path).predict(new).equals(predicted)
+    assert fit(train, models=name).predictor.predict(new).equals(predicted)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].classifies])
+def test_thirty_rows_with_tiny_classes_and_a_nearly_empty_column(name):
+    require(name)
+    frame = patients(30).assign(sparse=[1.5, 2.5] + [np.nan] * 28)
+    frame.loc[0, "outcome"], frame.loc[1:2, "outcome"] = "one", "two"
+    model = fit(frame, models=name, trials=2, folds=5)
+    assert [record.cause for record in model.winner.studies[name] if record.state == "failed"] == []
+    assert model.predictor.target.classes == ["ill", "one", "two", "well"]
+    np.testing.assert_allclose(model.predictor.predict(frame).iloc[:, 1:].sum(axis=1), 1)
+
+
+def test_own_estimator_is_tuned_and_saved(tmp_path):
+    family = tabtrial.custom_family("bayes", GaussianNB(), {"var_smoothing": (1e-9, 1.0, "log")})
+    model = fit(patients(), models=[family], trials=3)
+    assert len({record.params["var_smoothing"] for record in model.winner.studies["bayes"]}) == 3
+    storage.save(model.predictor, tmp_path)
+    assert storage.load(tmp_path).predict(patients()).equals(model.predictor.predict(patients()))
+
+
+def test_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
+    with pytest.raises(tabtrial.InputError, match=r"pip install '\.\[cnn\]'"):
+        find_family("cnn")
+
+
+def test_default_families_store_no_training_rows():
+    families = prepare(patients(), models=None, ensembles="blend").plan.families
+    assert len(families) >= 8
+    assert not [family.name for family in families if family.embeds_rows]
