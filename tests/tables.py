@@ -66,7 +66,11 @@ def environment(**more):
 
 def cli(*arguments, folder=None, code=0, **variables):
     done = subprocess.run(
-        [PROGRAMS / "tabtrial", *map(str, arguments)], cwd=folder, env=environment(**variables), capture_output=True, text=True
+        [PROGRAMS / "tabtrial", *map(str, arguments)],
+        cwd=folder,
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
@@ -98,7 +102,12 @@ def service(command, folder=None, url=None, **variables):
     """A process group that is ended afterwards. With `url`, it is ready once that answers."""
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, env=environment(**variables), stdout=log, stderr=log, start_new_session=True
+            list(map(str, command)),
+            cwd=folder,
+            env=environment(**variables),
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
 
         def is_ready():

@@ -3,15 +3,17 @@ import importlib.util
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
+from tables import fit, patients, prepare
 
 import tabtrial
-from tables import fit, patients, prepare
 from tabtrial.families import FAMILIES, find_family
 from tabtrial.predictor import storage
 from tabtrial.search.worker import SEARCH_PARAMS, Task, fold_rows
 
 TASKS = ("binary", "multiclass", "regression")
-CASES = [(name, task) for name, family in FAMILIES.items() for task in TASKS if family.classifies or task == "regression"]
+CASES = [
+    (name, task) for name, family in FAMILIES.items() for task in TASKS if family.classifies or task == "regression"
+]
 
 
 def require(name):
@@ -42,8 +44,12 @@ def test_exported_part_equals_its_library(name, task):
         expected = np.reshape(fitted.library_scores(x), (len(x), -1)).T
         block = np.array(x.T, order="C")
         # XGBoost sums in float32, so its own scores are good only to a few millionths.
-        np.testing.assert_allclose(fitted.part.scores(block), expected, rtol=1e-6, atol=3e-6 if name == "xgboost" else 1e-6)
-        np.testing.assert_allclose(fitted.part.scores(block[:, :3].copy()), fitted.part.scores(block)[:, :3], atol=1e-12)
+        np.testing.assert_allclose(
+            fitted.part.scores(block), expected, rtol=1e-6, atol=3e-6 if name == "xgboost" else 1e-6
+        )
+        np.testing.assert_allclose(
+            fitted.part.scores(block[:, :3].copy()), fitted.part.scores(block)[:, :3], atol=1e-12
+        )
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)

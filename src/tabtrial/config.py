@@ -50,7 +50,10 @@ class TableOptions(ReadOptions):
     keep_case: tuple[str, ...] = option((), texts, "a,b", "columns whose labels differ by case on purpose")
     target: str | None = option(None, text, "COL", "the column to predict")
     task: str | None = option(
-        None, one_of("binary", "multiclass", "regression"), "TASK", "binary, multiclass or regression (default: inferred)"
+        None,
+        one_of("binary", "multiclass", "regression"),
+        "TASK",
+        "binary, multiclass or regression (default: inferred)",
     )
     positive: str | None = option(None, text, "LABEL", "the positive class (default: 1, true or yes, else the rarer)")
     merge_classes: Mapping[str, tuple[str, ...]] | None = option(
@@ -71,7 +74,9 @@ class SearchOptions(Options):
     models: tuple[Any, ...] = option((), names, "a,b", "model families (default: chosen for the table)")
     ensembles: tuple[str, ...] = option(("blend",), texts, "a,b", "blend (default), gbwoem, voting, stacking, or none")
     resampling: tuple[str, ...] = option((), texts, "a,b", "resampling methods for the studies to choose among")
-    params: Mapping[str, Any] | None = option(None, pairs(anything), "FAMILY.NAME=VALUE", "hyperparameters to hold fixed")
+    params: Mapping[str, Any] | None = option(
+        None, pairs(anything), "FAMILY.NAME=VALUE", "hyperparameters to hold fixed"
+    )
     winner: str | None = option(None, text, "STUDY", "register this study's best trial, whatever its rank")
     folds: int | None = option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
     min_sensitivity: float | None = option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
@@ -112,7 +117,9 @@ class RepeatedConfig(StudyConfig):
     def __post_init__(self) -> None:
         for name in ("time", "time_limit", "winner", "max_latency_ms"):
             if getattr(self, name):
-                raise InputError(f"--{name.replace('_', '-')} belongs to `run`. Repeated cross-validation cannot use it.")
+                raise InputError(
+                    f"--{name.replace('_', '-')} belongs to `run`. Repeated cross-validation cannot use it."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from tabtrial.predictor.errors import InputError, unknown
 Parser = Callable[[Any], Any]
 
 
-def option(default: Any, parse: Parser, metavar: str | None, help: str) -> Any:  # noqa: A002
+def option(default: Any, parse: Parser, metavar: str | None, help: str) -> Any:
     """A field whose `metavar` is None is a switch."""
     return dataclasses.field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
 

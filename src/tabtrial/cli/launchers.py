@@ -17,7 +17,7 @@ def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
     light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "INFO"}
     environment = os.environ | light | {"MLFLOW_TRACKING_URI": store.uri, "PATH": path}
     sys.stdout.flush()
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *arguments], environment)  # noqa: S606
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *arguments], environment)
 
 
 def ui(port: int = 5000, host: str = "127.0.0.1") -> None:

@@ -29,7 +29,9 @@ def main() -> NoReturn:
     except MemoryError:
         code = _fail("There is not enough memory for this table. Use fewer rows or columns, or fewer --jobs.", 1)
     except KeyboardInterrupt:
-        code = _fail("Interrupted." + " To continue, repeat the command with --resume." * (sys.argv[1:2] == ["run"]), 130)
+        code = _fail(
+            "Interrupted." + " To continue, repeat the command with --resume." * (sys.argv[1:2] == ["run"]), 130
+        )
     except BrokenPipeError:
         os._exit(141)
     sys.exit(code)

@@ -42,7 +42,9 @@ class Parser(argparse.ArgumentParser):
 class Repeatable(argparse.Action):
     """`--drop a --drop b` means both."""
 
-    def __call__(self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, _: Any = None) -> None:
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, _: Any = None
+    ) -> None:
         setattr(namespace, self.dest, (*(getattr(namespace, self.dest) or ()), *names(values)))
 
 
@@ -59,11 +61,19 @@ def _add_options(command: argparse.ArgumentParser, options: type[Options]) -> No
 
 def parse(arguments: list[str]) -> tuple[str, list[str], dict[str, Any]]:
     """The command, its arguments, and the options that were given."""
-    parser = Parser(prog="tabtrial", description="Tune, test, register and serve a model of a table.", allow_abbrev=False)
+    parser = Parser(
+        prog="tabtrial", description="Tune, test, register and serve a model of a table.", allow_abbrev=False
+    )
     parser.add_argument("--version", action="store_true", dest="show_version", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, (about, positional, options) in COMMANDS.items():
-        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False, usage=f"%(prog)s {' '.join(positional).upper()} [options]")
+        command = commands.add_parser(
+            name,
+            help=about,
+            description=about,
+            allow_abbrev=False,
+            usage=f"%(prog)s {' '.join(positional).upper()} [options]",
+        )
         for argument in positional:
             command.add_argument(f"_{argument}", metavar=argument.upper(), help=ARGUMENTS[argument])
         _add_options(command, options)

@@ -17,9 +17,18 @@ def inspection(found: dict[str, Any]) -> str:
         else:
             about = f"mean {shown(column['mean'])}" if column.get("mean") is not None else ""
             about = f"{column['first']} to {column['last']}" if "first" in column else about
-        use = "target" if name == found.get("target") else f"no: {found['ignored'][name]}" if name in found["ignored"] else "yes"
+        use = (
+            "target"
+            if name == found.get("target")
+            else f"no: {found['ignored'][name]}"
+            if name in found["ignored"]
+            else "yes"
+        )
         lines.append([name, column["kind"], column["missing"], use, about])
-    parts = [f"{found['rows']:,} rows, {len(lines):,} columns", text_table(pd.DataFrame(lines, columns=["column", "kind", "missing", "used", "values"]))]
+    parts = [
+        f"{found['rows']:,} rows, {len(lines):,} columns",
+        text_table(pd.DataFrame(lines, columns=["column", "kind", "missing", "used", "values"])),
+    ]
     if "target" in found:
         counts = found["columns"][found["target"]].get("counts", {})
         positive = f", positive class {found['positive']!r}" if "positive" in found else ""
@@ -31,7 +40,16 @@ def inspection(found: dict[str, Any]) -> str:
 
 def evaluation(found: dict[str, Any]) -> str:
     table = text_table(scores_frame(found["test"], found["intervals"]))
-    return "\n".join([*found["summary"], "", table, "", *(f"CAUTION: {text}" for text in found["cautions"]), f"Report: {found['report']}"])
+    return "\n".join(
+        [
+            *found["summary"],
+            "",
+            table,
+            "",
+            *(f"CAUTION: {text}" for text in found["cautions"]),
+            f"Report: {found['report']}",
+        ]
+    )
 
 
 def comparison(found: dict[str, Any]) -> str:
@@ -51,7 +69,9 @@ def features(found: dict[str, Any]) -> str:
     parts = []
     for heading, blocks in features_document(found, []).sections.items():
         parts += [f"{heading}: {block.text}" for block in blocks if isinstance(block, Text)]
-        parts += [f"{heading}: {block.caption}\n{text_table(block.frame)}" for block in blocks if isinstance(block, Grid)]
+        parts += [
+            f"{heading}: {block.caption}\n{text_table(block.frame)}" for block in blocks if isinstance(block, Grid)
+        ]
     return "\n\n".join([*parts, f"Report: {found['report']}"])
 
 

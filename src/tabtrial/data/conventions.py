@@ -21,7 +21,9 @@ def spellings(series: pd.Series, most: int = SAMPLED_ROWS) -> list[str]:
     """The distinct spellings among evenly spaced cells of a column of text."""
     if series.dtype.kind in "iufbM":
         return []
-    return [cells.tidy(cell) for cell in {c for c in series.iloc[:: len(series) // most + 1].tolist() if type(c) is str}]
+    return [
+        cells.tidy(cell) for cell in {c for c in series.iloc[:: len(series) // most + 1].tolist() if type(c) is str}
+    ]
 
 
 def _proven_marks(texts: list[str]) -> set[str]:

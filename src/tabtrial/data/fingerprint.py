@@ -25,7 +25,9 @@ def _cell_hashes(series: pd.Series) -> np.ndarray:
     values = [np.nan if key in cells.MISSING_AMONG_NUMBERS else cells.parse_number(key, "comma") for key in keys]
     values = [cells.parse_date(key, "dmy") if value is None else value for key, value in zip(keys, values, strict=True)]
     is_text = np.array([value is None for value in values])
-    hashes = np.where(is_text, pd.util.hash_array(np.array(keys, dtype=object)), _number_hashes(np.array(values, dtype=float)))
+    hashes = np.where(
+        is_text, pd.util.hash_array(np.array(keys, dtype=object)), _number_hashes(np.array(values, dtype=float))
+    )
     return np.asarray(hashes[positions])
 
 

@@ -54,7 +54,11 @@ def identifier_kind(
 def _names_a_subject(words: list[str]) -> bool:
     if not words:
         return False
-    if words[-1] in _ID_WORDS or words[0] == "id" or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _RECORDS):
+    if (
+        words[-1] in _ID_WORDS
+        or words[0] == "id"
+        or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _RECORDS)
+    ):
         return True
     # "patient" and "patient no" name one; "patient age" and "number of patients" do not.
     is_numbered = len(words) > 1 and words[-1] in _COUNTERS and set(words[:-1]) <= _SUBJECTS | _RECORDS

@@ -64,7 +64,9 @@ def parse_column(series: pd.Series, options: TableOptions, conventions: Conventi
             if text.lower() not in cells.MISSING_AMONG_NUMBERS:
                 present[text] += count
         spelled = pd.Series(np.array(texts, dtype=object)[positions], series.index, dtype="str")
-        if parsed := _as_numbers(column, spelled, present, conventions) or _as_dates(column, spelled, present, conventions):
+        if parsed := _as_numbers(column, spelled, present, conventions) or _as_dates(
+            column, spelled, present, conventions
+        ):
             return parsed
     return _as_levels(column, series.index, positions, texts, counts, is_category)
 
@@ -83,7 +85,11 @@ def _as_numbers(column: Column, spelled: pd.Series, present: Counter[str], conve
         return None
     strays = [text for text in present if cells.parse_number(text, "point") is None]
     bounds = [text for text in present.keys() - strays if cells.BOUND.search(text)]
-    total, n_strays, n_bounds = present.total(), sum(map(present.__getitem__, strays)), sum(map(present.__getitem__, bounds))
+    total, n_strays, n_bounds = (
+        present.total(),
+        sum(map(present.__getitem__, strays)),
+        sum(map(present.__getitem__, bounds)),
+    )
     n_distinct = len(present) - len(strays) - len(bounds)
     is_measured = n_distinct > 10 and n_strays < total * (0.5 if len(strays) <= 5 else 0.1)
     if not is_measured and (n_strays + n_bounds > max(1, MOST_STRAY_SHARE * total) or n_distinct < 2):
@@ -141,7 +147,9 @@ def _finished_numbers(parsed: Parsed) -> Parsed:
         for code in {known.min(), known.max()}.intersection(_SENTINELS):
             others = known[known != code]
             if len(known) - len(others) > 1 and len(others) and np.abs(others - code).min() > abs(code) / 2:
-                parsed.note("sentinel", f"{code:g} looks like a code for missing. If so, pass --missing={code:g}.", warn=True)
+                parsed.note(
+                    "sentinel", f"{code:g} looks like a code for missing. If so, pass --missing={code:g}.", warn=True
+                )
     return parsed
 
 
@@ -177,5 +185,7 @@ def _missing_words(texts: list[str]) -> set[str]:
     absent = {text for text in texts if text.lower() in cells.ALWAYS_MISSING or text in ("NULL", ".")}
     others = [text for text in texts if text not in absent and text != "NA"]
     # Beside EU and AS, NA is a code like them. Anywhere else it is R's word for missing.
-    among_codes = sum(len(text) == 2 and text.isalpha() and text.isupper() for text in others) >= max(1, len(others) / 2)
+    among_codes = sum(len(text) == 2 and text.isalpha() and text.isupper() for text in others) >= max(
+        1, len(others) / 2
+    )
     return absent if among_codes and not {"NO", "YES"} <= set(others) else absent | {"NA"}

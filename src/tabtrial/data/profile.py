@@ -43,7 +43,9 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
             quartiles = [_quartiles(values.to_numpy()[rows], kind) for rows in parts.values()]
             lines.append([name, "median [quartiles]", *quartiles, missing])
         elif kind == "text" or len(counts := values.value_counts()) > MOST_READABLE_LEVELS:
-            lines.append([name, "distinct values", *(f"{values[rows].nunique():,}" for rows in parts.values()), missing])
+            lines.append(
+                [name, "distinct values", *(f"{values[rows].nunique():,}" for rows in parts.values()), missing]
+            )
         else:
             for place, level in enumerate(counts[counts >= FEWEST_LEVEL_ROWS].index[:MOST_SHOWN_LEVELS]):
                 hits = (values == level).to_numpy()
@@ -87,7 +89,9 @@ def _bin_edges(column: Column, cells: np.ndarray) -> np.ndarray:
 def _bin_counts(column: Column, edges: np.ndarray, cells: np.ndarray) -> np.ndarray:
     if column.kind == "text":
         cells = np.bitwise_count(cells.astype(np.int64))
-    return np.bincount(np.where(np.isnan(cells), len(edges) + 1, np.searchsorted(edges, cells)), minlength=len(edges) + 2)
+    return np.bincount(
+        np.where(np.isnan(cells), len(edges) + 1, np.searchsorted(edges, cells)), minlength=len(edges) + 2
+    )
 
 
 def drift(schema: Schema, reference: dict[str, dict[str, list[float]]], values: np.ndarray) -> pd.DataFrame:

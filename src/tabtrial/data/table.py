@@ -65,7 +65,12 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
         if names := getattr(options, key, ()):
             changes[key] = tuple(named_columns(raw, names, f"column in --{key.replace('_', '-')}"))
     resolved = dataclasses.replace(options, **changes)
-    if resolved.target in (*resolved.drop, *getattr(resolved, "subgroups", ()), resolved.group or "", resolved.time or ""):
+    if resolved.target in (
+        *resolved.drop,
+        *getattr(resolved, "subgroups", ()),
+        resolved.group or "",
+        resolved.time or "",
+    ):
         raise InputError(f"{resolved.target!r} is the target, so it cannot also be dropped, grouped by or the time.")
     return resolved
 
@@ -100,7 +105,9 @@ def understand(raw: RawTable, options: TableOptions) -> Table:
     findings = raw.findings + findings
     if n_absent := int(np.isnan(y).sum()):
         lines = f"{raw.frame.index.name} {listed(raw.frame.index[np.isnan(y)].tolist(), 5)}"
-        findings.append(Finding("no_target", f"Left out {counted(n_absent, 'row')} without a target: {lines}.", "warning"))
+        findings.append(
+            Finding("no_target", f"Left out {counted(n_absent, 'row')} without a target: {lines}.", "warning")
+        )
         raw = RawTable(raw.frame[~np.isnan(y)], [], raw.declared_categories)
     y = y[~np.isnan(y)].astype(int if target.classes else float)
     parsed = parse_columns(raw, options, conventions)
@@ -183,7 +190,9 @@ def _times(frame: pd.DataFrame, name: str | None) -> np.ndarray | None:
     if name is None:
         return None
     if frame[name].dtype.kind != "f":
-        raise InputError(f"--time needs dates or numbers, but {name!r} holds {listed(frame[name].dropna().unique(), 3)}.")
+        raise InputError(
+            f"--time needs dates or numbers, but {name!r} holds {listed(frame[name].dropna().unique(), 3)}."
+        )
     if (absent := frame[name].isna()).any():
         raise InputError(
             f"The time column {name!r} is blank in {counted(absent.sum(), 'row')}, first at {frame.index.name} "

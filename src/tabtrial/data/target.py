@@ -128,7 +128,11 @@ def read_outcomes(target: Target, column: Column, series: pd.Series) -> np.ndarr
     if target.classes:
         texts = series[np.isnan(y)].map(cells.spelling)
         digests = texts.map(lambda text: cells.digest(cells.level_key(text)))
-        new = texts[~texts.str.lower().isin(cells.MISSING_AMONG_NUMBERS) & ~digests.isin(column.missing_digests)] if len(texts) else texts
+        new = (
+            texts[~texts.str.lower().isin(cells.MISSING_AMONG_NUMBERS) & ~digests.isin(column.missing_digests)]
+            if len(texts)
+            else texts
+        )
         if len(new):
             raise InputError(
                 f"The target {target.name!r} has the class {listed(new.unique())}, which the training data lacks. "

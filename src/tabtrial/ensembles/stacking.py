@@ -10,7 +10,10 @@ from tabtrial.predictor.ensemble import Calibration
 
 
 def space(pool: Pool) -> Space:
-    return {"n_members": Range(min(2, len(pool.leaders())), len(pool.leaders())), "penalty": Range(0.1, 300.0, log=True)}
+    return {
+        "n_members": Range(min(2, len(pool.leaders())), len(pool.leaders())),
+        "penalty": Range(0.1, 300.0, log=True),
+    }
 
 
 def _fit_rows(members: list[int], outputs: np.ndarray, y: np.ndarray, penalty: float) -> Combination:
@@ -23,7 +26,9 @@ def _fit_rows(members: list[int], outputs: np.ndarray, y: np.ndarray, penalty: f
 
     x = outputs[:, 0].T
     pull = np.sqrt(penalty) * (y - x.mean(axis=1)).std()
-    weights = nnls(np.vstack([x - x.mean(axis=0), pull * np.eye(len(members))]), np.append(y - y.mean(), pull * equal))[0]
+    weights = nnls(np.vstack([x - x.mean(axis=0), pull * np.eye(len(members))]), np.append(y - y.mean(), pull * equal))[
+        0
+    ]
     return Combination(members, weights, "stack", Calibration(np.array([np.mean(y - x @ weights)])))
 
 

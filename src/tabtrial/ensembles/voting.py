@@ -23,7 +23,9 @@ def starts(pool: Pool) -> list[Params]:
 
 def fit(params: Params, pool: Pool) -> Combination:
     members = pool.members_of(params["subset"])
-    vote = Combination(members, np.full(len(members), 1 / len(members)), "vote" if params["voting"] == "hard" else "mean")
+    vote = Combination(
+        members, np.full(len(members), 1 / len(members)), "vote" if params["voting"] == "hard" else "mean"
+    )
     if vote.rule == "vote":
         # Shares of votes are not risks until they are calibrated.
         vote.calibration = fit_calibration(pool.y, vote.outputs(pool.outputs), 0.5 / len(members))

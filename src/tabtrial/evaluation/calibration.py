@@ -44,7 +44,9 @@ def fit_log_linear(
     for _ in range(30):
         centred = inputs - (inputs * p).sum(axis=1, keepdims=True)
         weighted = centred * p
-        gradient = np.concatenate([-centred[:, y, rows].sum(axis=1), p.sum(axis=1) - counts]) + penalty * (theta - prior)
+        gradient = np.concatenate([-centred[:, y, rows].sum(axis=1), p.sum(axis=1) - counts]) + penalty * (
+            theta - prior
+        )
         across = weighted.sum(axis=2)
         among_inputs = weighted.reshape(n_inputs, -1) @ centred.reshape(n_inputs, -1).T
         hessian = np.block([[among_inputs, across], [across.T, np.diag(p.sum(axis=1)) - p @ p.T]]) + np.diag(penalty)

@@ -65,7 +65,9 @@ def calibration_line(is_event: np.ndarray, risk: np.ndarray) -> dict[str, tuple[
     log_odds = np.log(risk / (1 - risk))
     ones = np.ones((len(risk), 1))
     line = {"intercept": _last_coefficient(ones, log_odds, is_event)}
-    overlap = log_odds[is_event].min() < log_odds[~is_event].max() and log_odds[~is_event].min() < log_odds[is_event].max()
+    overlap = (
+        log_odds[is_event].min() < log_odds[~is_event].max() and log_odds[~is_event].min() < log_odds[is_event].max()
+    )
     if overlap:
         line["slope"] = _last_coefficient(np.column_stack([ones, log_odds]), 0 * log_odds, is_event)
     return line
@@ -86,5 +88,7 @@ def _last_coefficient(x: np.ndarray, offset: np.ndarray, is_event: np.ndarray) -
 def net_benefit(is_event: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """The decision curve, at the grid's thresholds strictly between 0 and 1."""
     thresholds = GRID[1:-1]
-    caught, alarms = (len(risks) - np.searchsorted(np.sort(risks), thresholds) for risks in (risk[is_event], risk[~is_event]))
+    caught, alarms = (
+        len(risks) - np.searchsorted(np.sort(risks), thresholds) for risks in (risk[is_event], risk[~is_event])
+    )
     return np.asarray((caught - alarms * thresholds / (1 - thresholds)) / len(risk))

@@ -22,7 +22,9 @@ class Estimate:
 
     def __format__(self, spec: str) -> str:
         spec = spec or "#.3g"
-        value, low, high = (f"{n:,.0f}" if 1000 <= abs(n) < 1e12 else format(n, spec).rstrip(".") for n in dataclasses.astuple(self))
+        value, low, high = (
+            f"{n:,.0f}" if 1000 <= abs(n) < 1e12 else format(n, spec).rstrip(".") for n in dataclasses.astuple(self)
+        )
         return f"{value} ({low} to {high})" if np.isfinite(self.value) else "not defined"
 
     def covering(self, low: float, high: float) -> "Estimate":
@@ -90,7 +92,9 @@ class Bootstrap:
             return Estimate(value, value - reach * drawn.std(ddof=1), value + reach * drawn.std(ddof=1))
         # BCa, with the acceleration taken from the resamples' skew.
         bias = ndtri(np.clip(np.mean(drawn < value) + np.mean(drawn == value) / 2, 0.01, 0.99))
-        acceleration = np.mean((drawn - drawn.mean()) ** 3) / drawn.std() ** 3 / 6 if drawn.std() > 1e-12 * abs(value) > 0 else 0
+        acceleration = (
+            np.mean((drawn - drawn.mean()) ** 3) / drawn.std() ** 3 / 6 if drawn.std() > 1e-12 * abs(value) > 0 else 0
+        )
         z = bias + np.array([-reach, reach])
         low, high = np.quantile(drawn, ndtr(bias + z / np.maximum(1 - acceleration * z, 0.1)))
         return Estimate(value, min(float(low), value), max(float(high), value))
@@ -138,9 +142,18 @@ def _score_limits(scorer: Scorer) -> dict[str, tuple[float, float]]:
     if scorer.target.task == "binary":
         limits |= {name: limits[f"{name}/{scorer.target.positive}"] for name in BY_CLASS}
     if len(present) > 1:
-        auc, precision, n_events = scorer.value("roc_auc"), scorer.value("average_precision"), actual[scorer.scored_classes].sum()
+        auc, precision, n_events = (
+            scorer.value("roc_auc"),
+            scorer.value("average_precision"),
+            actual[scorer.scored_classes].sum(),
+        )
         n_others = actual.sum() - n_events if scorer.target.task == "binary" else n_events
         limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
         limits["average_precision"] = wilson(precision * n_events, n_events)
-        limits["mcc"] = (min(2 * limits["balanced_accuracy"][0] - 1, scorer.value("mcc")) if right.sum() == actual.sum() else scorer.value("mcc"), scorer.value("mcc"))
+        limits["mcc"] = (
+            min(2 * limits["balanced_accuracy"][0] - 1, scorer.value("mcc"))
+            if right.sum() == actual.sum()
+            else scorer.value("mcc"),
+            scorer.value("mcc"),
+        )
     return limits

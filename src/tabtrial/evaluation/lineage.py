@@ -44,7 +44,9 @@ class Ancestry:
 
     def lineage(self, train: np.ndarray, test: np.ndarray, settings: dict[str, Any]) -> Lineage:
         n_rows, columns = len(self.table.y), [self.table.target.name, *self.table.features]
-        return Lineage(n_rows, columns, self._fingerprint(n_rows, columns), _packed(train, n_rows), _packed(test, n_rows), settings)
+        return Lineage(
+            n_rows, columns, self._fingerprint(n_rows, columns), _packed(train, n_rows), _packed(test, n_rows), settings
+        )
 
     def continues(self, earlier: Lineage) -> bool:
         """Whether the table starts with the earlier version's rows, unchanged and in the same order."""

@@ -69,5 +69,7 @@ def regression_effects(terms: pd.DataFrame, y: np.ndarray, reference: int | None
         for outcome, (value, error) in zip(outcomes, found[:, index].T, strict=True):
             bounds = value + np.array([0, -Z_95, Z_95]) * error
             p_value = 2 * stdtr(np.inf, -abs(value / error)) if error else np.nan
-            lines.append([term, outcome, len(x), *(bounds if reference is None else np.exp(bounds.clip(-700, 700))), p_value])
+            lines.append(
+                [term, outcome, len(x), *(bounds if reference is None else np.exp(bounds.clip(-700, 700))), p_value]
+            )
     return pd.DataFrame(lines, columns=["term", "outcome", "rows", "estimate", "low", "high", "p"])

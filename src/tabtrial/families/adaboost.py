@@ -26,7 +26,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     n_classes = rows.n_classes
-    boost, tree = (AdaBoostClassifier, DecisionTreeClassifier) if n_classes else (AdaBoostRegressor, DecisionTreeRegressor)
+    boost, tree = (
+        (AdaBoostClassifier, DecisionTreeClassifier) if n_classes else (AdaBoostRegressor, DecisionTreeRegressor)
+    )
     model = boost(tree(max_depth=params.pop("max_depth")), **params, random_state=rows.seed)
     trees = model.fit(rows.x, rows.y, rows.weights).estimators_
     weights, values = model.estimator_weights_[: len(trees)], [tree.tree_.value[:, 0] for tree in trees]

@@ -73,7 +73,9 @@ class Rows:
 
     def outcomes(self) -> np.ndarray:
         """One indicator for each class, or the target as one column."""
-        return np.eye(self.n_classes, dtype=np.float32)[self.y] if self.n_classes else self.y[:, None].astype(np.float32)
+        return (
+            np.eye(self.n_classes, dtype=np.float32)[self.y] if self.n_classes else self.y[:, None].astype(np.float32)
+        )
 
 
 @dataclass

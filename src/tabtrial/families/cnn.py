@@ -43,9 +43,17 @@ def fit(params: Params, rows: Rows) -> Fitted:
 
     def losses(x: np.ndarray, y: np.ndarray) -> torch.Tensor:
         scores, truth = network(torch.tensor(x)), torch.tensor(y)
-        return nn.functional.cross_entropy(scores, truth, reduction="none") if rows.n_classes else (scores[:, 0] - truth) ** 2
+        return (
+            nn.functional.cross_entropy(scores, truth, reduction="none")
+            if rows.n_classes
+            else (scores[:, 0] - truth) ** 2
+        )
 
-    random, stopper, best = np.random.default_rng(rows.seed), Stopper(rows, PATIENCE), copy.deepcopy(network.state_dict())
+    random, stopper, best = (
+        np.random.default_rng(rows.seed),
+        Stopper(rows, PATIENCE),
+        copy.deepcopy(network.state_dict()),
+    )
     weights = torch.tensor(np.ones(len(rows.y)) if rows.weights is None else rows.weights)
     for _ in range(MOST_EPOCHS):
         network.train()

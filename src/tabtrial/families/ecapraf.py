@@ -41,7 +41,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
         flat = Dense([np.zeros((1, rows.x.shape[1]))], [np.array([rows.y.mean()])])
         return Fitted(flat, lambda x: np.full(len(x), rows.y.mean()), details, nearest)
     trees = [tree for kept in model.estimators_ for tree in kept]
-    values = [weight * tree.tree_.value[:, 0] for tree, weight in zip(trees, np.concatenate(model.weights_), strict=True)]
+    values = [
+        weight * tree.tree_.value[:, 0] for tree, weight in zip(trees, np.concatenate(model.weights_), strict=True)
+    ]
     outputs = np.repeat(np.arange(len(model.weights_)), [len(weights) for weights in model.weights_])
     forests = from_sklearn(trees, values, outputs, np.array(model.intercepts_))
     return Fitted(ClusteredTrees(forests, model.cluster_centers_, model.spread_), model.predict, details, nearest)

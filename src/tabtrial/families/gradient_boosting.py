@@ -25,7 +25,9 @@ def starts(shape: Shape) -> list[Start]:
 def fit(params: Params, rows: Rows) -> Fitted:
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-    model = (GradientBoostingClassifier if rows.n_classes else GradientBoostingRegressor)(**params, random_state=rows.seed)
+    model = (GradientBoostingClassifier if rows.n_classes else GradientBoostingRegressor)(
+        **params, random_state=rows.seed
+    )
     trees = model.fit(rows.x, rows.y, rows.weights, monitor=lambda *_: rows.is_late()).estimators_.ravel()
     scores = model.decision_function if rows.n_classes else model.predict
     values = [model.learning_rate * tree.tree_.value[:, 0] for tree in trees]

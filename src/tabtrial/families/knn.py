@@ -7,7 +7,11 @@ from tabtrial.predictor.parts import Neighbours
 
 
 def space(shape: Shape) -> Space:
-    return {"view": ["standard", "quantile"], "n_neighbors": Range(1, 100, log=True), "weights": ["distance", "uniform"]}
+    return {
+        "view": ["standard", "quantile"],
+        "n_neighbors": Range(1, 100, log=True),
+        "weights": ["distance", "uniform"],
+    }
 
 
 def starts(shape: Shape) -> list[Start]:

@@ -37,9 +37,19 @@ def starts(shape: Shape) -> list[Start]:
         "extra_trees": False,
     }
     randomised = {"view": "tree", "extra_trees": True, "learning_rate": 0.1, "min_data_in_leaf": 3 if is_small else 8}
-    shallow = {"num_leaves": 4 if is_small else 8, "learning_rate": 0.12, "feature_fraction": 0.35, "min_data_in_leaf": 4}
-    deep = {"num_leaves": 24 if is_small else 100, "learning_rate": 0.04, "feature_fraction": 0.45, "bagging_fraction": 0.8}
-    return starts_from(default, (2, {}), (7, randomised), (10, shallow), (16, deep))
+    shallow = {
+        "num_leaves": 4 if is_small else 8,
+        "learning_rate": 0.12,
+        "feature_fraction": 0.35,
+        "min_data_in_leaf": 4,
+    }
+    deep = {
+        "num_leaves": 24 if is_small else 100,
+        "learning_rate": 0.05,
+        "feature_fraction": 0.45,
+        "bagging_fraction": 0.8,
+    }
+    return starts_from(default, (2, {}), (7, randomised), (10, shallow), (16 if shape.n_rows < 10_000 else 6, deep))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
@@ -73,7 +83,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
 
 def _export(model: str, n_outputs: int) -> Trees:
     lines: dict[str, list[str]] = {}
-    for key, numbers in re.findall(r"\n(num_leaves|split_feature|threshold|decision_type|\w+_child|leaf_value)=(.*)", model):
+    for key, numbers in re.findall(
+        r"\n(num_leaves|split_feature|threshold|decision_type|\w+_child|leaf_value)=(.*)", model
+    ):
         lines.setdefault(key, []).append(numbers)
     field = {key: np.array(" ".join(texts).split(), dtype=float) for key, texts in lines.items()}
     n_splits = field["num_leaves"].astype(int) - 1
@@ -93,7 +105,9 @@ def _export(model: str, n_outputs: int) -> Trees:
     # Where training met no missing value, LightGBM reads one as zero.
     missing_left = np.where(flags >> 2 == 2, flags & 2, threshold >= 0)
     values = spread(field["leaf_value"], ~is_split)[:, None]
-    nodes = Nodes(sizes, left, right, spread(field["split_feature"]), spread(threshold), spread(missing_left), values, -place)
+    nodes = Nodes(
+        sizes, left, right, spread(field["split_feature"]), spread(threshold), spread(missing_left), values, -place
+    )
     return pack(nodes, np.arange(len(sizes)) % n_outputs, np.zeros(n_outputs))
 
 

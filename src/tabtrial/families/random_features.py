@@ -21,7 +21,11 @@ def space(shape: Shape) -> Space:
 
 def starts(shape: Shape) -> list[Start]:
     default = {"view": "standard", "gamma": 0.4, "kernel": "matern", "relevance": 0.6}
-    return starts_from(default, (4, {}), (11, {"view": "quantile", "kernel": "rbf", "relevance": 0.25}))
+    return starts_from(
+        default,
+        (4 if shape.n_rows < 10_000 else 14, {}),
+        (15 if shape.n_rows > 3000 else 11, {"view": "quantile", "kernel": "rbf", "relevance": 0.25}),
+    )
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
@@ -37,7 +41,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
     frequencies, phases = frequencies.astype(np.float32), random.uniform(0, 2 * np.pi, n_waves).astype(np.float32)
 
     waves, outcomes = np.cos(rows.x @ frequencies.T + phases), rows.outcomes()
-    wave_means, level = (np.average(values, axis=0, weights=rows.weights).astype(np.float32) for values in (waves, outcomes))
+    wave_means, level = (
+        np.average(values, axis=0, weights=rows.weights).astype(np.float32) for values in (waves, outcomes)
+    )
     root_weights = 1 if rows.weights is None else np.sqrt(rows.weights, dtype=np.float32)[:, None]
     waves, outcomes = (waves - wave_means) * root_weights, (outcomes - level) * root_weights
     is_dual = n_rows < n_waves
@@ -77,5 +83,11 @@ def _relevance(rows: Rows) -> np.ndarray:
 
 
 FAMILY = Family(
-    "random_features", fit, space, starts, is_default=lambda shape: shape.n_rows < 50_000, first_rows=15_000, most_rows=50_000
+    "random_features",
+    fit,
+    space,
+    starts,
+    is_default=lambda shape: shape.n_rows < 50_000,
+    first_rows=15_000,
+    most_rows=50_000,
 )

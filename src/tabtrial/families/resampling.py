@@ -38,7 +38,9 @@ def resample(name: str, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: 
         "ros": over.RandomOverSampler(sampling_strategy=largest, random_state=seed),
         "rus": under.RandomUnderSampler(sampling_strategy=smallest, random_state=seed),
         "nearmiss": under.NearMiss(sampling_strategy=smallest, n_neighbors=min(3, int(np.bincount(y)[y].min()))),
-        "tomek": under.TomekLinks(sampling_strategy=[c for c in counts if counts[c] > min(counts.values())] or list(counts)),
+        "tomek": under.TomekLinks(
+            sampling_strategy=[c for c in counts if counts[c] > min(counts.values())] or list(counts)
+        ),
         "smote_tomek": under.TomekLinks(sampling_strategy=list(counts)),
         "smote_enn": under.EditedNearestNeighbours(sampling_strategy=list(counts)),
     }[name]

@@ -38,14 +38,18 @@ def pack(nodes: Nodes, outputs: np.ndarray, base: np.ndarray) -> Trees:
     rounded = exact.clip(-3e38, 3e38).astype(np.float32)
     return Trees(
         np.column_stack([number[first], np.bincount(tree_of[splits], minlength=len(first)), outputs]).astype(np.int32),
-        np.column_stack([nodes.feature[splits], left, right, np.where(nodes.missing_left[splits], left, right)]).astype(np.int32),
+        np.column_stack([nodes.feature[splits], left, right, np.where(nodes.missing_left[splits], left, right)]).astype(
+            np.int32
+        ),
         np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
         np.ascontiguousarray(nodes.value[leaves], np.float32),
         np.asarray(base, float),
     )
 
 
-def from_sklearn(estimators: Sequence[Any], values: Sequence[np.ndarray], outputs: np.ndarray, base: np.ndarray) -> Trees:
+def from_sklearn(
+    estimators: Sequence[Any], values: Sequence[np.ndarray], outputs: np.ndarray, base: np.ndarray
+) -> Trees:
     """`values` holds, for each tree, what each of its nodes adds to the outputs."""
 
     def joined(attribute: str) -> np.ndarray:
@@ -54,7 +58,9 @@ def from_sklearn(estimators: Sequence[Any], values: Sequence[np.ndarray], output
     names = ("children_left", "children_right", "feature", "threshold", "missing_go_to_left")
     left, right, feature, threshold, missing_left = map(joined, names)
     sizes = np.array([estimator.tree_.node_count for estimator in estimators])
-    nodes = Nodes(sizes, left, right, feature, threshold, missing_left, np.concatenate(values), joined("n_node_samples"))
+    nodes = Nodes(
+        sizes, left, right, feature, threshold, missing_left, np.concatenate(values), joined("n_node_samples")
+    )
     return pack(nodes, outputs, base)
 
 

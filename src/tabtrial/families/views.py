@@ -117,7 +117,9 @@ def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray) 
     if not len(known) or known[0] == known[-1]:
         return
     median = known[len(known) // 2]
-    knots = np.unique(known[np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)])
+    knots = np.unique(
+        known[np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)]
+    )
     if form == "filled":
         builder.copy(feature, median)
     elif form == "standard" or len(knots) == 2:

@@ -42,10 +42,15 @@ def fit(params: Params, rows: Rows) -> Fitted:
 
     objective = "multi:softprob" if rows.n_classes > 2 else "binary:logistic" if rows.n_classes else "reg:squarederror"
     params |= {"objective": objective, "nthread": 1, "seed": rows.seed, "verbosity": 0}
-    params |= {"max_bin": 64 if len(rows.y) < 2000 else 256} | ({"num_class": rows.n_classes} if rows.n_classes > 2 else {})
+    params |= {"max_bin": 64 if len(rows.y) < 2000 else 256} | (
+        {"num_class": rows.n_classes} if rows.n_classes > 2 else {}
+    )
     train = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weights, nthread=1, max_bin=params["max_bin"])
     valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, nthread=1)
-    booster, stopper = xgboost.Booster(params, [train, valid]), Stopper(rows, boosting_patience(params["learning_rate"]))
+    booster, stopper = (
+        xgboost.Booster(params, [train, valid]),
+        Stopper(rows, boosting_patience(params["learning_rate"])),
+    )
     while True:
         for step in range(4):
             booster.update(train, stopper.rounds + step)

@@ -69,9 +69,14 @@ class ECAPRAFRegressor(RegressorMixin, BaseEstimator):
         seed = check_random_state(self.random_state).randint(2**31 - MOST_CLUSTERS * 1000)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self._fit_clusters(X, seed)
-            nearest, shares = self.cluster_of(X), np.array_split(np.arange(self.n_estimators), len(self.cluster_centers_))
+            nearest, shares = (
+                self.cluster_of(X),
+                np.array_split(np.arange(self.n_estimators), len(self.cluster_centers_)),
+            )
             fitted = [
-                self._fit_forest(X[nearest == index], y[nearest == index].astype(float), max(len(share), 1), seed + index)
+                self._fit_forest(
+                    X[nearest == index], y[nearest == index].astype(float), max(len(share), 1), seed + index
+                )
                 for index, share in enumerate(shares)
             ]
         self.estimators_, self.weights_, self.intercepts_ = (list(part) for part in zip(*fitted, strict=True))
@@ -116,5 +121,7 @@ class ECAPRAFRegressor(RegressorMixin, BaseEstimator):
         for index in np.unique(nearest):
             rows = X[nearest == index]
             pairs = zip(self.estimators_[index], self.weights_[index], strict=True)
-            predictions[nearest == index] += sum(weight * tree.predict(rows, check_input=False) for tree, weight in pairs)
+            predictions[nearest == index] += sum(
+                weight * tree.predict(rows, check_input=False) for tree, weight in pairs
+            )
         return np.asarray(predictions)

@@ -70,7 +70,9 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         seed = check_random_state(self.random_state).randint(2**31)
         bases = [clone(estimator) for _, estimator in self.estimators or _paper_estimators()]
         for base in bases:
-            unseeded = [key for key, value in base.get_params().items() if key.endswith("random_state") and value is None]
+            unseeded = [
+                key for key, value in base.get_params().items() if key.endswith("random_state") and value is None
+            ]
             base.set_params(**dict.fromkeys(unseeded, seed))
         rows = np.arange(len(y))
         out_of_fold = np.zeros((len(bases), len(self.classes_), len(y)))

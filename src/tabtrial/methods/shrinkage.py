@@ -15,7 +15,9 @@ def similar_groups(predictions: np.ndarray) -> np.ndarray:
     return np.asarray(order.argsort() // GROUP_SIZE)
 
 
-def group_lasso_path(x: np.ndarray, y: np.ndarray, groups: np.ndarray, strengths: np.ndarray, positive: bool) -> np.ndarray:
+def group_lasso_path(
+    x: np.ndarray, y: np.ndarray, groups: np.ndarray, strengths: np.ndarray, positive: bool
+) -> np.ndarray:
     """Minimisers of `mean((y - xw)²)/2 + strength · Σ √size · ‖w_group‖`, by FISTA with restarts."""
     gram, pull, root_sizes = x.T @ x / len(y), x.T @ y / len(y), np.sqrt(np.bincount(groups))
     step = 1 / max(np.linalg.norm(x, 2) ** 2 / len(y), 1e-12)
@@ -52,7 +54,9 @@ def shrink(predictions: np.ndarray, y: np.ndarray, penalty: str, positive: bool,
         if penalty == "group_lasso":
             path = group_lasso_path(centred, wanted[rows] - level, groups, strengths, positive)
         else:
-            path = enet_path(centred, wanted[rows] - level, l1_ratio=l1_share, alphas=strengths, positive=positive, tol=1e-3)[1]
+            path = enet_path(
+                centred, wanted[rows] - level, l1_ratio=l1_share, alphas=strengths, positive=positive, tol=1e-3
+            )[1]
         return path, level - x[rows].mean(axis=0) @ path
 
     errors = np.zeros(N_STRENGTHS)

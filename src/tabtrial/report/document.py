@@ -12,7 +12,9 @@ import pandas as pd
 from tabtrial.evaluation.intervals import Estimate
 
 # What a spreadsheet would run. Labels such as "+ve" and "-" are left alone.
-_FORMULA = re.compile(r"\s*(?:[=@].|[+-](?!\d[\d.,]*(?:e[+-]\d+)?(?: \([-\d.,e+]+ to [-\d.,e+]+\))?$).*[(|!+*])", re.DOTALL)
+_FORMULA = re.compile(
+    r"\s*(?:[=@].|[+-](?!\d[\d.,]*(?:e[+-]\d+)?(?: \([-\d.,e+]+ to [-\d.,e+]+\))?$).*[(|!+*])", re.DOTALL
+)
 
 
 @dataclass
@@ -49,7 +51,9 @@ class Document:
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
     def html(self) -> str:
-        return _template().render(title=self.title, sections={k: blocks for k, blocks in self.sections.items() if blocks})
+        return _template().render(
+            title=self.title, sections={k: blocks for k, blocks in self.sections.items() if blocks}
+        )
 
     def files(self) -> dict[str, str]:
         """The page, and under report/ every figure and table by itself."""
@@ -94,6 +98,8 @@ def _numeric_csv(frame: pd.DataFrame) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("tabtrial.report", "."), autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tabtrial.report", "."), autoescape=True, trim_blocks=True
+    )
     environment.filters |= {"shown": shown, "kind": lambda block: type(block).__name__}
     return environment.get_template("page.html")

@@ -44,7 +44,11 @@ class RunFacts:
     def what_won(self) -> str:
         record, weights = self.winner.record, self.winner.weights
         families = ", ".join(dict.fromkeys(name.rpartition("-")[0] for name in weights))
-        kind = f"an ensemble of {counted(len(weights), 'model')} ({families})" if record.weights else f"a single {families} model"
+        kind = (
+            f"an ensemble of {counted(len(weights), 'model')} ({families})"
+            if record.weights
+            else f"a single {families} model"
+        )
         n_tested = len(self.assessment.scorer.y)
         tested = f"It was then tested once, on {n_tested:,} rows that played no part in choosing it."
         if self.config.nested:
@@ -53,9 +57,15 @@ class RunFacts:
 
     def cautions(self) -> list[str]:
         serious = sorted((f for f in self.findings if f.severity != "note"), key=lambda f: f.severity == "warning")
-        advice = " Pass --nested 5 to test on every row." * (not self.config.nested and not self.config.time and self.config.test is None)
+        advice = " Pass --nested 5 to test on every row." * (
+            not self.config.nested and not self.config.time and self.config.test is None
+        )
         more = [f"{len(serious) - 6} more findings are listed under Data."] * (len(serious) > 6)
-        return [finding.message for finding in serious[:6]] + more + [text + advice for text in size_caution(self.assessment)]
+        return (
+            [finding.message for finding in serious[:6]]
+            + more
+            + [text + advice for text in size_caution(self.assessment)]
+        )
 
     def threshold(self) -> str:
         target, config = self.predictor.target, self.config
@@ -68,7 +78,11 @@ class RunFacts:
             rule = f"The class with the largest weighted probability is predicted ({weights})"
         else:
             rule = f"{target.classes[target.positive]!r} is predicted above a probability of {self.predictor.threshold:.3g}"
-        goal = f"a sensitivity of at least {config.min_sensitivity:g}" if config.min_sensitivity else f"the metric {self.plan.metric}"
+        goal = (
+            f"a sensitivity of at least {config.min_sensitivity:g}"
+            if config.min_sensitivity
+            else f"the metric {self.plan.metric}"
+        )
         return f"{rule}. This was chosen on out-of-fold predictions for {goal}; the probabilities are unchanged."
 
     def split(self) -> str:
@@ -96,7 +110,10 @@ class RunFacts:
         if plan.methods:
             text += f"Ensembles ({', '.join(method.name for method in plan.methods)}) were fitted on out-of-fold predictions. "
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in self.winner.weights.items())
-        return text + f"The selected model was {self.winner.record.name} ({weights}); each member is the mean of its fold models."
+        return (
+            text
+            + f"The selected model was {self.winner.record.name} ({weights}); each member is the mean of its fold models."
+        )
 
     def output(self) -> str:
         if self.predictor.target.classes:
@@ -113,14 +130,21 @@ class RunFacts:
         target, table = self.predictor.target, self.table
         software = ", ".join(f"{name} {version}" for name, version in list(library_versions().items())[:4])
         data = f"A {target.task} model of {target.name} was developed from {len(table.y):,} rows and {counted(len(table.features), 'predictor')}."
-        return " ".join([data, self.split(), self.modelling(), self.output(), self.uncertainty(), f"Software: {software}."])
+        return " ".join(
+            [data, self.split(), self.modelling(), self.output(), self.uncertainty(), f"Software: {software}."]
+        )
 
     def model_card(self) -> str:
         """Markdown, in which the user's words are escaped."""
         target, found = self.predictor.target, self.assessment
         scores = [f"{metric_title(n, target)}: {found.estimates[n]}" for n in headline_metrics(target, found.metric)]
         inputs = ", ".join(self.table.features[:30]) + " and more" * (len(self.table.features) > 30)
-        paragraphs = [f"Predicts {target.name} ({target.task}) from {inputs}.", self.what_won(), *plain_words(found), self.output()]
+        paragraphs = [
+            f"Predicts {target.name} ({target.task}) from {inputs}.",
+            self.what_won(),
+            *plain_words(found),
+            self.output(),
+        ]
         limits = [*self.cautions(), "It has not been validated on other populations."]
         bullets = ["\n".join(f"- {_markdown_text(line)}" for line in lines) for lines in (scores, limits)]
         return "\n\n".join([*map(_markdown_text, paragraphs), "**Test scores**", bullets[0], "**Limits**", bullets[1]])

@@ -82,7 +82,9 @@ def residuals(bands: Mapping[str, Sequence[float]], title: str) -> str:
 def residual_histogram(errors: np.ndarray) -> str:
     reach = 3.5 * float(np.sqrt(np.mean(errors**2))) or 1.0
     counts, edges = np.histogram(errors.clip(-reach, reach), 14, (-reach, reach))
-    chart = Chart("Distribution of residuals", (-reach, reach), "Observed - predicted", (0, 1.05 * counts.max()), "Rows")
+    chart = Chart(
+        "Distribution of residuals", (-reach, reach), "Observed - predicted", (0, 1.05 * counts.max()), "Rows"
+    )
     for count, start in zip(counts, edges, strict=False):
         chart.box((start, start + reach / 7.4), (0, count), COLOURS[0])
     return chart.svg()
@@ -132,7 +134,9 @@ def progress(trials: Sequence[tuple[float, float]], best_so_far: Sequence[float]
 
 
 def weights_path(paths: Mapping[str, Sequence[float]]) -> str:
-    chart = Chart("Weights during the descent", (0, max(max(map(len, paths.values())) - 1, 1)), "Iteration", UNIT, "Weight")
+    chart = Chart(
+        "Weights during the descent", (0, max(max(map(len, paths.values())) - 1, 1)), "Iteration", UNIT, "Weight"
+    )
     for colour, (name, path) in zip(COLOURS, paths.items(), strict=False):
         chart.line(range(len(path)), path, colour, name)
     return chart.svg()

@@ -45,7 +45,13 @@ def plain_words(found: Assessment) -> list[str]:
     verdicts = []
     for name, gains in found.gains.items():
         gain = gains[found.metric].estimate
-        verb = "clearly better than" if gain.low > 0 else "clearly worse than" if gain.high < 0 else "not clearly different from"
+        verb = (
+            "clearly better than"
+            if gain.low > 0
+            else "clearly worse than"
+            if gain.high < 0
+            else "not clearly different from"
+        )
         verdicts.append(f"{verb} a {name}")
     sure = f"Brackets hold 95% intervals. On {metric_title(found.metric, target)} it is {', and '.join(verdicts)}."
     return [good, sure]
@@ -61,7 +67,10 @@ def size_caution(found: Assessment) -> list[str]:
 
 def headline_table(found: Assessment) -> Grid:
     names = headline_metrics(found.target, found.metric)
-    columns = {"Metric": [metric_title(name, found.target) for name in names], "This model": [found.estimates[n] for n in names]}
+    columns = {
+        "Metric": [metric_title(name, found.target) for name in names],
+        "This model": [found.estimates[n] for n in names],
+    }
     for baseline, scores in found.baselines.items():
         columns[baseline.capitalize()] = [scores.get(name) for name in names]
         columns[f"Gain over {baseline.split()[-2]}"] = [found.gains[baseline][name].estimate for name in names]
@@ -72,7 +81,10 @@ def headline_table(found: Assessment) -> Grid:
 def performance_blocks(found: Assessment) -> list[Block]:
     target, names = found.target, metric_names(found.target)
     unit = "rows" if found.n_units == len(found.scorer.y) else f"{found.n_units:,} groups"
-    scores = {"Metric": [metric_title(name, target) for name in names], "This model": [found.estimates[n] for n in names]}
+    scores = {
+        "Metric": [metric_title(name, target) for name in names],
+        "This model": [found.estimates[n] for n in names],
+    }
     scores |= {name.capitalize(): [values.get(metric) for metric in names] for name, values in found.baselines.items()}
     averaged = " Class-wise metrics are unweighted means over the classes." * (target.task == "multiclass")
     caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {unit}.{averaged}"
@@ -84,10 +96,14 @@ def _class_tables(found: Assessment) -> list[Block]:
     target, scorer = found.target, found.scorer
     labels = [str(label) for label in target.classes]
     by_class = {"Class": labels, "Rows": np.bincount(scorer.y, minlength=target.size)}
-    by_class |= {name.capitalize(): [found.estimates[f"{name}/{code}"] for code in range(target.size)] for name in BY_CLASS}
+    by_class |= {
+        name.capitalize(): [found.estimates[f"{name}/{code}"] for code in range(target.size)] for name in BY_CLASS
+    }
     blocks: list[Block] = [Grid("classes", pd.DataFrame(by_class), "Each class against the rest.")]
     if target.size <= MOST_CONFUSED_CLASSES:
-        counts = np.bincount(scorer.y * target.size + scorer.decisions, minlength=target.size**2).reshape(target.size, -1)
+        counts = np.bincount(scorer.y * target.size + scorer.decisions, minlength=target.size**2).reshape(
+            target.size, -1
+        )
         confusion = pd.DataFrame(counts, columns=[f"Predicted {label}" for label in labels])
         confusion.insert(0, "Observed", labels)
         blocks.append(Grid("confusion", confusion, "Confusion matrix."))
@@ -102,13 +118,19 @@ def _class_figures(found: Assessment) -> list[Block]:
     drawn = {label: curves.roc_and_precision(*pair) for label, pair in risks.items()}
     lines = []
     for label, pair in risks.items():
-        line = {key: Estimate(v, v - Z_95 * error, v + Z_95 * error) for key, (v, error) in curves.calibration_line(*pair).items()}
+        line = {
+            key: Estimate(v, v - Z_95 * error, v + Z_95 * error)
+            for key, (v, error) in curves.calibration_line(*pair).items()
+        }
         lines.append([label, line.get("slope", "not defined"), line["intercept"]])
     if target.task == "binary":
         by_outcome = {str(label): outputs[target.positive, y == code] for code, label in enumerate(target.classes)}
         x_label = f"Predicted probability of {next(iter(risks))}"
     else:
-        by_outcome, x_label = {label: risk[own] for label, (own, risk) in risks.items()}, "Probability given to the true class"
+        by_outcome, x_label = (
+            {label: risk[own] for label, (own, risk) in risks.items()},
+            "Probability given to the true class",
+        )
     return [
         Figure("roc", figures.roc(drawn, "ROC curve"), "Each class against the rest." * (len(risks) > 1)),
         Figure("precision_recall", figures.precision_recall(drawn)),
@@ -137,12 +159,17 @@ def subgroup_blocks(found: Assessment) -> list[Block]:
     if not found.subgroups:
         return []
     names = headline_metrics(found.target, found.metric)
-    lines = [[*about, *(estimates.get(name, "too few rows") for name in names)] for *about, estimates in found.subgroups]
+    lines = [
+        [*about, *(estimates.get(name, "too few rows") for name in names)] for *about, estimates in found.subgroups
+    ]
     titles = [metric_title(name, found.target) for name in names]
     drawn = {f"{column}: {level}": scores[names[0]] for column, level, _, scores in found.subgroups if scores}
     caption = "Wide, overlapping intervals are no evidence that the model is equally good in every subgroup."
     table = Grid("subgroups", pd.DataFrame(lines, columns=["Column", "Level", "Rows", *titles]), caption)
-    return [table, *([Figure("subgroups_plot", figures.intervals({"": drawn}, "Subgroups", titles[0]))] if drawn else [])]
+    return [
+        table,
+        *([Figure("subgroups_plot", figures.intervals({"": drawn}, "Subgroups", titles[0]))] if drawn else []),
+    ]
 
 
 def evaluation_summary(found: Assessment, cautions: list[str]) -> list[Block]:

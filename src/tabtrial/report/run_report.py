@@ -35,10 +35,15 @@ def run_report(facts: RunFacts) -> Document:
 
 def _data(facts: RunFacts) -> list[Block]:
     table, target = facts.table, facts.table.target
-    parts = {"Training": table.y[facts.train], "Outer folds" if facts.config.nested else "Test": facts.assessment.scorer.y}
+    parts = {
+        "Training": table.y[facts.train],
+        "Outer folds" if facts.config.nested else "Test": facts.assessment.scorer.y,
+    }
     sizes = pd.DataFrame({"Split": list(parts), "Rows": [len(y) for y in parts.values()]})
     for code, label in enumerate(target.classes[:12]):
-        sizes[f"{target.name} = {label}"] = [f"{(y == code).sum():,} ({(y == code).mean():.1%})" for y in parts.values()]
+        sizes[f"{target.name} = {label}"] = [
+            f"{(y == code).sum():,} ({(y == code).mean():.1%})" for y in parts.values()
+        ]
     if not target.classes:
         sizes[f"{target.name}: mean (SD)"] = [f"{y.mean():.4g} ({y.std(ddof=1):.4g})" for y in parts.values()]
     cut = f" The first {MOST_LISTED} of {len(table.features):,} are shown." * (len(table.features) > MOST_LISTED)
@@ -73,12 +78,18 @@ def _explanation(facts: RunFacts) -> list[Block]:
             "average. They add up to each prediction. They describe the model, not causes."
         ),
         Figure("shap_importance", figures.bars(largest, "Mean absolute SHAP value", f"Effect on {what}")),
-        Figure("shap_summary", figures.shap_summary(effects, f"Effect on {what}"), "Each dot is the mean of at least five rows."),
+        Figure(
+            "shap_summary",
+            figures.shap_summary(effects, f"Effect on {what}"),
+            "Each dot is the mean of at least five rows.",
+        ),
         Grid("shap", importance.head(MOST_DRAWN_COLUMNS), "The columns that matter most to the model."),
     ]
 
 
-def _binned_effects(values: np.ndarray, contributions: np.ndarray, is_ordered: bool) -> list[tuple[float | None, float]]:
+def _binned_effects(
+    values: np.ndarray, contributions: np.ndarray, is_ordered: bool
+) -> list[tuple[float | None, float]]:
     known = np.flatnonzero(~np.isnan(values))
     bins = [np.flatnonzero(values == level) for level in np.unique(values[known])]
     if is_ordered and len(bins) > 5:
@@ -93,10 +104,16 @@ def _search(facts: RunFacts) -> list[Block]:
     titles = {"study": "Study", "best": "Best trial", "default": "Default", "cv": "Tuned", "trials": "Trials"}
     titles |= {"pruned": "Pruned", "failed": "Failed", "seconds": "Seconds"}
     board = pd.DataFrame(leaderboard(winner, metric))[list(titles)].rename(columns=titles)
-    caption = f"Cross-validated {metric}. The search selected on these scores, so they are optimistic: do not quote them."
+    caption = (
+        f"Cross-validated {metric}. The search selected on these scores, so they are optimistic: do not quote them."
+    )
     blocks: list[Block] = [Grid("leaderboard", board, caption)]
-    records = sorted((record for study in winner.studies.values() for record in study), key=lambda record: record.elapsed)
-    if trials := [(record.elapsed, record.metrics[f"cv_{metric}"]) for record in records if f"cv_{metric}" in record.metrics]:
+    records = sorted(
+        (record for study in winner.studies.values() for record in study), key=lambda record: record.elapsed
+    )
+    if trials := [
+        (record.elapsed, record.metrics[f"cv_{metric}"]) for record in records if f"cv_{metric}" in record.metrics
+    ]:
         best = (np.minimum if metric in LOWER_IS_BETTER else np.maximum).accumulate([score for _, score in trials])
         blocks.append(Figure("progress", figures.progress(trials, best.tolist(), metric)))
     blocks.append(Figure("weights", figures.bars(winner.weights, "The served model's members", "Weight")))
@@ -106,8 +123,12 @@ def _search(facts: RunFacts) -> list[Block]:
         if sum(record.state == "complete" for record in study) >= FEWEST_TRIALS_FOR_IMPORTANCE:
             lines += [[family.name, *pair] for pair in list(importances(study, facts.plan.space(family)).items())[:4]]
     if lines:
-        caption = "The hyperparameters that most set a study's best trials apart (PED-ANOVA). Rough where trials are few."
-        blocks.append(Grid("hyperparameters", pd.DataFrame(lines, columns=["Study", "Hyperparameter", "Importance"]), caption))
+        caption = (
+            "The hyperparameters that most set a study's best trials apart (PED-ANOVA). Rough where trials are few."
+        )
+        blocks.append(
+            Grid("hyperparameters", pd.DataFrame(lines, columns=["Study", "Hyperparameter", "Importance"]), caption)
+        )
     else:
         blocks.append(Text("No study completed five trials, which is the least for judging hyperparameter importance."))
     causes = Counter(f"{record.study}: {record.cause}" for record in records if record.state == "failed")
@@ -128,8 +149,12 @@ def _tripod(facts: RunFacts) -> Grid:
         "training fold's median and an indicator.",
         "Partitioning": facts.split(),
         "Model building": facts.modelling(),
-        "Class imbalance": f"Searched: {', '.join(resampling)}, with recalibration." if resampling else "No rebalancing was used.",
-        "Fairness": f"Performance is given by {', '.join(config.subgroups)}." if config.subgroups else "No subgroups were examined.",
+        "Class imbalance": f"Searched: {', '.join(resampling)}, with recalibration."
+        if resampling
+        else "No rebalancing was used.",
+        "Fairness": f"Performance is given by {', '.join(config.subgroups)}."
+        if config.subgroups
+        else "No subgroups were examined.",
         "Model output": facts.output(),
         "Model performance": f"See Test performance. {facts.uncertainty()}",
         "Model specification": f"The MLflow model {facts.name} holds every parameter, and the code to predict.",

@@ -32,7 +32,9 @@ def _ticks(span: Span) -> list[float]:
 class Chart:
     """With `rows`, the y axis lists those labels from the top down, at positions 0, 1, 2 and so on."""
 
-    def __init__(self, title: str, x: Span, x_label: str, y: Span = (0, 1), y_label: str = "", rows: Sequence[str] = ()) -> None:
+    def __init__(
+        self, title: str, x: Span, x_label: str, y: Span = (0, 1), y_label: str = "", rows: Sequence[str] = ()
+    ) -> None:
         self.x, self.y = x, (len(rows) - 0.4, -0.6) if rows else y
         self.left = 18 + min(max(map(len, rows)), 34) * 6.6 if rows else 62
         self.width, self.top, self.bottom = 470, 34, 34 + (20 * len(rows) + 4 if rows else 280)
@@ -46,7 +48,9 @@ class Chart:
             self._shapes.append(f'<path d="M{self.left:.1f} {self._py(tick):.1f}H{self.right}" stroke="#eeeeee"/>')
             self._shapes.append(self._text(self.left - 6, self._py(tick) + 4, label, "end", longest=34))
         self._shapes.append(self._text((self.left + self.right) / 2, self.bottom + 34, x_label))
-        self._shapes.append(self._text(-(self.top + self.bottom) / 2, 13, y_label, extra='transform="rotate(-90)"', longest=46))
+        self._shapes.append(
+            self._text(-(self.top + self.bottom) / 2, 13, y_label, extra='transform="rotate(-90)"', longest=46)
+        )
 
     def _px(self, x: float) -> float:
         return self.left + min(max((x - self.x[0]) / (self.x[1] - self.x[0]), 0), 1) * (self.right - self.left)
@@ -59,14 +63,20 @@ class Chart:
         return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {extra}>{escaped(text, longest)}</text>'
 
     def _points(self, xs: Iterable[float], ys: Iterable[float]) -> str:
-        return " ".join(f"{self._px(x):.1f},{self._py(y):.1f}" for x, y in zip(xs, ys, strict=True) if math.isfinite(x + y))
+        return " ".join(
+            f"{self._px(x):.1f},{self._py(y):.1f}" for x, y in zip(xs, ys, strict=True) if math.isfinite(x + y)
+        )
 
-    def line(self, xs: Iterable[float], ys: Iterable[float], colour: str, label: str = "", dashed: bool = False) -> None:
+    def line(
+        self, xs: Iterable[float], ys: Iterable[float], colour: str, label: str = "", dashed: bool = False
+    ) -> None:
         style = 'stroke-dasharray="5 4"' if dashed else 'stroke-width="2"'
         self._shapes.append(f'<polyline points="{self._points(xs, ys)}" fill="none" stroke="{colour}" {style}/>')
         self.key(label, colour, dashed)
 
-    def band(self, xs: Sequence[float], lows: Sequence[float], highs: Sequence[float], colour: str, opacity: float) -> None:
+    def band(
+        self, xs: Sequence[float], lows: Sequence[float], highs: Sequence[float], colour: str, opacity: float
+    ) -> None:
         points = self._points([*xs, *xs[::-1]], [*lows, *highs[::-1]])
         self._shapes.append(f'<polygon points="{points}" fill="{colour}" opacity="{opacity}"/>')
 
@@ -86,7 +96,10 @@ class Chart:
         for index, (label, colour, dashed) in enumerate(self._legend):
             x, y = 24 + index % 2 * 224, top + index // 2 * 17
             style = 'stroke-dasharray="5 4"' if dashed else 'stroke-width="5"'
-            shapes += [f'<path d="M{x} {y - 4}h16" stroke="{colour}" {style}/>', self._text(x + 22, y, label, "start", longest=33)]
+            shapes += [
+                f'<path d="M{x} {y - 4}h16" stroke="{colour}" {style}/>',
+                self._text(x + 22, y, label, "start", longest=33),
+            ]
         height = top - 10 + (len(self._legend) + 1) // 2 * 17
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {self.width} {height}" width="{self.width}" '

@@ -68,7 +68,9 @@ class Search:
         """Run the families' studies until the schedule ends."""
         plan, is_fixed = self.plan, self.plan.options.trials is not None
         self._studies = {
-            family.name: self.study(family.name, plan.space(family), [s.params for s in plan.starts(family)], BATCH if is_fixed else None)
+            family.name: self.study(
+                family.name, plan.space(family), [s.params for s in plan.starts(family)], BATCH if is_fixed else None
+            )
             for family in plan.families
         }
         schedule = FixedSchedule if is_fixed else TimedSchedule
@@ -102,7 +104,9 @@ class Search:
             study = self._studies[assignment.family.name]
             record = study.ask()
             record.rows, seed = assignment.rows, study.trial_seed(record.number)
-            self._running.append(RunningTrial(self.dataset, assignment.family, record, seed, assignment.seconds_per_fold))
+            self._running.append(
+                RunningTrial(self.dataset, assignment.family, record, seed, assignment.seconds_per_fold)
+            )
         return False
 
     def _receive(self, future: Future[Any]) -> None:
@@ -130,7 +134,9 @@ class Search:
             y, outputs, calibration = trial.out_of_fold(trial.n_folds)
             attachments = score_record(record, self.plan.scorer(y, outputs), self.plan.metric)
             attachments["details"] = details = trial.details()
-            record.metrics |= {key: float(np.mean(each)) for key, each in details.items() if isinstance(each[0], int | float)}
+            record.metrics |= {
+                key: float(np.mean(each)) for key, each in details.items() if isinstance(each[0], int | float)
+            }
             member = trial.member(calibration)
             record.cost = member.cost()
             self.pool.offer(record, member, outputs)

@@ -32,8 +32,12 @@ class Dataset:
 
     @cached_property
     def shape(self) -> Shape:
-        is_skewed = not self.target.classes and self.y.min() > 0 and _skew(self.y) > max(1, 2 * abs(_skew(np.log(self.y))))
-        return Shape(len(self.y), self.x.shape[1], len(self.target.classes), bool((self.levels > 2).any()), bool(is_skewed))
+        is_skewed = (
+            not self.target.classes and self.y.min() > 0 and _skew(self.y) > max(1, 2 * abs(_skew(np.log(self.y))))
+        )
+        return Shape(
+            len(self.y), self.x.shape[1], len(self.target.classes), bool((self.levels > 2).any()), bool(is_skewed)
+        )
 
     def view(self, name: str, fold: int) -> View:
         if (name, fold) not in self._views:

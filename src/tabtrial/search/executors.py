@@ -19,7 +19,9 @@ import threadpoolctl
 
 from tabtrial.predictor.errors import InputError, TabtrialError
 
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 Function = Callable[[Any, Any], Any]
 
 
@@ -111,7 +113,9 @@ class LocalExecutor:
             if pools is not self._pools:
                 raise CancelledError
             if slot not in pools:
-                pools[slot] = loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
+                pools[slot] = loky.ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                )
             return pools[slot]
 
     def share(self, data: Any, folder: Path) -> None:

@@ -124,6 +124,6 @@ def _fixed_params(options: SearchOptions, spaces: dict[str, Space]) -> dict[str,
             raise unknown("hyperparameter", key, known)
         family, _, name = key.partition(".")
         with contextlib.suppress(TypeError, ValueError):
-            value = json.loads(value)  # noqa: PLW2901 - the command line gives numbers as text
+            value = json.loads(value)
         fixed.setdefault(family, {})[name] = value
     return fixed

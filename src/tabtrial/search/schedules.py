@@ -98,7 +98,9 @@ class TimedSchedule(FixedSchedule):
     def _look_at_blend(self) -> None:
         started, pool = time.monotonic(), self.pool.snapshot()
         mixture = blend.fit(blend.DEFAULT, pool)
-        loss = float(proper_loss(pool.y, mixture.outputs(pool.outputs)).mean()) ** (1 if self.plan.target.classes else 0.5)
+        loss = float(proper_loss(pool.y, mixture.outputs(pool.outputs)).mean()) ** (
+            1 if self.plan.target.classes else 0.5
+        )
         self.weights = Counter()
         for member, weight in zip(mixture.members, mixture.weights, strict=True):
             self.weights[pool.families[member]] += weight

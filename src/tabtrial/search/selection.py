@@ -45,7 +45,9 @@ def choose_winner(
         (record, name)
         for name, records in studies.items()
         for record in records
-        if record.state == "complete" and (name in methods or record.name in pool.names) and plan.options.winner in (None, name)
+        if record.state == "complete"
+        and (name in methods or record.name in pool.names)
+        and plan.options.winner in (None, name)
     ]
     if not ranked:
         raise TabtrialError(f"No trial of {plan.options.winner!r} was completed.\n{search.failure_summary()}")
@@ -111,10 +113,14 @@ def _fit_trial(search: Search, method: Method, pool: Pool, record: TrialRecord) 
     for member, weight in zip(combination.members, combination.weights.tolist(), strict=True):
         record.metrics[f"family_weight.{pool.families[member]}"] += weight
         record.metrics[f"weight.{pool.names[member]}"] = weight
-    return score_record(record, search.plan.scorer(pool.y, outputs), search.plan.metric) | {"details": combination.details}
+    return score_record(record, search.plan.scorer(pool.y, outputs), search.plan.metric) | {
+        "details": combination.details
+    }
 
 
-def _last_resort(search: Search, baseline: tuple[Member, np.ndarray] | None, studies: dict[str, list[TrialRecord]]) -> Winner:
+def _last_resort(
+    search: Search, baseline: tuple[Member, np.ndarray] | None, studies: dict[str, list[TrialRecord]]
+) -> Winner:
     if search.records and all(record.state == "failed" for record in search.records):
         raise TabtrialError(f"Every trial failed:\n{search.failure_summary()}")
     member, outputs = baseline or search.fit_baseline()

@@ -59,7 +59,11 @@ class RunningTrial:
         size = 2 if self.dataset.x.size < MOST_CELLS_TO_PAIR else 1
         folds = tuple(range(self.n_sent, min(self.n_sent + size, self.n_allowed)))
         self.n_sent += len(folds)
-        return Task(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold) if folds else None
+        return (
+            Task(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
+            if folds
+            else None
+        )
 
     def receive(self, task: Task, results: list[FoldResult]) -> bool:
         """Whether every fold allowed so far is now in."""

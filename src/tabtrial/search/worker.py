@@ -15,7 +15,7 @@ from tabtrial.predictor.parts import Curves, Dense, Part
 from tabtrial.search.dataset import Dataset
 
 SEARCH_PARAMS = ("view", "resampling", "log_target")
-MOST_STAGED_ROWS, MOST_STAGED_CELLS = int(__import__("os").environ.get("STG", 3000)), 50_000
+MOST_STAGED_ROWS, MOST_STAGED_CELLS = 3000, 50_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _fit_fold(dataset: Dataset, task: Task, fold: int) -> FoldResult:
     started = time.monotonic()
     rows, classes = fold_rows(dataset, task, fold)
     rows.deadline = started + task.seconds_per_fold
-    rows.wants_stages = len(dataset.validated) * dataset.target.size < MOST_STAGED_CELLS and len(dataset.validated) < MOST_STAGED_ROWS
+    rows.wants_stages = len(dataset.validated) < min(MOST_STAGED_ROWS, MOST_STAGED_CELLS / dataset.target.size)
     parts: list[Part] = [Dense([np.zeros((1, rows.x.shape[1]))], [np.zeros(1)])]
     details, clusters = {}, None
     if rows.n_classes != 1:
@@ -86,7 +86,10 @@ def _fit_fold(dataset: Dataset, task: Task, fold: int) -> FoldResult:
         parts, details, clusters = fitted.stages or [fitted.part], fitted.details, fitted.clusters
     # Predicted by the exported part, so that what is scored is what would be served.
     curves, valid = dataset.view(task.params["view"], fold).curves, dataset.folds[fold][1]
-    blocks = (np.array(dataset.x[valid[start : start + BLOCK_ROWS]].T, order="C") for start in range(0, len(valid), BLOCK_ROWS))
+    blocks = (
+        np.array(dataset.x[valid[start : start + BLOCK_ROWS]].T, order="C")
+        for start in range(0, len(valid), BLOCK_ROWS)
+    )
     scores = np.concatenate([[part.scores(x) for part in parts] for x in map(curves.apply, blocks)], axis=2)
     output = dataset.output(task.family.link, task.params.get("log_target", False))
     outputs = np.array([output.apply(stage, classes) for stage in scores])

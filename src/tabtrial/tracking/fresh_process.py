@@ -15,7 +15,10 @@ class FreshProcess:
     """Started early, so that its imports overlap other work."""
 
     def __init__(self, tracking_uri: str) -> None:
-        pipe, environment = subprocess.PIPE, os.environ | {"MLFLOW_TRACKING_URI": tracking_uri, "PYTHONDONTWRITEBYTECODE": "1"}
+        pipe, environment = (
+            subprocess.PIPE,
+            os.environ | {"MLFLOW_TRACKING_URI": tracking_uri, "PYTHONDONTWRITEBYTECODE": "1"},
+        )
         self._process = subprocess.Popen(
             [sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
         )

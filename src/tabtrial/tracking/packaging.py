@@ -64,7 +64,9 @@ def _copy_code(folder: Path) -> Path:
     return package
 
 
-def log_model(store: Store, run: Run, path: str, predictor: Predictor, documents: dict[str, Any], baselines: dict[str, Predictor]) -> str:
+def log_model(
+    store: Store, run: Run, path: str, predictor: Predictor, documents: dict[str, Any], baselines: dict[str, Predictor]
+) -> str:
     """Upload the model with `documents` as JSON files and `baselines` beside its data, and return its URI."""
     example = made_up_rows(predictor)
     expected = predictor.outputs(predictor.schema.read(example))

@@ -20,7 +20,11 @@ class Recorder:
     """Adding a trial that the store already holds changes nothing, so a resumed search simply adds them all."""
 
     def __init__(
-        self, store: Store, search: Run, describe: Callable[[TrialRecord], Entry], archive: Callable[[TrialRecord], None]
+        self,
+        store: Store,
+        search: Run,
+        describe: Callable[[TrialRecord], Entry],
+        archive: Callable[[TrialRecord], None],
     ) -> None:
         self.store, self.search, self._describe, self._archive = store, search, describe, archive
         self.cpu_seconds = 0.0
@@ -78,7 +82,9 @@ class Recorder:
 
     def _runs(self) -> dict[str, Run]:
         if self._known is None:
-            found = self.store.runs(self.search.info.experiment_id, f"tags.`{SEARCH_TAG}` = '{self.search.info.run_id}'")
+            found = self.store.runs(
+                self.search.info.experiment_id, f"tags.`{SEARCH_TAG}` = '{self.search.info.run_id}'"
+            )
             self._known = {run.info.run_name: run for run in found}
         return self._known
 
@@ -102,7 +108,9 @@ class Recorder:
     def _end_studies(self) -> None:
         for study, best in self._best.items():
             scores = {key: value for key, value in best.metrics.items() if key.startswith("cv_")}
-            self.store.log(self._runs()[study], Entry(metrics=scores, tags={"tabtrial.best": best.name} if scores else {}))
+            self.store.log(
+                self._runs()[study], Entry(metrics=scores, tags={"tabtrial.best": best.name} if scores else {})
+            )
             self.store.end_run(self._runs()[study], "FAILED" if best.state == "failed" else self._status)
 
 

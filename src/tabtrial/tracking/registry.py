@@ -86,7 +86,11 @@ class Registry:
         return [json.loads(text) for _, text in sorted(self._tags(HISTORY_TAG).items())]
 
     def _tags(self, prefix: str) -> dict[str, str]:
-        return {key: text for key, text in self.client.get_registered_model(self.name).tags.items() if key.startswith(prefix)}
+        return {
+            key: text
+            for key, text in self.client.get_registered_model(self.name).tags.items()
+            if key.startswith(prefix)
+        }
 
     @contextlib.contextmanager
     def locked(self, holder: str | None = None) -> Iterator[None]:
@@ -134,7 +138,11 @@ def resolve(store: Store, model: str) -> tuple[str, ModelVersion | None]:
     registry = Registry(store, name).require()
     alias, latest = alias or CHAMPION, registry.versions()[-1:]
     if not number and alias not in registry.aliases():
-        hint = f" Its latest version is models:/{name}/{latest[0].version}; `tabtrial versions` says why." if latest else ""
+        hint = (
+            f" Its latest version is models:/{name}/{latest[0].version}; `tabtrial versions` says why."
+            if latest
+            else ""
+        )
         raise InputError(f"{name!r} has no {alias}.{hint}")
     version = latest[0] if number == "latest" and latest else registry.version(number or registry.aliases()[alias])
     return version.source, version

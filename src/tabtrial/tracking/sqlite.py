@@ -49,7 +49,9 @@ def _write_empty_store(path: Path) -> None:
     with contextlib.closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("UPDATE experiments SET artifact_location = '/empty/mlruns/0'")
-        connection.execute("INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, '/empty', 0)", [HOME_TAG])
+        connection.execute(
+            "INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, '/empty', 0)", [HOME_TAG]
+        )
     with contextlib.suppress(OSError):
         template.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, f"{template}.{os.getpid()}")
@@ -66,10 +68,12 @@ def _follow_move(database: Path) -> None:
         if found and found[0] == here:
             return
         connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)", [HOME_TAG, here])
+        connection.execute(
+            "REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)", [HOME_TAG, here]
+        )
         for table, column in PATH_COLUMNS if found else ():
             connection.execute(
-                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "  # noqa: S608
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                 f"WHERE substr({column}, 1, length(:old)) = :old",
                 {"old": _location(f"{found[0]}/mlruns/"), "new": _location(f"{here}/mlruns/")},
             )

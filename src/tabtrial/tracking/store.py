@@ -130,7 +130,9 @@ class Store:
 
     def latest_search(self, name: str) -> Run:
         if (experiment := self.client.get_experiment_by_name(name)) is None:
-            raise unknown("name", name, [item.name for item in self.client.search_experiments() if TARGET_TAG in item.tags])
+            raise unknown(
+                "name", name, [item.name for item in self.client.search_experiments() if TARGET_TAG in item.tags]
+            )
         condition = f"tags.`{KIND_TAG}` = 'search' and attributes.status = 'FINISHED'"
         if (run := next(self.runs(experiment.experiment_id, condition), None)) is None:
             raise InputError(f"No search of {name!r} has finished. Continue it with `tabtrial run ... --resume`.")
@@ -143,7 +145,9 @@ class Store:
             yield path
             return
         with tempfile.TemporaryDirectory() as scratch:
-            found = mlflow.artifacts.download_artifacts(uri, dst_path=scratch, tracking_uri=self.uri, registry_uri=self.uri)
+            found = mlflow.artifacts.download_artifacts(
+                uri, dst_path=scratch, tracking_uri=self.uri, registry_uri=self.uri
+            )
             yield Path(found)
 
     def read_json(self, uri: str) -> Any:

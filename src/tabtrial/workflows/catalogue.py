@@ -37,7 +37,10 @@ def versions(name: str) -> dict[str, Any]:
     registry = Registry(Store(), name).require()
     aliases, lines = registry.aliases(), []
     for version in registry.versions():
-        metric, made = version.tags.get("tabtrial.metric"), dt.datetime.fromtimestamp(version.creation_timestamp / 1000, dt.UTC)
+        metric, made = (
+            version.tags.get("tabtrial.metric"),
+            dt.datetime.fromtimestamp(version.creation_timestamp / 1000, dt.UTC),
+        )
         score = version.tags.get(f"test_{metric}")
         lines.append(
             {
@@ -86,7 +89,9 @@ def rollback(name: str, reason: str | None) -> dict[str, Any]:
         reigns: list[int] = []
         for event in registry.history():
             if event["alias"] == CHAMPION and event["action"] == "rollback":
-                reigns = reigns[: len(reigns) - reigns[::-1].index(event["to"])] if event["to"] in reigns else [event["to"]]
+                reigns = (
+                    reigns[: len(reigns) - reigns[::-1].index(event["to"])] if event["to"] in reigns else [event["to"]]
+                )
             elif event["alias"] == CHAMPION:
                 reigns.append(event["to"])
         existing = {int(version.version) for version in registry.versions()} - {registry.aliases().get(CHAMPION)}

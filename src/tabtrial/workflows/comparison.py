@@ -68,7 +68,10 @@ def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor,
     experiment = store.experiment(name, table.target.name)
     cells = list(itertools.product(plan.families, plan.resampling, ("default", "tuned")))
     tasks = [
-        (fold, inner_options(config, family, resampling=(resampling,), trials=config.trials if tuning == "tuned" else 1))
+        (
+            fold,
+            inner_options(config, family, resampling=(resampling,), trials=config.trials if tuning == "tuned" else 1),
+        )
         for family, resampling, tuning in cells
         for fold in folds
     ]
@@ -78,11 +81,14 @@ def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor,
     by_cell = dict(sorted(by_cell.items(), key=lambda item: as_loss(plan.metric, item[1][plan.metric].mean())))
     results = [_result(key, part, table, plan.metric, config.outer_folds) for key, part in by_cell.items()]
     tests = _paired_tests({key: part[plan.metric] for key, part in by_cell.items()}, config.outer_folds)
-    document = _document(name, config, plan.metric, results, tests, [f.message for f in findings if f.severity != "note"])
+    document = _document(
+        name, config, plan.metric, results, tests, [f.message for f in findings if f.severity != "note"]
+    )
     children = {
         " / ".join(row[key] for key in KEYS): Entry(
             {key: row[key] for key in KEYS},
-            {f"test_{key}": value for key, value in row["scores"].items()} | {k: row[k] for k in ("seconds", "peak_memory_mb")},
+            {f"test_{key}": value for key, value in row["scores"].items()}
+            | {k: row[k] for k in ("seconds", "peak_memory_mb")},
         )
         for row in results
     }
@@ -98,7 +104,8 @@ def _result(key: tuple[str, ...], folds: pd.DataFrame, table: Table, metric: str
         "peak_memory_mb": float(folds["peak_memory_mb"].max()),
         "scores": {name: value for name, value in means.items() if "/" not in name and name != "peak_memory_mb"},
         "classes": {
-            str(label): {name: means.get(f"{name}/{code}") for name in BY_CLASS} for code, label in enumerate(table.target.classes)
+            str(label): {name: means.get(f"{name}/{code}") for name in BY_CLASS}
+            for code, label in enumerate(table.target.classes)
         },
     }
 
@@ -106,7 +113,11 @@ def _result(key: tuple[str, ...], folds: pd.DataFrame, table: Table, metric: str
 def _paired_tests(scores: dict[tuple[str, ...], pd.Series], n_folds: int) -> list[dict[str, Any]]:
     """Tuned against default, and each resampling against none. Holm's correction covers them all."""
     pairs = [(key, (*key[:2], "default")) for key in scores if key[2] == "tuned"]
-    pairs += [(key, plain) for key in scores if key[2] == "tuned" and key != (plain := (key[0], "none", "tuned")) and plain in scores]
+    pairs += [
+        (key, plain)
+        for key in scores
+        if key[2] == "tuned" and key != (plain := (key[0], "none", "tuned")) and plain in scores
+    ]
     differences = [(scores[ours] - scores[theirs]).dropna().to_numpy() for ours, theirs in pairs]
     p_values = [corrected_p_value(each, n_folds) for each in differences]
     return [
@@ -127,23 +138,42 @@ def results_frame(results: list[dict[str, Any]], metric: str) -> pd.DataFrame:
 
 
 def _document(
-    name: str, config: RepeatedConfig, metric: str, results: list[dict[str, Any]], tests: list[dict[str, Any]], cautions: list[str]
+    name: str,
+    config: RepeatedConfig,
+    metric: str,
+    results: list[dict[str, Any]],
+    tests: list[dict[str, Any]],
+    cautions: list[str],
 ) -> Document:
     frame = results_frame(results, metric)
     series = {
-        tuning: {f"{model} / {resampling}": score for model, resampling, score in part[["model", "resampling", metric]].to_numpy()}
+        tuning: {
+            f"{model} / {resampling}": score
+            for model, resampling, score in part[["model", "resampling", metric]].to_numpy()
+        }
         for tuning, part in frame.groupby("tuning", sort=False)
     }
-    by_class = [{k: row[k] for k in KEYS} | {"class": c} | scores for row in results for c, scores in row["classes"].items()]
+    by_class = [
+        {k: row[k] for k in KEYS} | {"class": c} | scores for row in results for c, scores in row["classes"].items()
+    ]
     about = (
         f"Stratified {config.outer_folds}-fold cross-validation, repeated {config.repeats} times. Tuning ran {config.trials} "
         "Optuna trials inside each training fold, so no score comes from rows that it saw. The top row was picked from "
         "many, which flatters it a little."
     )
-    caption = "Means over the folds, with corrected 95% intervals. Seconds are for one fold; memory is the worker's peak."
+    caption = (
+        "Means over the folds, with corrected 95% intervals. Seconds are for one fold; memory is the worker's peak."
+    )
     sections: dict[str, Any] = {
-        "Results": [Text(about), Bullets(cautions, True), Figure("comparison", figures.intervals(series, name, metric)), Grid("results", frame, caption)],
-        "Paired tests": [Grid("tests", pd.DataFrame(tests), f"{metric} of a minus b: Nadeau-Bengio t-tests, and Holm's correction.")],
+        "Results": [
+            Text(about),
+            Bullets(cautions, True),
+            Figure("comparison", figures.intervals(series, name, metric)),
+            Grid("results", frame, caption),
+        ],
+        "Paired tests": [
+            Grid("tests", pd.DataFrame(tests), f"{metric} of a minus b: Nadeau-Bengio t-tests, and Holm's correction.")
+        ],
         "By class": [Grid("classes", pd.DataFrame(by_class), "Each class against the rest.")] if by_class else [],
     }
     return Document(f"{name}: comparison", sections)

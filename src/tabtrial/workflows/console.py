@@ -41,7 +41,9 @@ class Console:
         target = table.target
         about = f", positive class {target.classes[target.positive]!r}" if target.task == "binary" else ""
         about = f", {target.size} classes" if target.task == "multiclass" else about
-        self.say(f"{len(table.y):,} rows, {counted(len(table.features), 'feature')}. Target {target.name!r}: {target.task}{about}.")
+        self.say(
+            f"{len(table.y):,} rows, {counted(len(table.features), 'feature')}. Target {target.name!r}: {target.task}{about}."
+        )
         self.notices(f"Left out {name!r}: {reason}." for name, reason in table.ignored.items())
 
     def status(self, text: str) -> None:
@@ -57,5 +59,9 @@ class Console:
     def trial(self, record: TrialRecord, metric: str) -> None:
         self._n_trials += 1
         best = self._best = min(record, self._best or record, key=lambda trial: trial.rank)
-        score = f", best cv {metric} {best.metrics[f'cv_{metric}']:.4g} ({best.name})" if f"cv_{metric}" in best.metrics else ""
+        score = (
+            f", best cv {metric} {best.metrics[f'cv_{metric}']:.4g} ({best.name})"
+            if f"cv_{metric}" in best.metrics
+            else ""
+        )
         self.status(counted(self._n_trials, "trial") + score)

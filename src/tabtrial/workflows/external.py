@@ -31,12 +31,17 @@ from tabtrial.workflows.fitting import constant_scorer, scored
 from tabtrial.workflows.publishing import LINEAR_FOLDER, REFERENCE_FILE, intervals_of, logged_scores, report_path
 
 
-def unseen_cohort(store: Store, versions: list[ModelVersion], predictor: Predictor, data: Any, options: EvaluateOptions) -> Cohort:
+def unseen_cohort(
+    store: Store, versions: list[ModelVersion], predictor: Predictor, data: Any, options: EvaluateOptions
+) -> Cohort:
     """The table's rows, less those that any of the versions is known to have been trained on."""
     cohort = read_cohort(data, options, predictor.schema, predictor.target, options.group, options.subgroups)
     if not options.group:
         cohort.units = record_ids(pd.DataFrame(cohort.values))
-    cohort.frame, seen = cohort.frame.drop(columns=[options.group] * (options.group not in (None, *options.subgroups))), np.zeros(len(cohort.y), bool)
+    cohort.frame, seen = (
+        cohort.frame.drop(columns=[options.group] * (options.group not in (None, *options.subgroups))),
+        np.zeros(len(cohort.y), bool),
+    )
     for lineage in filter(None, (gate.read_lineage(store, version) for version in versions)):
         first = cohort.raw.iloc[: lineage.n_rows]
         if set(lineage.columns) <= set(first.columns) and fingerprint(first[lineage.columns]) == lineage.fingerprint:
@@ -66,7 +71,9 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     cautions = [finding.message for finding in cohort.findings if finding.severity != "note"] + size_caution(found)
     cautions += [f"These columns have drifted from training: {', '.join(drifted[:12])}."] * bool(drifted)
     intro = f"Version {version.version} of {version.name} was scored on {len(cohort.y):,} further rows."
-    caption = "The population stability index of each column: from 0.1 is moderate and from 0.25 large, if beyond chance."
+    caption = (
+        "The population stability index of each column: from 0.1 is moderate and from 0.25 large, if beyond chance."
+    )
     sections: dict[str, Any] = {
         "Summary": [Text(intro), *evaluation_summary(found, cautions)],
         "Performance": performance_blocks(found),
@@ -76,7 +83,9 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     files = Document(f"{version.name} version {version.version}: evaluation", sections).files()
 
     tags = {KIND_TAG: "evaluation", "tabtrial.model": version.name, "tabtrial.version": version.version}
-    run = store.start_run(store.experiment(version.name, predictor.target.name), f"evaluation of version {version.version}", tags)
+    run = store.start_run(
+        store.experiment(version.name, predictor.target.name), f"evaluation of version {version.version}", tags
+    )
     indexes = dict(zip(shifts["Column"], shifts["Stability index"].tolist(), strict=True))
     metrics = logged_scores(found, "test") | {f"drift.{name}": index for name, index in list(indexes.items())[:50]}
     store.log(run, Entry({"rows": len(cohort.y), "data_fingerprint": fingerprint(cohort.raw)}, metrics, files=files))

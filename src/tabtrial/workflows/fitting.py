@@ -52,10 +52,14 @@ class Prepared:
         pieces = np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1)
         x = np.concatenate([schema.features(table_values(table, schema, piece)) for piece in pieces])
         if not x.shape[1]:
-            raise InputError("The only columns are free text in which no word recurs, so there is nothing to learn from.")
+            raise InputError(
+                "The only columns are free text in which no word recurs, so there is nothing to learn from."
+            )
         splitter = Splitter(table.y, table.units, table.times, options.seed)
         folds = splitter.folds(rows, options.folds or default_fold_count(len(rows)))
-        dataset = Dataset(np.ascontiguousarray(x), y, schema.feature_layout()[1], table.units[rows], folds, table.target, options.seed)
+        dataset = Dataset(
+            np.ascontiguousarray(x), y, schema.feature_layout()[1], table.units[rows], folds, table.target, options.seed
+        )
         sampled = rows[:: len(rows) // MOST_SAMPLED_ROWS + 1]
         return cls(schema, dataset, Plan.of(options, dataset), table_values(table, schema, sampled), table.y[sampled])
 
@@ -69,7 +73,10 @@ class Model:
 
     def scorers(self, values: np.ndarray, y: np.ndarray) -> dict[str, Scorer]:
         """The model's under "model", and the baselines' under their names."""
-        found = {"model": scored(self.predictor, values, y), CONSTANT: constant_scorer(self.predictor, self.constant, y)}
+        found = {
+            "model": scored(self.predictor, values, y),
+            CONSTANT: constant_scorer(self.predictor, self.constant, y),
+        }
         return found | {LINEAR: scored(self.linear, values, y)}
 
 

@@ -82,7 +82,9 @@ def _described(gain: Gain, metric: str) -> str:
 def broken_promise(ours: Predictor, theirs: Predictor) -> str | None:
     """How replacing `theirs` would break its clients."""
     if list(map(repr, ours.target.classes)) != list(map(repr, theirs.target.classes)):
-        return f"its classes ({listed(ours.target.classes)}) differ from the champion's ({listed(theirs.target.classes)})"
+        return (
+            f"its classes ({listed(ours.target.classes)}) differ from the champion's ({listed(theirs.target.classes)})"
+        )
     kinds = {column.name: column.kind for column in theirs.schema.columns}
     if new := [column.name for column in ours.schema.columns if column.name not in kinds]:
         return f"it requires columns that the champion's clients do not send: {listed(new)}"
@@ -99,7 +101,9 @@ def _common_rows(contest: Contest, theirs: Lineage) -> np.ndarray | None:
     if not contest.ancestry.continues(theirs):
         return None
     # A test file was already cleared of the table's rows, and so of the champion's.
-    return everything if contest.positions is None else everything[contest.ancestry.unseen_by(theirs)[contest.positions]]
+    return (
+        everything if contest.positions is None else everything[contest.ancestry.unseen_by(theirs)[contest.positions]]
+    )
 
 
 def against_champion(store: Store, champion: ModelVersion, contest: Contest) -> Verdict:
@@ -144,9 +148,13 @@ def judge(registry: Registry, version: ModelVersion, contest: Contest | None, ac
         elif version.tags.get(f"{GATE_TAG}champion") == str(champion.version):
             verdict = Verdict(float(version.tags[f"{GATE_TAG}bound"]) > 0, version.tags[f"{GATE_TAG}reason"])
         else:
-            return Verdict(False, f"it has not been compared with version {champion.version}; pass --data with unseen rows")
+            return Verdict(
+                False, f"it has not been compared with version {champion.version}; pass --data with unseen rows"
+            )
         verdict.reason += note
-        registry.tag(version, {GATE_TAG + key: value for key, value in (verdict.evidence | {"reason": verdict.reason}).items()})
+        registry.tag(
+            version, {GATE_TAG + key: value for key, value in (verdict.evidence | {"reason": verdict.reason}).items()}
+        )
         if verdict.promoted or action == "run":
             registry.move(CHAMPION if verdict.promoted else CHALLENGER, version, action, verdict.reason)
     return verdict

@@ -30,7 +30,10 @@ class Holdout:
 def choose_rows(ancestry: Ancestry, config: RunConfig, earlier: list[Lineage]) -> Holdout:
     """`earlier` lists the versions whose split may be inherited, the most important first."""
     table, findings = ancestry.table, []
-    rows, settings = np.arange(len(table.y)), {"group": config.group, "time": config.time, "test_size": config.test_size}
+    rows, settings = (
+        np.arange(len(table.y)),
+        {"group": config.group, "time": config.time, "test_size": config.test_size},
+    )
     if config.nested or config.test is not None:
         return Holdout(rows, rows if config.nested else rows[:0], ancestry.lineage(rows, rows[:0], {}), [])
     inherited = next((old for old in earlier if old.settings == settings and ancestry.continues(old)), None)
@@ -58,7 +61,9 @@ def held_out_cohort(table: Table, holdout: Holdout, schema: Schema, config: RunC
         trained = set(map(level_key, table.frame[config.group].cat.categories))
         shared |= cohort.frame[config.group].astype(object).map(level_key).isin(trained).to_numpy()
     if shared.sum() > len(shared) - 2:
-        raise InputError("The rows of --test are copies of training rows, or belong to their groups. It would test nothing.")
+        raise InputError(
+            "The rows of --test are copies of training rows, or belong to their groups. It would test nothing."
+        )
     if shared.any():
         message = f"{counted(int(shared.sum()), 'test row')} are copies of training rows or share their group, and were not scored."
         cohort = cohort.subset(~shared)

@@ -17,7 +17,10 @@ MOST_PATH_STEPS, SECONDS_TO_WRAP_UP = 12, 10
 def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
     attached, files, series = cache.attachments(record), {}, {}
     if "roc" in attached:
-        files |= {"roc.json": attached["roc"], "roc.svg": figures.roc(attached["roc"], f"{record.name}: out-of-fold ROC")}
+        files |= {
+            "roc.json": attached["roc"],
+            "roc.svg": figures.roc(attached["roc"], f"{record.name}: out-of-fold ROC"),
+        }
     if "residuals" in attached:
         drawn = figures.residuals(attached["residuals"], f"{record.name}: out-of-fold residuals")
         files |= {"residuals.json": attached["residuals"], "residuals.svg": drawn}

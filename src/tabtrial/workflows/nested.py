@@ -31,10 +31,19 @@ def outer_predictions(
         share = (deadline - time.monotonic()) / (len(folds) + 1 - index) if deadline < math.inf else math.inf
         prepared, cache = Prepared.of(table, train, config), workspace.cache(f"outer-{index}")
         done = cache.folder / f"searched-{config.trials}-{config.time_limit}"
-        model = fit_model(prepared, executor, cache, Budget(time.monotonic() + share), on_searched=done.touch, is_searched=done.exists())
+        model = fit_model(
+            prepared,
+            executor,
+            cache,
+            Budget(time.monotonic() + share),
+            on_searched=done.touch,
+            is_searched=done.exists(),
+        )
         radii[test] = model.predictor.interval_radius
         for name, scorer in model.scorers(table_values(table, prepared.schema, test), table.y[test]).items():
-            empty = dataclasses.replace(scorer, y=table.y, outputs=np.zeros((table.target.size, len(rows))), decisions=0 * rows)
+            empty = dataclasses.replace(
+                scorer, y=table.y, outputs=np.zeros((table.target.size, len(rows))), decisions=0 * rows
+            )
             whole = pooled.setdefault(name, empty)
             assert whole.decisions is not None
             whole.outputs[:, test], whole.decisions[test] = scorer.outputs, scorer.decisions

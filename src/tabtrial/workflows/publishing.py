@@ -39,7 +39,10 @@ MOST_VERIFIED_CELLS = 50_000
 def logged_scores(found: Assessment, prefix: str) -> dict[str, float]:
     scores = {f"{prefix}_{name}": value for name, value in found.scores.items()}
     for name in found.scores:
-        scores |= {f"{prefix}_{name}_low": found.estimates[name].low, f"{prefix}_{name}_high": found.estimates[name].high}
+        scores |= {
+            f"{prefix}_{name}_low": found.estimates[name].low,
+            f"{prefix}_{name}_high": found.estimates[name].high,
+        }
     return scores | ({f"{prefix}_coverage": found.coverage.value} if found.coverage else {})
 
 
@@ -73,7 +76,9 @@ class Publisher:
         own = [version for version in registry.versions() if version.run_id == self.run.info.run_id]
         # A kill between registering and finishing must not give a second, equal version.
         version = next((version for version in own if version.tags.get("tabtrial.winner") == winner), None)
-        source = version.source if version else self._log_model(model, sample, f"model-{len(own) + 1}" if own else "model")
+        source = (
+            version.source if version else self._log_model(model, sample, f"model-{len(own) + 1}" if own else "model")
+        )
         with ThreadPoolExecutor(1) as background:
             mismatch = background.submit(fresh.mismatch, source, *self._rows_to_reproduce(cohort))
             document = run_report(facts)
@@ -94,7 +99,11 @@ class Publisher:
         result.report = report_path(self.store, self.run, files["report.html"])
         metrics = logged_scores(facts.assessment, "test") | {f"cv_{name}": value for name, value in result.cv.items()}
         metrics |= {"trials": result.trials, "tracking_cpu_seconds": recorder.cpu_seconds}
-        outcome = {"tabtrial.best": result.best, "tabtrial.version": result.version, "tabtrial.promoted": result.promoted}
+        outcome = {
+            "tabtrial.best": result.best,
+            "tabtrial.version": result.version,
+            "tabtrial.promoted": result.promoted,
+        }
         documents = {"leaderboard.json": result.leaderboard, "weights.json": result.weights, **files}
         self.store.log(self.run, Entry(metrics=metrics, tags=outcome, files=documents))
         return result
@@ -102,7 +111,9 @@ class Publisher:
     def _log_model(self, model: Model, sample: np.ndarray, path: str) -> str:
         reference = {"drift": drift_reference(model.predictor.schema, sample), "constant": model.constant.tolist()}
         documents = {gate.LINEAGE_FILE: dataclasses.asdict(self.holdout.lineage), REFERENCE_FILE: reference}
-        return packaging.log_model(self.store, self.run, path, model.predictor, documents, {LINEAR_FOLDER: model.linear})
+        return packaging.log_model(
+            self.store, self.run, path, model.predictor, documents, {LINEAR_FOLDER: model.linear}
+        )
 
     def _rows_to_reproduce(self, cohort: Cohort) -> tuple[dict[str, object], np.ndarray]:
         """Test rows as the user gave them, and what the model in this process makes of their cleaned form."""
@@ -113,19 +124,34 @@ class Publisher:
         # A test file may write numbers and dates in another way than the model's clients will.
         for index, (ours, theirs) in enumerate(zip(predictor.schema.columns, cohort.schema.columns, strict=True)):
             if ours != theirs:
-                raw[ours.name] = values[:, index] if ours.kind == "number" else pd.to_datetime((values[:, index] * 86400).round(), unit="s")
+                raw[ours.name] = (
+                    values[:, index]
+                    if ours.kind == "number"
+                    else pd.to_datetime((values[:, index] * 86400).round(), unit="s")
+                )
         return packaging.as_request(raw), predictor.outputs(values)
 
-    def _judge(self, registry: Registry, version: ModelVersion, cohort: Cohort, scorer: Scorer, broken: str | None) -> gate.Verdict:
+    def _judge(
+        self, registry: Registry, version: ModelVersion, cohort: Cohort, scorer: Scorer, broken: str | None
+    ) -> gate.Verdict:
         facts, lineage = self.facts, self.holdout.lineage
         if broken:
             registry.tag(version, {f"{gate.GATE_TAG}reason": broken})
             return gate.Verdict(False, broken)
         positions = None if lineage.test_file_fingerprint else self.holdout.test
         contest = gate.Contest(
-            facts.predictor, facts.plan.metric, scorer, cohort, facts.config, self.ancestry, positions, lineage.test_file_fingerprint
+            facts.predictor,
+            facts.plan.metric,
+            scorer,
+            cohort,
+            facts.config,
+            self.ancestry,
+            positions,
+            lineage.test_file_fingerprint,
         )
-        n_judged = 1 + sum(self._shares_test_rows(other) for other in registry.versions() if other.version != version.version)
+        n_judged = 1 + sum(
+            self._shares_test_rows(other) for other in registry.versions() if other.version != version.version
+        )
         registry.tag(version, {f"{gate.GATE_TAG}versions_judged": n_judged})
         note = f"; these test rows have now judged {n_judged} versions" if n_judged > 1 else ""
         return gate.judge(registry, version, contest, "run", note)

@@ -34,13 +34,19 @@ INNER_FOLDS = 3
 
 def outer_folds(table: Table, config: RepeatedConfig) -> list[Fold]:
     rows, seeds = np.arange(len(table.y)), range(config.seed, config.seed + config.repeats)
-    return [fold for seed in seeds for fold in Splitter(table.y, table.units, seed=seed).folds(rows, config.outer_folds, True)]
+    return [
+        fold
+        for seed in seeds
+        for fold in Splitter(table.y, table.units, seed=seed).folds(rows, config.outer_folds, True)
+    ]
 
 
 def inner_options(config: RepeatedConfig, model: Any, **changes: Any) -> RepeatedConfig:
     name = getattr(model, "name", model)
     params = {key: value for key, value in (config.params or {}).items() if key.partition(".")[0] == name}
-    return dataclasses.replace(config, models=(model,), ensembles=("none",), folds=config.folds or INNER_FOLDS, params=params, **changes)
+    return dataclasses.replace(
+        config, models=(model,), ensembles=("none",), folds=config.folds or INNER_FOLDS, params=params, **changes
+    )
 
 
 def search_and_score(table: Table, fold: Fold, options: SearchOptions) -> tuple[Scorer, float]:
@@ -71,7 +77,9 @@ def map_over_workers(
 
 def checked_findings(table: Table, config: RepeatedConfig, console: Console) -> list[Finding]:
     suspects = [name for name in table.features if name not in config.allow]
-    findings = table.findings + find_leaks(table.frame[suspects], table.y, np.arange(len(table.y)), not table.target.classes)
+    findings = table.findings + find_leaks(
+        table.frame[suspects], table.y, np.arange(len(table.y)), not table.target.classes
+    )
     console.notices(findings)
     return findings
 

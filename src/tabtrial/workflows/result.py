@@ -72,7 +72,10 @@ class RunResult:
         return f"Version {self.version} {'is the champion' if self.promoted else 'was not promoted'}: {self.reason}."
 
     def __repr__(self) -> str:
-        name, uri = shlex.quote(self.name), shlex.quote(f"models:/{self.name}@champion" if self.promoted else self.model_uri)
+        name, uri = (
+            shlex.quote(self.name),
+            shlex.quote(f"models:/{self.name}@champion" if self.promoted else self.model_uri),
+        )
         commands = [
             f"tabtrial report {name}",
             f"tabtrial predict {name if self.promoted else uri} NEW_ROWS.csv",

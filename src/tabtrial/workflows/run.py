@@ -99,7 +99,9 @@ class Job:
     console: Console
 
     @classmethod
-    def checked(cls, table: Table, config: RunConfig, name: str, workspace: Workspace, started: float, console: Console) -> "Job":
+    def checked(
+        cls, table: Table, config: RunConfig, name: str, workspace: Workspace, started: float, console: Console
+    ) -> "Job":
         """Everything that can refuse the input happens here, before the store is written to."""
         ancestry = Ancestry(table)
         holdout = choose_rows(ancestry, config, _earlier_lineages(name, workspace))
@@ -173,16 +175,25 @@ class Job:
         self.console.say(f"Searching {len(plan.families)} families on {executor.n_workers} workers, {budget_text}.")
         outer = None
         if config.nested:
-            outer = outer_predictions(self.ancestry.table, config, executor, self.workspace, deadline - reserve(0), self.console)
+            outer = outer_predictions(
+                self.ancestry.table, config, executor, self.workspace, deadline - reserve(0), self.console
+            )
         budget = Budget(deadline, reserve, recorder.is_backed_up)
         model = fit_model(self.prepared, executor, cache, budget, on_trial, on_searched, self.state.is_searched)
         if model.winner.record.study == BASELINE_STUDY:
-            self.findings.append(Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning"))
+            self.findings.append(
+                Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
+            )
         scorers, radius = outer or (model.scorers(cohort.values, cohort.y), model.predictor.interval_radius)
         scorer = scorers.pop("model")
         found = assess(scorer, plan.metric, cohort.units, scorers, cohort.frame, radius)
         about: dict[str, Any] = {"table": self.ancestry.table, "train": self.holdout.train, "findings": self.findings}
-        about |= {"plan": plan, "n_folds": len(self.prepared.dataset.folds), "winner": model.winner, "predictor": model.predictor}
+        about |= {
+            "plan": plan,
+            "n_folds": len(self.prepared.dataset.folds),
+            "winner": model.winner,
+            "predictor": model.predictor,
+        }
         explained = _explained(model.predictor, cohort.values, explaining)
         return RunFacts(self.name, config, **about, assessment=found, explained=explained), scorer, model
 

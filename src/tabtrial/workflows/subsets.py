@@ -57,7 +57,9 @@ def _rank_and_score(table: Table, task: tuple[Fold, RepeatedConfig]) -> dict[str
 def features(table: Table, config: RepeatedConfig, name: str, executor: Executor, console: Console) -> dict[str, Any]:
     table = dataclasses.replace(table, features=[n for n in table.features if table.columns[n].kind != "text"])
     if not 0 < len(table.features) <= MOST_COLUMNS:
-        raise InputError(f"`features` takes 1 to {MOST_COLUMNS} columns other than free text, but has {len(table.features)}.")
+        raise InputError(
+            f"`features` takes 1 to {MOST_COLUMNS} columns other than free text, but has {len(table.features)}."
+        )
     config = dataclasses.replace(config, models=config.models or ("logistic",), trials=config.trials or 1)
     folds = outer_folds(table, config)
     plan = Prepared.of(table, folds[0][0], config).plan
@@ -71,7 +73,12 @@ def features(table: Table, config: RepeatedConfig, name: str, executor: Executor
     }
     effects = _effects(table)
     key = "odds_ratios" if table.target.classes else "coefficients"
-    result = {"name": name, "metric": plan.metric, "models": models, key: effects.astype(object).where(effects.notna(), None).to_dict("records")}
+    result = {
+        "name": name,
+        "metric": plan.metric,
+        "models": models,
+        key: effects.astype(object).where(effects.notna(), None).to_dict("records"),
+    }
     document = features_document(result, [finding.message for finding in findings if finding.severity != "note"])
     return result | log_study(store, experiment, "features", config, document, {})
 
@@ -80,14 +87,18 @@ def _summary(folds: list[dict[str, Any]], metric: str, n_folds: int) -> dict[str
     single, rank, size = (pd.DataFrame([fold[key] for fold in folds]).dropna() for key in ("single", "rank", "size"))
     losses = {count: as_loss(metric, scores.mean()) for count, scores in size.items()}
     best = min(losses, key=losses.__getitem__)
-    smallest = min(n for n, loss in losses.items() if loss <= losses[best] + corrected_error(size[best].to_numpy(), n_folds))
+    smallest = min(
+        n for n, loss in losses.items() if loss <= losses[best] + corrected_error(size[best].to_numpy(), n_folds)
+    )
     order = rank.mean().sort_values(kind="stable").index.tolist()
 
     def scored(scores: pd.Series) -> dict[str, float]:
         return dataclasses.asdict(fold_estimate(scores.to_numpy(), n_folds))
 
     return {
-        "single": [{"column": name, **scored(single[name]), "chosen": float((rank[name] < smallest).mean())} for name in order],
+        "single": [
+            {"column": name, **scored(single[name]), "chosen": float((rank[name] < smallest).mean())} for name in order
+        ],
         "sizes": [{"size": int(count), **scored(scores)} for count, scores in size.items()],
         "best_size": int(best),
         "smallest_size": int(smallest),
@@ -104,18 +115,27 @@ def _terms(table: Table, name: str) -> pd.DataFrame:
     if len(counts := counts[counts >= FEWEST_LEVEL_ROWS]) > MOST_LEVELS:
         return pd.DataFrame(index=values.index)
     known = values.isin(counts.index)
-    return pd.DataFrame({f"{name}: {level} vs {counts.index[0]}": (values == level).where(known) for level in counts.index[1:]}, index=values.index)
+    return pd.DataFrame(
+        {f"{name}: {level} vs {counts.index[0]}": (values == level).where(known) for level in counts.index[1:]},
+        index=values.index,
+    )
 
 
 def _effects(table: Table) -> pd.DataFrame:
     target, terms = table.target, [each for name in table.features if (each := _terms(table, name)).shape[1]]
-    reference = None if not target.classes else 1 - target.positive if target.size == 2 else int(np.bincount(table.y).argmax())
-    designs = [("univariable", each) for each in terms] + ([("multivariable", pd.concat(terms, axis=1))] if terms else [])
+    reference = (
+        None if not target.classes else 1 - target.positive if target.size == 2 else int(np.bincount(table.y).argmax())
+    )
+    designs = [("univariable", each) for each in terms] + (
+        [("multivariable", pd.concat(terms, axis=1))] if terms else []
+    )
     parts = [regression_effects(design, table.y, reference, table.units).assign(model=kind) for kind, design in designs]
     effects = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["model", "outcome"])
     if reference is None:
         return effects.assign(outcome=target.name)
-    return effects.assign(outcome=[f"{target.classes[code]} vs {target.classes[reference]}" for code in effects["outcome"]])
+    return effects.assign(
+        outcome=[f"{target.classes[code]} vs {target.classes[reference]}" for code in effects["outcome"]]
+    )
 
 
 def _estimate(row: dict[str, Any], key: str = "value") -> Estimate:
@@ -125,7 +145,9 @@ def _estimate(row: dict[str, Any], key: str = "value") -> Estimate:
 def features_document(result: dict[str, Any], cautions: list[str]) -> Document:
     metric, models = result["metric"], result["models"]
     curves = {model: {row["size"]: _estimate(row) for row in about["sizes"]} for model, about in models.items()}
-    sections: dict[str, Any] = {"Subsets": [Bullets(cautions, True), Figure("sizes", figures.by_subset_size(curves, metric))]}
+    sections: dict[str, Any] = {
+        "Subsets": [Bullets(cautions, True), Figure("sizes", figures.by_subset_size(curves, metric))]
+    }
     for model, about in models.items():
         singles = [[row["column"], _estimate(row), f"{row['chosen']:.0%}"] for row in about["single"]]
         sections[model] = [
@@ -133,11 +155,25 @@ def features_document(result: dict[str, Any], cautions: list[str]) -> Document:
                 f"The best size is {about['best_size']}. The smallest within one standard error of it is "
                 f"{about['smallest_size']}: {', '.join(about['subset'])}."
             ),
-            Grid(f"{model}_single", pd.DataFrame(singles, columns=["Column", f"{metric} alone", "In the subset, of folds"]), "Each column by itself."),
-            Grid(f"{model}_sizes", pd.DataFrame(curves[model].items(), columns=["Columns", metric]), "Columns were ranked inside each training fold."),
+            Grid(
+                f"{model}_single",
+                pd.DataFrame(singles, columns=["Column", f"{metric} alone", "In the subset, of folds"]),
+                "Each column by itself.",
+            ),
+            Grid(
+                f"{model}_sizes",
+                pd.DataFrame(curves[model].items(), columns=["Columns", metric]),
+                "Columns were ranked inside each training fold.",
+            ),
         ]
-    title, rows = ("Odds ratio", result["odds_ratios"]) if "odds_ratios" in result else ("Coefficient", result["coefficients"])
-    lines = [[row["model"], row["term"], row["outcome"], row["rows"], _estimate(row, "estimate"), row["p"]] for row in rows]
+    title, rows = (
+        ("Odds ratio", result["odds_ratios"]) if "odds_ratios" in result else ("Coefficient", result["coefficients"])
+    )
+    lines = [
+        [row["model"], row["term"], row["outcome"], row["rows"], _estimate(row, "estimate"), row["p"]] for row in rows
+    ]
     caption = "Per unit, on complete rows, with Wald 95% intervals. Not defined where classes are separated or terms collinear."
-    sections[f"{title}s"] = [Grid("effects", pd.DataFrame(lines, columns=["Model", "Term", "Outcome", "Rows", title, "p"]), caption)]
+    sections[f"{title}s"] = [
+        Grid("effects", pd.DataFrame(lines, columns=["Model", "Term", "Outcome", "Rows", title, "p"]), caption)
+    ]
     return Document(f"{result['name']}: features", sections)

@@ -73,7 +73,9 @@ def binding_options(config: RunConfig) -> dict[str, Any]:
 
 def check_resumable(state: State, wanted: State) -> None:
     if state.rows != wanted.rows or state.lineage["fingerprint"] != wanted.lineage["fingerprint"]:
-        raise InputError("Cannot resume: the data or its folds differ from that search's. Run without --resume to start anew.")
+        raise InputError(
+            "Cannot resume: the data or its folds differ from that search's. Run without --resume to start anew."
+        )
     for name, value in state.options.items():
         if wanted.options[name] != value:
             raise InputError(
