@@ -1,5 +1,6 @@
 """Test loss for the time spent: tabtrial beside AutoGluon and FLAML, one core each, on the same splits."""
 
+import argparse
 import json
 import os
 import queue
@@ -8,20 +9,25 @@ import subprocess
 import sys
 import time
 import tomllib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-HERE = Path(__file__).parent
+from tabtrial.report.svg import COLOURS, Chart, span_of
+from tabtrial.search.executors import ONE_THREAD
+
+HERE = Path(__file__).resolve().parent
 TABLES = tomllib.loads((HERE / "tables.toml").read_text())["tables"]
 PEER_PACKAGES = {
     "autogluon": ["torch==2.13.0", "autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3"],
     "flaml": ["flaml[automl]==2.8.*", "catboost"],
 }
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+RUNS = [("autogluon", 120), ("flaml", 120), ("tabtrial", 30), ("tabtrial", 60)]
 TABTRIAL = str(Path(sys.executable).with_name("tabtrial"))
 
 
@@ -61,7 +67,7 @@ def fit(work: Path, system: str, seconds: int, name: str, core: int) -> None:
             subprocess.run(pinned, cwd=out, env=os.environ | ONE_THREAD, stdout=log, stderr=log, check=True)
 
     if system != "tabtrial":
-        call(peer_python(work, system), HERE.resolve() / "peer.py", system, split, seconds, out)
+        call(peer_python(work, system), HERE / "peer.py", system, split, seconds, out)
         return
     started = time.perf_counter()
     options = ["--target", table["target"], "--task", table["task"], "--test", split / "test.csv"]
@@ -71,23 +77,33 @@ def fit(work: Path, system: str, seconds: int, name: str, core: int) -> None:
     (out / "seconds.txt").write_text(f"{elapsed:.1f}")
 
 
-def fit_all(work: Path, jobs: list[tuple[str, int, str]]) -> None:
-    """Run each (system, seconds, table) pinned to one core, with every core busy."""
+def on_every_core(function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> list[Any]:
+    """Call `function(*job, core)` for each job, each with a core of its own, and every core busy."""
     cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):
         cores.put(core)
 
-    def fit_on_free_core(job: tuple[str, int, str]) -> None:
+    def on_free_core(job: tuple[Any, ...]) -> Any:
         core = cores.get()
         try:
-            fit(work, *job, core)
-            print(*job, f"{test_loss(work, *job):.5g}", file=sys.stderr)
+            return function(*job, core)
         finally:
             cores.put(core)
 
     with ThreadPoolExecutor(cores.qsize()) as pool:
-        for future in [pool.submit(fit_on_free_core, job) for job in jobs]:
-            future.result()
+        return list(pool.map(on_free_core, jobs))
+
+
+def prediction_times(work: Path, name: str, n_rows: int, core: int) -> dict[str, float]:
+    times = {}
+    for system, seconds in (("autogluon", 120), ("tabtrial", 60)):
+        python = sys.executable if system == "tabtrial" else peer_python(work, system)
+        folder = result_folder(work, system, seconds, name)
+        arguments = [HERE / "latency.py", system, folder, work / "splits" / name / "test.csv", n_rows]
+        command = map(str, ["taskset", "-c", core, python, *arguments])
+        printed = subprocess.check_output(list(command), cwd=folder, env=os.environ | ONE_THREAD)
+        times |= {f"{system} {key}": value for key, value in json.loads(printed.splitlines()[-1]).items()}
+    return times
 
 
 def test_loss(work: Path, system: str, seconds: int, name: str) -> float:
@@ -99,3 +115,69 @@ def test_loss(work: Path, system: str, seconds: int, name: str) -> float:
     given = [predictions.at[row, f"probability_{label}"] for row, label in enumerate(truth)]
     # A mild floor, so that one zero does not decide a table against a peer.
     return float(-np.mean(np.log(np.clip(given, 1e-6, 1))))
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def print_losses(work: Path, names: list[str]) -> None:
+    losses = pd.DataFrame({run: {name: test_loss(work, *run, name) for name in names} for run in RUNS})
+    seconds = pd.DataFrame(
+        {
+            run: {name: float((result_folder(work, *run, name) / "seconds.txt").read_text()) for name in names}
+            for run in RUNS
+        }
+    )
+    ratios, untuned = losses.div(losses[RUNS[0]], axis=0), [name for name in names if TABLES[name].get("untuned")]
+    print(pd.concat([losses[[RUNS[0]]], ratios[RUNS[1:]]], axis=1).to_string(float_format="{:.4g}".format))
+    summary = {
+        "all": ratios.apply(geometric_mean),
+        "untuned": ratios.loc[untuned].apply(geometric_mean),
+        "median": ratios.median(),
+    }
+    print(pd.DataFrame(summary | {"mean seconds": seconds.mean(), "most seconds": seconds.max()}).round(3))
+    y = span_of(summary["all"], 0.2)
+    chart = Chart(
+        "Test loss against time",
+        (0, 140),
+        "Mean seconds on one core",
+        y,
+        "Loss relative to AutoGluon (lower is better)",
+    )
+    for colour, system in zip(COLOURS, ("tabtrial", "autogluon", "flaml"), strict=False):
+        points = [(seconds[run].mean(), summary["all"][run]) for run in RUNS if run[0] == system]
+        chart.line(*zip(*points, strict=True), colour, system)
+        for point in points:
+            chart.dot(*point, colour, 5)
+    (work / "loss-against-time.svg").write_text(chart.svg())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds the files of tables.toml")
+    parser.add_argument(
+        "--work", type=Path, required=True, help="for environments and results; finished fits are reused"
+    )
+    parser.add_argument("--batch-rows", type=int, default=100_000, help="the batch for prediction times; 0 for none")
+    parser.add_argument("tables", nargs="*", default=list(TABLES))
+    arguments = parser.parse_args()
+    work, names = arguments.work.resolve(), arguments.tables
+    for name in names:
+        write_split(arguments.data, work, name)
+    for system in PEER_PACKAGES:
+        peer_python(work, system)
+    jobs = [(work, *run, name) for run in RUNS for name in names]
+    on_every_core(fit, [job for job in jobs if not (result_folder(*job) / "seconds.txt").exists()])
+    print_losses(work, names)
+    if arguments.batch_rows:
+        times = pd.DataFrame(
+            on_every_core(prediction_times, [(work, name, arguments.batch_rows) for name in names]), names
+        )
+        for measure in ("one_row_ms", "batch_seconds"):
+            times[f"{measure} ratio"] = times[f"autogluon {measure}"] / times[f"tabtrial {measure}"]
+        print(pd.concat([times, times.agg(["median", "min"])]).round(2).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -70,8 +70,10 @@ def main() -> None:
             _, predicting, predict_memory = measured(folder, "predict", "models:/table/1", "table.csv", "-o", "out.csv")
         result = json.loads(printed)
         print(
-            f"{name}: inspect {reading:.1f} s; run {seconds:.1f} s of {limit}, {memory:.2f} GB, {result['trials']} trials, "
-            f"test AUC {result['test']['roc_auc']:.3f}, {result['weights']}; predict {predicting:.1f} s, {predict_memory:.2f} GB",
+            f"{name}: inspect {reading:.1f} s; run {seconds:.1f} s of {limit}, "
+            f"{memory:.2f} GB, {result['trials']} trials, "
+            f"test AUC {result['test']['roc_auc']:.3f}, {result['weights']}; "
+            f"predict {predicting:.1f} s, {predict_memory:.2f} GB",
             flush=True,
         )
 

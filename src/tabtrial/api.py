@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from tabtrial.predictor.model import Predictor
     from tabtrial.workflows.result import RunResult
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def _explained(function: Callable[_P, _R]) -> Callable[_P, _R]:

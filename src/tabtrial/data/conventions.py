@@ -21,12 +21,14 @@ def spellings(series: pd.Series, most: int = SAMPLED_ROWS) -> list[str]:
     """The distinct spellings among evenly spaced cells of a column of text."""
     if series.dtype.kind in "iufbM":
         return []
-    return [
-        cells.tidy(cell) for cell in {c for c in series.iloc[:: len(series) // most + 1].tolist() if type(c) is str}
-    ]
+    sample = series.array[:: len(series) // most + 1]
+    return [cells.tidy(cell) for cell in set(sample.to_numpy(object).tolist()) if isinstance(cell, str)]
 
 
 def _proven_marks(texts: list[str]) -> set[str]:
+    if not any("," in text or text.count(".") > 1 for text in texts):
+        # Only a point can be proven, and one cell is enough.
+        return {"."} if any("." in text and cells.decimal_mark(text) for text in texts) else set()
     numbers = [text for text in texts if cells.parse_number(text, "point") is not None]
     is_numeric = len(numbers) >= 0.5 * sum(text.lower() not in cells.MISSING_AMONG_NUMBERS for text in texts)
     return {cells.decimal_mark(text) for text in numbers if is_numeric} - {""}

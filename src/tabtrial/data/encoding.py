@@ -19,14 +19,14 @@ MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
 def fit_schema(table: Table, rows: np.ndarray) -> Schema:
     fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
     columns = [table.columns[name] for name in table.features]
-    return Schema([fitters[column.kind](column, table.frame[column.name].array[rows]) for column in columns])
+    return Schema([fitters[column.kind](column, table.cleaned[column.name].array[rows]) for column in columns])
 
 
 def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
     """What `Schema.read` gives for these rows of the original table."""
     values = np.empty((len(rows), len(schema.columns)), order="F")
     for index, column in enumerate(schema.columns):
-        series = table.frame[column.name]
+        series = table.cleaned[column.name]
         values[:, index] = series.to_numpy()[rows] if series.dtype.kind == "f" else column.read(series.iloc[rows])
     return values
 

@@ -19,10 +19,10 @@ def _name_words(name: str) -> list[str]:
 
 
 def identifier_kind(
-    values: pd.Series, is_text: bool, y: np.ndarray | None, distinct_records: np.ndarray
+    name: str, values: pd.Series, is_text: bool, y: np.ndarray | None, distinct_records: np.ndarray
 ) -> Literal["row number", "identifier", "repeated identifier"] | None:
     """`distinct_records` marks one row of each record, so that copies do not make an identifier look repeated."""
-    words = _name_words(str(values.name))
+    words = _name_words(name)
     is_number = values.dtype.kind == "f"
     known = values.to_numpy() if is_number else np.where(values.isna(), np.nan, values.cat.codes)
     present = ~np.isnan(known)
@@ -75,7 +75,7 @@ def _is_counter(numbers: np.ndarray, words: list[str]) -> bool:
     is_dense = np.ptp(numbers) < 2 * len(numbers) and len(numbers) >= 50
     # Long whole numbers of one length that never repeat are serial numbers, if they also run in order.
     is_serial = len(numbers) >= 50 and (steps > 0).all() and numbers[0] > numbers[-1] / 10 and numbers[-1] < 1e9
-    return n_distinct == len(numbers) and (is_dense or is_serial)
+    return n_distinct == len(numbers) and bool(is_dense or is_serial)
 
 
 def _agreement_within(codes: np.ndarray, y: np.ndarray) -> float:

@@ -51,7 +51,7 @@ def parse_column(series: pd.Series, options: TableOptions, conventions: Conventi
             return Parsed(column, pd.Series(column.read(series), series.index))
         if (numbers := _ordinary_numbers(series, conventions)) is not None:
             column.number_style = "point" if conventions.file_marks == {"."} or options.decimal == "." else "plain"
-            return _finished_numbers(Parsed(column, pd.Series(numbers, series.index)))
+            return _finished_numbers(Parsed(column, pd.Series(numbers, series.index, copy=False)))
     positions, distinct = pd.factorize(series.map(cells.spelling) if series.dtype == object else series)
     texts = [cells.spelling(cell) for cell in distinct.tolist()] + [""]
     counts = np.bincount(positions % len(texts), minlength=len(texts))
@@ -140,8 +140,9 @@ def _read_without_strays(column: Column, spelled: pd.Series, strays: list[str], 
 def _finished_numbers(parsed: Parsed) -> Parsed:
     if n_infinite := int(np.isinf(parsed.values.to_numpy()).sum()):
         parsed.note("infinite", f"{counted(n_infinite, 'infinite value')} read as missing.", warn=True)
-    values = parsed.column.read(parsed.values)
-    parsed.values = pd.Series(values, parsed.values.index)
+    values = parsed.values.to_numpy()
+    if n_infinite or parsed.column.missing_numbers:
+        parsed.values = pd.Series(values := parsed.column.without_missing(values), parsed.values.index)
     if len(known := values[~np.isnan(values)]):
         parsed.column.yes_no = bool(((known == 0) | (known == 1)).all())
         for code in {known.min(), known.max()}.intersection(_SENTINELS):
@@ -171,7 +172,7 @@ def _as_levels(
     is_prose = len(shown) > max(20, 0.3 * counts[codes >= 0].sum()) and np.mean([len(t.split()) for t in sample]) >= 3
     column.kind = "text" if is_prose and not is_category else "category"
     parsed = Parsed(column, pd.Series(values, index))
-    respelled = [text for text, key in zip(texts, keys, strict=True) if key in shown and shown[key] != text]  # type: ignore[index]
+    respelled = [text for text, key in zip(texts, keys, strict=True) if key in shown and shown[key] != text]
     if respelled and not is_prose:
         message = "labels that differ only in case or spacing were merged. To keep them apart, pass --keep-case."
         parsed.note("merged_labels", message, listed(respelled, 4))

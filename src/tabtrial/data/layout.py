@@ -16,7 +16,7 @@ from tabtrial.data.sources import Row
 from tabtrial.predictor.cells import MISSING_AMONG_NUMBERS, clean_names, looks_like_date, parse_number, tidy
 from tabtrial.predictor.errors import InputError, listed
 
-HEAD_ROWS, FOOTER_ROWS, BLOCK_CELLS = 60, 12, 1_000_000
+HEAD_ROWS, FOOTER_ROWS, BLOCK_CELLS, FEWEST_BLOCK_ROWS = 60, 12, 1_000_000, 250
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
 _TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
 
@@ -82,7 +82,7 @@ class Layout:
         return self._names_wanted(cells), len({c for c in _filled(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        size = max(BLOCK_CELLS // len(self.names), 2 * FOOTER_ROWS)
+        size = max(BLOCK_CELLS // len(self.names), FEWEST_BLOCK_ROWS)
         held = list(itertools.islice(self._rows, size + FOOTER_ROWS))
         while len(held) > FOOTER_ROWS and (following := list(itertools.islice(self._rows, size))):
             yield self._frame(held[:-FOOTER_ROWS])
@@ -90,7 +90,10 @@ class Layout:
         yield self._frame(self._without_footer(held))
 
     def _without_footer(self, rows: list[Row]) -> list[Row]:
-        rows = [row for row in rows if _filled(row[1][:1]) or _filled(row[1]) or self._skip("blank row", row[0])]
+        blank = {line for line, cells in rows if not any(map(tidy, cells))}
+        for line in blank:
+            self._skip("blank row", line)
+        rows = [row for row in rows if row[0] not in blank]
         recent = rows[-FOOTER_ROWS:]
         after_gap = [line for (before, _), (line, _) in itertools.pairwise(recent) if line > before + 1]
         usual = statistics.median(len(_filled(cells)) for _, cells in rows[-HEAD_ROWS:]) if rows else 0
@@ -113,7 +116,8 @@ class Layout:
                 lines.append(line)
                 cells += kept
         flat = pa.array(cells, pa.large_string())
-        columns = {name: flat.take(np.arange(i, len(cells), width)) for i, name in enumerate(self.names)}
+        by_column = flat.take(np.arange(len(cells)).reshape(-1, width).T.ravel())
+        columns = {name: by_column.slice(i * len(lines), len(lines)) for i, name in enumerate(self.names)}
         frame = pa.table(columns).to_pandas()
         frame.index = pd.Index(lines, name="line")
         return frame
@@ -121,14 +125,17 @@ class Layout:
     def _irregular(self, line: int, row: list[str]) -> list[str] | None:
         width, filled = len(self.names), _filled(row)
         if not filled:
-            return self._skip("blank row", line)
+            self._skip("blank row", line)
+            return None
         if filled == _filled(self.header) and not all(map(_is_value, filled)):
-            return self._skip("repeated header row", line)
+            self._skip("repeated header row", line)
+            return None
         is_lone_text = len(filled) == 1 < width and not _is_value(filled[0]) and "\n" not in filled[0]
         is_lone_text = is_lone_text and filled[0].lower() not in MISSING_AMONG_NUMBERS
         is_other_table = is_lone_text and len(row) == 1 and len(re.split(r"[,;\t|]", row[0])) >= width > 2
         if is_lone_text and not is_other_table and row[0] and (len(row) == 1 or self._starts_with_values):
-            return self._skip("remark row", line)
+            self._skip("remark row", line)
+            return None
         if _filled(row[width:]):
             raise InputError(
                 f"Line {line} has {len(row)} fields, but the header has {width}. Look for a value that holds the "

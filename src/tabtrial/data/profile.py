@@ -19,7 +19,7 @@ def as_date(days: float) -> str:
 
 def describe_column(kind: str, values: pd.Series) -> dict[str, Any]:
     """What `inspect` shows. It is printed and never stored, so it may quote levels."""
-    known = values.dropna()
+    known = values.dropna() if kind in ("category", "text") else values.to_numpy()[~np.isnan(values.to_numpy())]
     described: dict[str, Any] = {"kind": kind, "missing": len(values) - len(known)}
     if kind == "number":
         return described | {"mean": float((known / len(known)).sum()) if len(known) else None}

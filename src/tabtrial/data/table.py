@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ class Table:
     times: np.ndarray | None
     # The same rows as they were given, with the target.
     raw: pd.DataFrame
+
+    @cached_property
+    def cleaned(self) -> dict[str, pd.Series]:
+        """The frame's columns, taken out once: on a wide table pandas' lookups add up to seconds."""
+        return dict(self.frame.items())
 
 
 def named_columns(raw: RawTable, given: tuple[str, ...], what: str) -> list[str]:
@@ -138,13 +144,13 @@ def choose_features(
         ignored[options.group] = "the group column"
     for name, item in parsed.items():
         values = item.values.to_numpy() if item.values.dtype.kind == "f" else item.values.cat.codes.to_numpy()
-        if item.values.isna().all():
+        if (values == -1).all() if values.dtype.kind == "i" else np.isnan(values).all():
             ignored.setdefault(name, "empty")
         elif (values == values[0]).all():
             ignored.setdefault(name, "constant")
 
     def identifiers(names: list[str], distinct: np.ndarray) -> dict[str, str]:
-        kinds = {n: identifier_kind(frame[n], parsed[n].column.kind == "text", y, distinct) for n in names}
+        kinds = {n: identifier_kind(n, parsed[n].values, parsed[n].column.kind == "text", y, distinct) for n in names}
         return {name: kind for name, kind in kinds.items() if kind}
 
     exempt = {*ignored, *options.allow, options.time}

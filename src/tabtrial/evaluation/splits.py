@@ -1,5 +1,6 @@
 """One splitter for plain, grouped and time-ordered rows."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +47,7 @@ class Splitter:
         """Training and validation positions within `rows`. If `complete`, every row is validated once."""
         if self.times is not None:
             cuts = np.linspace(0.5, 1, count + 1)
-            folds = [self._timed_fold(rows, start, end) for start, end in zip(cuts, cuts[1:], strict=False)]
+            folds = [self._timed_fold(rows, start, end) for start, end in itertools.pairwise(cuts)]
         else:
             share = 1 / count if complete else min(1 / count, MOST_VALIDATION_ROWS / len(rows))
             dealt = self._deal(rows, np.array([share] * count + [1 - share * count] * (share * count < 0.999)))

@@ -49,6 +49,7 @@ def find_family(wanted: Any) -> Family:
     family = FAMILIES[wanted]
     if family.extra and not importlib.util.find_spec(family.extra[1]):
         raise InputError(
-            f"The family {wanted!r} needs {family.extra[1]}. In tabtrial's folder, run: pip install '.[{family.extra[0]}]'"
+            f"The family {wanted!r} needs {family.extra[1]}. In tabtrial's folder, "
+            f"run: pip install '.[{family.extra[0]}]'"
         )
     return family

@@ -3,6 +3,7 @@
 It is written here because small tables need thousands of tiny steps, which frameworks run several times slower.
 """
 
+import itertools
 import math
 import time
 
@@ -53,7 +54,7 @@ class Network:
     """All parameters live in one flat array, so that a step of the optimiser is one loop."""
 
     def __init__(self, sizes: list[int], random: np.random.Generator) -> None:
-        layers = list(zip(sizes, sizes[1:], strict=False))
+        layers = list(itertools.pairwise(sizes))
         shapes = [(sizes[0],), *layers, *((outputs,) for _, outputs in layers)]
         ends = np.cumsum([math.prod(shape) for shape in shapes])
         self.values, self.slopes = np.zeros((2, ends[-1]), np.float32)

@@ -1,5 +1,6 @@
 """Fitting a fold's preprocessing on its training rows: imputing, scaling and encoding, as curves."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -134,7 +135,7 @@ def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray) 
         heights = ndtri(ranks.clip(0.005, 0.995))
         builder.bend(feature, knots, heights, float(np.interp(median, knots, heights)))
     else:
-        for ends in zip(knots, knots[1:], strict=False):
+        for ends in itertools.pairwise(knots):
             heights = np.array([0, 1]) - np.clip((known - ends[0]) / (ends[1] - ends[0]), 0, 1).mean()
             builder.bend(feature, np.array(ends), heights, float(np.interp(median, ends, heights)))
 

@@ -37,7 +37,7 @@ def descend(
     given_to_truth = outputs[:, y[train], train] if size > 1 and gradient == "cross_entropy" else None
     held_out = np.ascontiguousarray(outputs[:, :, valid])
 
-    weights = np.ones(n_members) if init == "uniform" else random.random(n_members)
+    weights: np.ndarray = np.ones(n_members) if init == "uniform" else random.uniform(size=(n_members,))
     path = [weights / weights.sum()]
     best, best_loss = 0, proper_loss(y[valid], combine("mean", path[0], held_out)).mean()
     while len(path) <= min(max_iter, best + patience):

@@ -15,6 +15,7 @@ from .errors import InputError
 
 Kind = Literal["number", "category", "date", "text"]
 DATE_PARTS = 5
+_BLANK, _NULL = pa.scalar("", pa.large_string()), pa.scalar(None, pa.large_string())
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Column:
     def read(self, series: pd.Series) -> np.ndarray:
         values = self._read_at_once(series)
         if values is not None:
-            return np.where(np.isfinite(values) & ~np.isin(values, self.missing_numbers), values, np.nan)
+            return self.without_missing(values)
         positions, distinct = pd.factorize(series.map(cells.spelling) if series.dtype == object else series)
         table = np.empty(len(distinct) + 1)
         for position, cell in enumerate([*distinct.tolist(), None]):
@@ -54,6 +55,10 @@ class Column:
                 row = series.index[np.argmax(positions == position)]
                 raise InputError(f"{str(series.index.name or 'row').capitalize()} {row}: {error}") from None
         return table[positions]
+
+    def without_missing(self, values: np.ndarray) -> np.ndarray:
+        is_declared = np.isin(values, self.missing_numbers) if self.missing_numbers else False
+        return np.where(~np.isfinite(values) | is_declared, np.nan, values)
 
     def _read_at_once(self, series: pd.Series) -> np.ndarray | None:
         if self.kind == "date" and series.dtype.kind == "M":
@@ -130,9 +135,9 @@ def plain_numbers(series: pd.Series) -> np.ndarray | None:
     """A text column's values if every cell is blank or an ordinary number, without a Python loop."""
     if not isinstance(series.dtype, pd.StringDtype):
         return None
-    text = pc.utf8_trim_whitespace(pa.array(series))
+    text = pc.utf8_trim_whitespace(pa.array(series.array, pa.large_string()))
     try:
-        numbers = pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.float64())
+        numbers = pc.cast(pc.if_else(pc.equal(text, _BLANK), _NULL, text), pa.float64())
     except pa.ArrowInvalid:
         return None
     return numbers.to_numpy(zero_copy_only=False)

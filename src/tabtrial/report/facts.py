@@ -53,7 +53,10 @@ class RunFacts:
         tested = f"It was then tested once, on {n_tested:,} rows that played no part in choosing it."
         if self.config.nested:
             tested = f"The scores come from repeating the whole search in {self.config.nested} outer folds."
-        return f"Of {counted(self.n_trials, 'trial')} on {len(self.train):,} rows, the best was {record.name}: {kind}. {tested}"
+        return (
+            f"Of {counted(self.n_trials, 'trial')} on {len(self.train):,} rows, "
+            f"the best was {record.name}: {kind}. {tested}"
+        )
 
     def cautions(self) -> list[str]:
         serious = sorted((f for f in self.findings if f.severity != "note"), key=lambda f: f.severity == "warning")
@@ -77,7 +80,10 @@ class RunFacts:
             weights = ", ".join(f"{label}: {weight:.3f}" for label, weight in pairs)
             rule = f"The class with the largest weighted probability is predicted ({weights})"
         else:
-            rule = f"{target.classes[target.positive]!r} is predicted above a probability of {self.predictor.threshold:.3g}"
+            rule = (
+                f"{target.classes[target.positive]!r} is predicted above a "
+                f"probability of {self.predictor.threshold:.3g}"
+            )
         goal = (
             f"a sensitivity of at least {config.min_sensitivity:g}"
             if config.min_sensitivity
@@ -88,7 +94,10 @@ class RunFacts:
     def split(self) -> str:
         config = self.config
         if config.nested:
-            text = f"Performance was estimated by nested cross-validation with {config.nested} outer folds, and the final model was trained on all rows"
+            text = (
+                f"Performance was estimated by nested cross-validation with {config.nested} outer folds, "
+                "and the final model was trained on all rows"
+            )
         elif config.test is not None:
             text = "A separate table was used as the test set"
         else:
@@ -101,18 +110,23 @@ class RunFacts:
         families = [family.name for family in plan.families if studies[family.name]]
         order = "forward-chaining" if self.config.time else "stratified"
         text = (
-            f"Models ({', '.join(families) or 'a linear model alone'}) were tuned for {plan.metric} with Optuna, from fixed "
-            f"starting points and then by TPE with pruning, in {counted(self.n_trials, 'trial')} on the same {self.n_folds} "
-            f"{order} folds (seed {self.config.seed}). Imputation, scaling and encoding were fitted within each training fold. "
+            f"Models ({', '.join(families) or 'a linear model alone'}) were tuned "
+            f"for {plan.metric} with Optuna, from fixed "
+            "starting points and then by TPE with pruning, "
+            f"in {counted(self.n_trials, 'trial')} on the same {self.n_folds} "
+            f"{order} folds (seed {self.config.seed}). Imputation, "
+            "scaling and encoding were fitted within each training fold. "
         )
         if resampling := [name for name in plan.resampling if name != "none"]:
             text += f"Class rebalancing ({', '.join(resampling)}) was searched, and applied to training folds only. "
         if plan.methods:
-            text += f"Ensembles ({', '.join(method.name for method in plan.methods)}) were fitted on out-of-fold predictions. "
+            text += (
+                f"Ensembles ({', '.join(method.name for method in plan.methods)}) "
+                "were fitted on out-of-fold predictions. "
+            )
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in self.winner.weights.items())
-        return (
-            text
-            + f"The selected model was {self.winner.record.name} ({weights}); each member is the mean of its fold models."
+        return text + (
+            f"The selected model was {self.winner.record.name} ({weights}); each member is the mean of its fold models."
         )
 
     def output(self) -> str:
@@ -129,7 +143,10 @@ class RunFacts:
     def methods_paragraph(self) -> str:
         target, table = self.predictor.target, self.table
         software = ", ".join(f"{name} {version}" for name, version in list(library_versions().items())[:4])
-        data = f"A {target.task} model of {target.name} was developed from {len(table.y):,} rows and {counted(len(table.features), 'predictor')}."
+        data = (
+            f"A {target.task} model of {target.name} was developed from {len(table.y):,} "
+            f"rows and {counted(len(table.features), 'predictor')}."
+        )
         return " ".join(
             [data, self.split(), self.modelling(), self.output(), self.uncertainty(), f"Software: {software}."]
         )

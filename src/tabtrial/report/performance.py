@@ -39,7 +39,8 @@ def plain_words(found: Assessment) -> list[str]:
         )
     else:
         good = (
-            f"Its predictions of {target.name} miss by {scores['mae']} on average, and explain {scores['r2']:.0%} of the "
+            f"Its predictions of {target.name} miss by {scores['mae']} on average, "
+            f"and explain {scores['r2']:.0%} of the "
             f"variance. Its {INTERVAL_COVERAGE:.0%} prediction intervals held {found.coverage:.0%} of the true values."
         )
     verdicts = []
@@ -140,7 +141,8 @@ def _class_figures(found: Assessment) -> list[Block]:
         Grid(
             "calibration_line",
             pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"]),
-            "Ideally 1 and 0. A slope below 1 means risks are too extreme; an intercept above 0, too low. Wald intervals.",
+            "Ideally 1 and 0. A slope below 1 means risks are too extreme; "
+            "an intercept above 0, too low. Wald intervals.",
         ),
     ]
 

@@ -143,7 +143,9 @@ def _tripod(facts: RunFacts) -> Grid:
         "Source of data": config.source or "For the authors: setting, dates, eligibility and treatments.",
         "Data preparation": f"{len(table.ignored)} columns were left out. The checks' findings are under Data.",
         "Outcome": f"{table.target.name} ({table.target.task}). For the authors: its definition, timing and blinding.",
-        "Predictors": f"{len(table.features):,} columns, listed under Data. For the authors: how and when they were measured.",
+        "Predictors": (
+            f"{len(table.features):,} columns, listed under Data. For the authors: how and when they were measured."
+        ),
         "Sample size": f"All {len(table.y):,} rows with an outcome were used. For the authors: why that is enough.",
         "Missing data": f"{n_incomplete:,} rows lack a predictor. Trees route missing values; other models use the "
         "training fold's median and an indicator.",

@@ -103,6 +103,7 @@ class Chart:
         height = top - 10 + (len(self._legend) + 1) // 2 * 17
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {self.width} {height}" width="{self.width}" '
-            f'height="{height}" font-family="sans-serif" font-size="11.5" role="img" aria-label="{escaped(self._title)}">'
+            f'height="{height}" font-family="sans-serif" font-size="11.5" '
+            f'role="img" aria-label="{escaped(self._title)}">'
             f'<rect width="100%" height="100%" fill="white"/>{"".join(shapes)}</svg>'
         )

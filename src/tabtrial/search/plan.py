@@ -114,7 +114,7 @@ def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
 
 
 def _fixed_params(options: SearchOptions, spaces: dict[str, Space]) -> dict[str, dict[str, Any]]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in (options.params or {}).items():
         flat |= {f"{key}.{name}": entry for name, entry in value.items()} if isinstance(value, dict) else {key: value}
     known = [f"{family}.{name}" for family, space in spaces.items() for name in space]

@@ -11,7 +11,7 @@ MOST_TUNED_PER_FAMILY, MOST_POOL_CELLS = 8, 50_000_000
 
 
 class TrialPool:
-    """Holds every starting point, for variety, and each family's best tuned trials. The order of arrival is immaterial."""
+    """Every starting point, for variety, and each family's best tuned trials, whatever their order of arrival."""
 
     def __init__(self, dataset: Dataset, cache: Cache) -> None:
         self.dataset, self.cache = dataset, cache

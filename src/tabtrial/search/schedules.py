@@ -61,7 +61,7 @@ class FixedSchedule:
         studies, most = self.studies, self.plan.options.trials or 0
         ready = [f for f in self.plan.families if studies[f.name].can_ask and studies[f.name].n_asked < most]
         family = min(ready, key=lambda family: studies[family.name].n_asked // BATCH, default=None)
-        return family and Assignment(family, min(self.plan.shape.n_rows, family.most_rows))
+        return Assignment(family, min(self.plan.shape.n_rows, family.most_rows)) if family else None
 
 
 @dataclass

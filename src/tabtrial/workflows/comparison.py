@@ -157,7 +157,8 @@ def _document(
         {k: row[k] for k in KEYS} | {"class": c} | scores for row in results for c, scores in row["classes"].items()
     ]
     about = (
-        f"Stratified {config.outer_folds}-fold cross-validation, repeated {config.repeats} times. Tuning ran {config.trials} "
+        f"Stratified {config.outer_folds}-fold cross-validation, "
+        f"repeated {config.repeats} times. Tuning ran {config.trials} "
         "Optuna trials inside each training fold, so no score comes from rows that it saw. The top row was picked from "
         "many, which flatters it a little."
     )

@@ -42,7 +42,8 @@ class Console:
         about = f", positive class {target.classes[target.positive]!r}" if target.task == "binary" else ""
         about = f", {target.size} classes" if target.task == "multiclass" else about
         self.say(
-            f"{len(table.y):,} rows, {counted(len(table.features), 'feature')}. Target {target.name!r}: {target.task}{about}."
+            f"{len(table.y):,} rows, {counted(len(table.features), 'feature')}. "
+            f"Target {target.name!r}: {target.task}{about}."
         )
         self.notices(f"Left out {name!r}: {reason}." for name, reason in table.ignored.items())
 

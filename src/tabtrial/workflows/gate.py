@@ -161,4 +161,7 @@ def judge(registry: Registry, version: ModelVersion, contest: Contest | None, ac
 
 
 def restart_notice(name: str) -> str:
-    return f"A running model server keeps its old version. To serve the new champion of {name!r}, stop it and start it again."
+    return (
+        "A running model server keeps its old version. To serve the new "
+        f"champion of {name!r}, stop it and start it again."
+    )

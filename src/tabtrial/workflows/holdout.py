@@ -65,7 +65,10 @@ def held_out_cohort(table: Table, holdout: Holdout, schema: Schema, config: RunC
             "The rows of --test are copies of training rows, or belong to their groups. It would test nothing."
         )
     if shared.any():
-        message = f"{counted(int(shared.sum()), 'test row')} are copies of training rows or share their group, and were not scored."
+        message = (
+            f"{counted(int(shared.sum()), 'test row')} are copies of training rows "
+            "or share their group, and were not scored."
+        )
         cohort = cohort.subset(~shared)
         cohort.findings.append(Finding("shared_test_rows", message, "warning"))
     cohort.frame = cohort.frame[list(config.subgroups)]

@@ -15,7 +15,8 @@ MOST_PATH_STEPS, SECONDS_TO_WRAP_UP = 12, 10
 
 
 def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
-    attached, files, series = cache.attachments(record), {}, {}
+    attached, series = cache.attachments(record), {}
+    files: dict[str, object] = {}
     if "roc" in attached:
         files |= {
             "roc.json": attached["roc"],

@@ -21,7 +21,7 @@ from tabtrial.workflows.workspace import Workspace
 def outer_predictions(
     table: Table, config: RunConfig, executor: Executor, workspace: Workspace, deadline: float, console: Console
 ) -> tuple[dict[str, Scorer], np.ndarray]:
-    """Every row's outputs from a search that never saw it, for the model and the baselines; and its interval's radius."""
+    """Each row's outputs from a search that never saw it, for the model and baselines; and its interval's radius."""
     rows, radii = np.arange(len(table.y)), np.zeros(len(table.y))
     folds = Splitter(table.y, table.units, seed=config.seed).folds(rows, config.nested or 0, complete=True)
     pooled: dict[str, Scorer] = {}

@@ -84,7 +84,8 @@ class RunResult:
         ]
         parts = [
             leaderboard_text(self.leaderboard),
-            f"Test scores on {self.rows['test']:,} unseen rows (quote these)\n{text_table(scores_frame(self.test, self.intervals))}",
+            f"Test scores on {self.rows['test']:,} unseen rows (quote "
+            f"these)\n{text_table(scores_frame(self.test, self.intervals))}",
             "\n".join(self.summary),
             "\n".join(f"CAUTION: {text}" for text in self.cautions),
             self.verdict,
@@ -95,4 +96,5 @@ class RunResult:
     def _repr_html_(self) -> str:
         text = "".join(f"<p>{html.escape(line)}</p>" for line in [*self.summary, self.verdict])
         cautions = "".join(f"<p><b>Caution:</b> {html.escape(line)}</p>" for line in self.cautions)
-        return f"<h3>{html.escape(self.name)}</h3>{text}{cautions}{scores_frame(self.test, self.intervals).to_html(index=False, float_format=shown)}"
+        table = scores_frame(self.test, self.intervals).to_html(index=False, float_format=shown)
+        return f"<h3>{html.escape(self.name)}</h3>{text}{cautions}{table}"

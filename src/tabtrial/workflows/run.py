@@ -39,8 +39,8 @@ from tabtrial.workflows.publishing import Publisher
 from tabtrial.workflows.result import RunResult
 from tabtrial.workflows.workspace import State, Workspace, binding_options, check_resumable, claimed, discard, store_key
 
-# Measured costs of what follows the search: fixed, for each cell of the test set's bootstrap, and for each trial to log.
-FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL = 3.6, 2.5e-5, 0.03
+# Measured costs of what follows the search.
+FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 3.6, 2.5e-5, 0.03, 1e-3
 EXPLAINING_SHARE, FEWEST_EXPLAINED, MOST_EXPLAINED = 0.02, 5, 200
 
 
@@ -160,7 +160,8 @@ class Job:
 
         def reserve(cost: float) -> float:
             testing = len(cohort.y) * (2e-9 * cost + SECONDS_PER_TEST_CELL * max(plan.target.size / 2, 1))
-            return FINISH_SECONDS + explaining + testing + SECONDS_PER_TRIAL * min(recorder.n_waiting, 30)
+            fixed = FINISH_SECONDS + explaining + SECONDS_PER_COLUMN * cohort.values.shape[1]
+            return fixed + testing + SECONDS_PER_TRIAL * min(recorder.n_waiting, 30)
 
         def on_trial(record: TrialRecord) -> None:
             recorder.add(record)

@@ -172,7 +172,10 @@ def features_document(result: dict[str, Any], cautions: list[str]) -> Document:
     lines = [
         [row["model"], row["term"], row["outcome"], row["rows"], _estimate(row, "estimate"), row["p"]] for row in rows
     ]
-    caption = "Per unit, on complete rows, with Wald 95% intervals. Not defined where classes are separated or terms collinear."
+    caption = (
+        "Per unit, on complete rows, with Wald 95% intervals. "
+        "Not defined where classes are separated or terms collinear."
+    )
     sections[f"{title}s"] = [
         Grid("effects", pd.DataFrame(lines, columns=["Model", "Term", "Outcome", "Rows", title, "p"]), caption)
     ]

@@ -1,0 +1,38 @@
+"""Save small models of every member kind, from synthetic data. Run once for each new format version."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from tables import fit, patients
+
+import tabtrial
+from tabtrial.predictor import storage
+from tabtrial.predictor.ensemble import Ensemble
+
+SMALL = {
+    "adaboost.n_estimators": 5,
+    "ecapraf.n_estimators": 10,
+    "ecapraf.n_clusters": 2,
+    "catboost.depth": 3,
+    "cnn.filters": 2,
+}
+MEMBERS = {
+    "classifier": ("multiclass", ["lightgbm", "catboost", "logistic", "cnn", "svm", "knn"]),
+    "regressor": ("regression", ["adaboost", "ecapraf", "random_features", tabtrial.custom_family("own", Ridge())]),
+}
+
+for name, (task, families) in MEMBERS.items():
+    frame, members = patients(90, task).assign(seen=[f"2020-01-{day % 28 + 1:02}" for day in range(90)]), []
+    for family in families:
+        params = {key: value for key, value in SMALL.items() if key.startswith(f"{family}.")}
+        predictor = fit(frame, models=[family], folds=2, params=params).predictor
+        members += predictor.ensemble.members
+    predictor = dataclasses.replace(predictor, ensemble=Ensemble(members, np.full(len(members), 1 / len(members))))
+    folder = Path(__file__).parent / "saved_models" / f"format-{storage.FORMAT_VERSION}" / name
+    storage.save(predictor, folder)
+    rows = json.loads(patients(8, task, seed=1).assign(seen="2021-06-01").to_json(orient="records"))
+    numbers = predictor.predict(rows).iloc[:, 1:].to_numpy().tolist()
+    (folder / "expected.json").write_text(json.dumps({"rows": rows, "numbers": numbers}))

@@ -1,0 +1,153 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from tables import fit, patients
+
+from tabtrial.evaluation import curves
+from tabtrial.evaluation.calibration import fit_calibration
+from tabtrial.evaluation.intervals import Bootstrap
+from tabtrial.evaluation.metrics import Scorer
+from tabtrial.evaluation.statistics import corrected_p_value, regression_effects
+from tabtrial.predictor.model import Target
+
+BINARY, NUMERIC = Target("y", "binary", [0, 1]), Target("y", "regression", [])
+
+
+@given(st.integers(0, 1000), st.integers(2, 4))
+def test_class_metrics_equal_scikit_learn(seed, n_classes):
+    random = np.random.default_rng(seed)
+    y, weights = np.arange(40) % n_classes, random.integers(1, 4, 40).astype(float)
+    p = random.integers(1, 6, (40, n_classes))
+    p = p / p.sum(axis=1, keepdims=True)
+    target = BINARY if n_classes == 2 else Target("y", "multiclass", list(range(n_classes)))
+    called, score, truth = (
+        p.argmax(axis=1),
+        p[:, 1] if n_classes == 2 else p,
+        y if n_classes == 2 else np.eye(n_classes)[y],
+    )
+    weighted = {"sample_weight": weights}
+    averaged = weighted | {"average": "binary" if n_classes == 2 else "macro", "zero_division": 0}
+    expected = {
+        "log_loss": metrics.log_loss(y, p, **weighted),
+        "roc_auc": metrics.roc_auc_score(truth, score, **weighted),
+        "brier": metrics.brier_score_loss(y, score, **weighted),
+        "average_precision": metrics.average_precision_score(truth, score, **weighted),
+        "accuracy": metrics.accuracy_score(y, called, **weighted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, called, **weighted),
+        "precision": metrics.precision_score(y, called, **averaged),
+        "recall": metrics.recall_score(y, called, **averaged),
+        "specificity": np.mean(
+            [metrics.recall_score(y != c, called != c, **weighted) for c in range(n_classes == 2, n_classes)]
+        ),
+        "f1": metrics.f1_score(y, called, **averaged),
+        "mcc": metrics.matthews_corrcoef(y, called, **weighted),
+    }
+    assert Scorer(target, y, p.T, None, weights[None]).all() == pytest.approx(expected)
+
+
+@given(st.integers(0, 1000))
+def test_regression_metrics_equal_scikit_learn(seed):
+    y, predicted = np.random.default_rng(seed).normal(1e6, 3, (2, 30))
+    functions = {
+        "rmse": "root_mean_squared_error",
+        "mse": "mean_squared_error",
+        "mae": "mean_absolute_error",
+        "r2": "r2_score",
+    }
+    expected = {name: getattr(metrics, function)(y, predicted) for name, function in functions.items()}
+    assert Scorer(NUMERIC, y, predicted[None]).all() == pytest.approx(expected)
+
+
+def simulated(target, n_units, size, seed):
+    random = np.random.default_rng(seed)
+    signal, noise = np.repeat(random.normal(size=n_units), size), np.repeat(random.logistic(size=n_units), size)
+    if not target.classes:
+        return Scorer(target, 3 * signal + noise, 3 * signal[None])
+    risk = expit(2 * signal - 1)
+    return Scorer(target, (2 * signal - 1 + noise > 0).astype(int), np.array([1 - risk, risk]))
+
+
+@pytest.mark.parametrize(
+    ("target", "names", "size"),
+    [
+        (BINARY, ("roc_auc", "log_loss", "recall"), 1),
+        (BINARY, ("roc_auc", "accuracy"), 3),
+        (NUMERIC, ("rmse", "mae", "r2"), 1),
+    ],
+)
+def test_intervals_reach_their_level(target, names, size):
+    truth, held = simulated(target, 400_000, 1, 10**6).all(), []
+    for seed in range(250):
+        scorer, bootstrap = simulated(target, 120, size, seed), Bootstrap(np.arange(120 * size) // size, target.size)
+        found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer, names))
+        held.append([found[name].low <= truth[name] <= found[name].high for name in names])
+    # Two and a half standard errors of the simulation below 95%.
+    assert np.mean(held, axis=0).min() > 0.915
+    assert np.mean(held) < 0.99
+
+
+def test_a_perfect_small_test_set_is_not_called_certain():
+    y, bootstrap = np.arange(20) % 2, Bootstrap(np.arange(20), 2)
+    scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * y, 0.1 + 0.8 * y]))
+    found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer))
+    assert found["accuracy"].low == pytest.approx(scipy.stats.binomtest(20, 20).proportion_ci(method="wilson").low)
+    assert max(found[name].low for name in ("roc_auc", "recall", "f1", "mcc", "average_precision")) < 0.9
+
+
+def test_conformal_intervals_and_sensitivity_reach_their_level():
+    covered, caught = [], []
+    for seed in range(15):
+        new, sick = patients(1000, "regression", 100 + seed), patients(1000, seed=100 + seed).query("outcome == 'ill'")
+        bounds = fit(patients(200, "regression", seed), folds=8).predictor.predict(new)
+        covered.append(new.outcome.between(bounds.lower, bounds.upper).mean())
+        caught.append(
+            (fit(patients(200, seed=seed), min_sensitivity=0.9).predictor.predict(sick).prediction == "ill").mean()
+        )
+    assert 0.89 < np.mean(covered) < 0.92
+    assert 0.89 < np.mean(caught) < 0.94
+
+
+def test_calibration_equals_logistic_regression():
+    scorer = simulated(BINARY, 20_000, 1, 0)
+    distorted = expit(2 * logit(scorer.outputs[1]) + 1)
+    reference = sm.Logit(scorer.y, sm.add_constant(logit(distorted))).fit(disp=False)
+    slope = curves.calibration_line(scorer.y == 1, distorted)["slope"]
+    assert slope == pytest.approx((reference.params[1], reference.bse[1]))
+    outputs = np.array([1 - distorted, distorted])
+    np.testing.assert_allclose(
+        fit_calibration(scorer.y, outputs, 1e-12).apply(outputs)[1], reference.predict(), atol=2e-3
+    )
+
+
+def test_curves_match_their_definitions():
+    is_event, risk = np.array([True, True, False, True, False]), np.array([0.9, 0.6, 0.7, 0.1, 0.2])
+    assert curves.net_benefit(is_event, risk)[24] == pytest.approx(2 / 5 - 1 / 5 * 0.25 / 0.75)
+    assert curves.roc_and_precision(is_event, risk)["auc"] == pytest.approx(
+        metrics.roc_auc_score(is_event, risk), abs=1e-4
+    )
+
+
+def test_corrected_test_is_a_t_test_with_inflated_variance():
+    differences = np.random.default_rng(0).normal(0.3, 1, 20)
+    t = scipy.stats.ttest_1samp(differences, 0).statistic / np.sqrt(1 + 20 / 4)
+    assert corrected_p_value(differences, 5) == pytest.approx(2 * scipy.stats.t.sf(abs(t), 19))
+
+
+def test_odds_ratios_match_the_two_by_two_table_and_scikit_learn():
+    exposed, y = np.repeat([1, 1, 0, 0], [30, 20, 10, 40]), np.repeat([1, 0, 1, 0], [30, 20, 10, 40])
+    found = regression_effects(pd.DataFrame({"x": exposed}), y, 0, np.arange(100)).iloc[0]
+    woolf = np.exp(np.log(6) - 1.959964 * np.sqrt(1 / 30 + 1 / 20 + 1 / 10 + 1 / 40))
+    assert (found.estimate, found.low) == pytest.approx((6, woolf))
+    frame = patients(task="multiclass")
+    terms, y = frame[["age", "marker"]], pd.factorize(frame.outcome)[0]
+    coefficients = LogisticRegression(C=1e9, tol=1e-10, max_iter=5000).fit(terms, y).coef_
+    ours = regression_effects(terms, y, 0, np.arange(300)).estimate
+    np.testing.assert_allclose(ours, np.exp(coefficients[1:] - coefficients[0]).T.ravel(), rtol=1e-3)
+    assert regression_effects(pd.DataFrame({"x": y == 1}), (y == 1) * 1, 0, np.arange(300)).estimate.isna().all()

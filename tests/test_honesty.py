@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tables import QUICK, fit, patients, prepare
+
+import tabtrial
+from tabtrial.config import RunConfig
+from tabtrial.data.builtin import synthetic_cattle
+from tabtrial.data.table import load_table
+from tabtrial.evaluation.assessment import CONSTANT, paired_gain
+from tabtrial.evaluation.splits import Splitter
+from tabtrial.families.resampling import RESAMPLINGS, resample
+
+
+def table_of(frame, **options):
+    return load_table(frame, RunConfig.parse({"target": "outcome", **options}))[0]
+
+
+def blocking(frame, **options):
+    findings = tabtrial.inspect(frame, "outcome", **options)["findings"]
+    return {(finding["code"], finding["column"]) for finding in findings if finding["severity"] == "blocks_promotion"}
+
+
+def test_identifiers_are_left_out_but_measurements_are_not():
+    random = np.random.default_rng(0)
+    frame = patients().assign(
+        counter=range(300),
+        MRN=random.permutation(10**6)[:300],
+        ref=[f"A{n:x}" for n in random.permutation(300)],
+        income=random.permutation(10**5)[:300],
+        lipid=random.integers(0, 40, 300),
+    )
+    assert table_of(frame).ignored == {"counter": "row number", "MRN": "identifier", "ref": "identifier"}
+    assert "counter" in table_of(frame, allow="counter").features
+
+
+def test_leaks_are_named_and_strong_markers_pass():
+    frame, random = patients(1000), np.random.default_rng(0)
+    is_ill = frame.outcome == "ill"
+    frame["treated"] = is_ill ^ (random.random(1000) < 0.01)
+    frame["days_in_care"] = np.where(is_ill, random.gamma(3, 3, 1000), np.nan)
+    frame["hormone"] = np.exp(3.8 * is_ill + random.normal(size=1000))
+    assert blocking(frame) == {("leak", "treated"), ("leak", "days_in_care")}
+    assert blocking(frame, allow="treated", drop="days_in_care") == set()
+    numeric = patients(task="regression")
+    assert blocking(numeric.assign(billed=np.exp(numeric.outcome / 10))) == {("leak", "billed")}
+
+
+def test_repeated_identifier_calls_for_a_group():
+    frame = patients().assign(patient=np.arange(300) // 3 * 7)
+    assert blocking(frame) == {("repeated_identifier", "patient")}
+    assert blocking(frame, group="patient") == set()
+
+
+def test_leaky_model_is_registered_but_not_promoted_until_allowed(folder):
+    frame = patients().assign(therapy=lambda frame: frame.outcome.map({"ill": "drug", "well": "rest"}))
+    result = tabtrial.run(frame, "outcome", **QUICK)
+    assert (result.version, result.promoted) == (1, False)
+    assert "CAUTION: 'therapy' alone gives the target away" in repr(result)
+    assert "therapy&#39; alone gives" in (folder / result.report).read_text().partition("</section>")[0]
+    assert not tabtrial.promote("table", 1)["promoted"]
+    assert tabtrial.run(frame, "outcome", allow="therapy", **QUICK).promoted
+
+
+def test_copies_are_one_unit_but_chance_twins_are_not():
+    units = table_of(pd.concat([patients(100)] * 2).assign(id=range(200))).units
+    assert (units[:100] == units[100:]).all()
+    assert len(set(units)) == 100
+    assert len(set(table_of(synthetic_cattle()).units)) > 1030
+
+
+def test_rows_without_a_target_are_counted():
+    frame = patients(50)
+    frame.loc[:2, "outcome"] = None
+    found = tabtrial.inspect(frame, "outcome")
+    assert found["rows"] == 47
+    assert "Left out 3 rows without a target" in found["findings"][0]["message"]
+
+
+@given(st.integers(0, 1000), st.integers(60, 300), st.integers(1, 5), st.booleans())
+def test_no_group_straddles_a_split_and_no_future_is_trained_on(seed, n, size, is_timed):
+    random = np.random.default_rng(seed)
+    units, y = random.permutation(n) // size, random.integers(0, 3, n)
+    times = units + 3 * random.random(n) if is_timed else None
+    splitter = Splitter(y, units, times, seed)
+    train, test = splitter.hold_out(0.2)
+    for ours, theirs in [(train, test), *((train[a], train[b]) for a, b in splitter.folds(train, 4))]:
+        assert not set(units[ours]) & set(units[theirs])
+        assert not is_timed or times[ours].max() < times[theirs].min()
+    assert is_timed or len(train) + len(test) == n
+
+
+@given(st.integers(0, 1000), st.integers(40, 200), st.integers(0, 100))
+def test_appended_rows_leave_old_rows_on_their_side(seed, n_old, n_new):
+    y = np.random.default_rng(seed).integers(0, 2, n_old + n_new)
+    _, old_test = Splitter(y[:n_old], np.arange(n_old), seed=seed).hold_out(0.2)
+    _, test = Splitter(y, np.arange(len(y)), seed=seed + 1).hold_out(0.2, np.isin(np.arange(n_old), old_test))
+    assert test[test < n_old].tolist() == old_test.tolist()
+    assert abs(len(test) - 0.2 * len(y)) <= 2
+    assert abs(y[test].sum() - 0.2 * y.sum()) <= 2
+
+
+def test_preprocessing_ignores_the_validation_rows():
+    dataset = prepare(patients().assign(clinic=[f"c{n % 50}" for n in range(300)])).dataset
+    before, valid = dataset.view("standard", 0).curves, dataset.folds[0][1]
+    dataset.x[valid, 0], dataset.y[valid] = 1e6, 1 - dataset.y[valid]
+    dataset._views.clear()
+    after = dataset.view("standard", 0).curves
+    assert np.array_equal(before.knots, after.knots)
+    assert np.array_equal(before.heights, after.heights)
+
+
+def test_pure_noise_tests_at_chance_with_any_resampling():
+    aucs, promoted = [], []
+    for seed in range(36):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame(random.normal(size=(300, 8))).add_prefix("x").assign(outcome=random.random(300) < 0.25)
+        model = fit(
+            frame[:120], models="logistic,decision_tree", ensembles="blend", trials=3, resampling=RESAMPLINGS[seed % 9]
+        )
+        scorers = model.scorers(model.predictor.schema.read(frame[120:]), frame.outcome[120:].to_numpy(int))
+        aucs.append(scorers["model"].value("roc_auc"))
+        promoted.append(paired_gain("log_loss", scorers["model"], scorers[CONSTANT], np.arange(180)).is_beyond_chance)
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.025)
+    assert np.mean(promoted) <= 0.1
+
+
+@pytest.mark.parametrize("name", RESAMPLINGS)
+def test_probabilities_keep_the_real_prevalence(name):
+    frame = patients(3600)
+    frame = frame[(frame.outcome == "well") | (frame.index % 4 == 0)]
+    predicted = fit(frame[:900], resampling=name, metric="balanced_accuracy").predictor.predict(frame[900:])
+    is_ill = frame.outcome[900:] == "ill"
+    assert predicted.probability_ill.mean() == pytest.approx(is_ill.mean(), abs=0.03)
+    assert (predicted.prediction[is_ill] == "ill").mean() > 0.65
+
+
+@pytest.mark.parametrize("name", RESAMPLINGS[1:])
+@pytest.mark.parametrize("levels", [[0, 0, 0], [0, 4, 4], [4, 4, 4]])
+def test_resampling_keeps_real_levels_and_tiny_classes(name, levels):
+    random, levels = np.random.default_rng(0), np.array(levels)
+    x = np.where(levels > 0, random.integers(0, 4, (85, 3)), random.normal(size=(85, 3))).astype(np.float32)
+    x[::11, 0] = np.nan
+    y = np.repeat([0, 1, 2, 3], [60, 20, 3, 2])
+    result = resample(name, x, y, levels, 0)
+    assert len(result.y) == len(result.positions) + len(result.synthetic)
+    assert (result.y[: len(result.positions)] == y[result.positions]).all()
+    assert set(result.y) == {0, 1, 2, 3}
+    assert (result.y == 3).sum() == 2
+    assert np.isin(np.nan_to_num(result.synthetic[:, levels > 0]), range(4)).all()
+    if name in ("ros", "rus", "smote", "nearmiss"):
+        assert len(set(np.bincount(result.y)[:3])) == 1
+
+
+def test_test_file_rows_that_were_trained_on_are_not_scored(folder):
+    train = patients()
+    result = tabtrial.run(train, "outcome", test=pd.concat([patients(80, seed=1), train.head(20)]), **QUICK)
+    assert result.rows == {"train": 300, "test": 80}
+    assert "20 test rows are copies" in result.cautions[0]
+
+
+def test_nested_scores_every_row_and_trains_on_all(folder):
+    result = tabtrial.run(patients(90), "outcome", nested=3, **QUICK)
+    assert result.rows == {"train": 90, "test": 90}
+    assert 0.7 < result.test["roc_auc"] < 0.99
+    assert "--nested" in tabtrial.run(patients(90), "outcome", name="plain", **QUICK).cautions[-1]

@@ -1,0 +1,170 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from tables import QUICK, cli, cli_json, fit, patients, prepare
+
+import tabtrial
+from tabtrial.data.builtin import CATTLE_COUNTS, CATTLE_OUTCOMES, ecapraf_simulation, synthetic_cattle
+from tabtrial.evaluation.metrics import proper_loss
+from tabtrial.methods.descent import descend, onto_simplex
+from tabtrial.methods.ecapraf import gap_cluster_count
+from tabtrial.methods.shrinkage import group_lasso_path
+
+SMALL = {"trials": 1, "models": ["logistic"], "folds": 2}
+
+
+@parametrize_with_checks(
+    [
+        tabtrial.GBWOEMClassifier([("lr", LogisticRegression()), ("tree", DecisionTreeClassifier(max_depth=3))], cv=2),
+        tabtrial.ECAPRAFRegressor(n_estimators=12, n_clusters=2, max_features=1.0),
+        tabtrial.AutoClassifier(**SMALL),
+        tabtrial.AutoRegressor(**SMALL),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_auto_classifier_takes_a_messy_frame():
+    train, new = patients(), patients(seed=1)
+    model = tabtrial.AutoClassifier(**SMALL).fit(train.drop(columns="outcome"), train.outcome)
+    assert model.score(new.drop(columns="outcome"), new.outcome) > 0.75
+
+
+@given(st.lists(st.floats(-50, 50), min_size=1, max_size=6))
+def test_projection_is_the_nearest_point_of_the_simplex(point):
+    point = np.array(point)
+    nearest = onto_simplex(point)
+    assert nearest.min() >= 0
+    assert nearest.sum() == pytest.approx(1)
+    assert ((np.eye(len(point)) - nearest) @ (point - nearest)).max() < 1e-8
+
+
+@pytest.mark.parametrize("init", ["uniform", "random"])
+@pytest.mark.parametrize("gradient", ["squared_error", "cross_entropy"])
+def test_descent_finds_the_weights_that_scipy_does(init, gradient):
+    random = np.random.default_rng(0)
+    risks = random.uniform(0.02, 0.98, (3, 20_000))
+    y, outputs = (random.random(20_000) < [0.7, 0.3, 0] @ risks).astype(int), np.stack([1 - risks, risks], axis=1)
+    weights, path = descend(outputs, y, init, gradient, 0.5, 50, 400, 0)
+    constraint = {"type": "eq", "fun": lambda w: w.sum() - 1}
+    best = minimize(
+        lambda w: proper_loss(y, np.tensordot(w, outputs, 1)).mean(),
+        path[0],
+        bounds=[(0, 1)] * 3,
+        constraints=constraint,
+    )
+    np.testing.assert_allclose(weights, best.x, atol=0.03)
+    np.testing.assert_allclose(path.sum(axis=1), 1)
+
+
+def test_group_lasso_with_groups_of_one_is_the_lasso_and_drops_whole_groups():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 10))
+    y = x[:, :3] @ [2, -1, 0.5] + random.normal(size=200)
+    single = group_lasso_path(x, y, np.arange(10), np.array([0.1]), False)[:, 0]
+    np.testing.assert_allclose(single, Lasso(0.1, fit_intercept=False, tol=1e-9).fit(x, y).coef_, atol=1e-3)
+    assert (group_lasso_path(x, y, np.arange(10) // 5, np.array([0.3]), False)[:, 0] != 0).tolist() == [True] * 5 + [
+        False
+    ] * 5
+
+
+def test_gap_statistic_counts_clusters():
+    assert gap_cluster_count(make_blobs(300, centers=[[0, 0], [12, 0], [30, 0]], random_state=0)[0], 0) == 3
+    assert gap_cluster_count(np.random.default_rng(0).random((300, 2)), 0) == 1
+
+
+@pytest.mark.parametrize("penalty", ["elastic_net", "lasso", "group_lasso"])
+def test_ecapraf_beats_its_forest_with_fewer_trees(penalty):
+    train, new = ecapraf_simulation(0), ecapraf_simulation(1)
+    plain, shrunk = (
+        tabtrial.ECAPRAFRegressor(200, 2, each).fit(train.iloc[:, :4], train.y) for each in ("none", penalty)
+    )
+    assert 1 - shrunk.score(new.iloc[:, :4], new.y) < 0.85 * (1 - plain.score(new.iloc[:, :4], new.y))
+    assert shrunk.n_trees_ < plain.n_trees_ == 200
+
+
+def test_ecapraf_saves_only_the_kept_trees():
+    model = fit(patients(task="regression"), models="ecapraf", params={"ecapraf.n_estimators": 100})
+    saved = np.mean([len(part.trees.trees) for part in model.predictor.ensemble.members[0].parts])
+    assert saved == model.winner.record.metrics["n_trees"] < 100
+    assert model.winner.record.metrics["weighted_mse"] == pytest.approx(model.winner.record.metrics["cv_mse"], rel=0.01)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("method", ["blend", "gbwoem", "voting", "stacking"])
+def test_ensembles_predict_well(method, task):
+    model = fit(
+        patients(task=task), models="logistic,decision_tree,knn", ensembles=method, winner=method, ensemble_trials=4
+    )
+    new = patients(500, task, seed=1)
+    y = np.searchsorted(model.predictor.target.classes, new.outcome) if task != "regression" else new.outcome.to_numpy()
+    losses = {
+        name: proper_loss(y, s.outputs).mean() for name, s in model.scorers(model.predictor.schema.read(new), y).items()
+    }
+    assert [record.state for record in model.winner.studies[method]] == ["complete"] * 4
+    assert losses["model"] < 0.8 * losses["constant prediction"]
+
+
+def test_gbwoem_tries_every_subset_from_both_starts_and_is_served(folder):
+    assert [f.name for f in prepare(patients(), models=None, ensembles="gbwoem").plan.families if f.embeds_rows] == [
+        "knn"
+    ]
+    options = QUICK | {"models": None, "ensembles": "gbwoem", "ensemble_trials": 52, "winner": "gbwoem"}
+    assert tabtrial.run(patients(150), "outcome", **options).promoted
+    from test_main_job import runs_of
+
+    client, runs = runs_of(folder, "trial")
+    trials = [run for run in runs if run.info.run_name.startswith("gbwoem")]
+    assert len({(run.data.params["subset"], run.data.params["init"]) for run in trials}) == 26 * 2
+    assert {"weights.json", "weights_path.json", "roc.svg"} <= {
+        item.path for item in client.list_artifacts(trials[0].info.run_id)
+    }
+
+
+def test_synthetic_cattle_has_the_published_counts():
+    cattle = synthetic_cattle()
+    assert cattle.outcome.value_counts().tolist() == [647, 333, 61]
+    for column, levels in CATTLE_COUNTS.items():
+        counts = pd.crosstab(cattle[column], cattle.outcome)[list(CATTLE_OUTCOMES)]
+        assert {level: tuple(row) for level, row in counts.iterrows()} == levels
+
+
+def test_compare(folder):
+    options = [
+        "--models",
+        "logistic,decision_tree",
+        "--resampling",
+        "none,smote",
+        "--trials",
+        3,
+        "--outer-folds",
+        3,
+        "--repeats",
+        1,
+    ]
+    found = cli_json("compare", "builtin:synthetic_cattle", "--target", "outcome", *options)
+    assert (len(found["results"]), len(found["tests"])) == (8, 6)
+    assert found["results"][0]["model"] == "logistic"
+    assert set(found["results"][0]["classes"]) == set(CATTLE_OUTCOMES)
+    assert all(row["peak_memory_mb"] > 50 and row["seconds"] > 0 for row in found["results"])
+    assert all(test["p"] <= test["p_holm"] <= 1 for test in found["tests"])
+    assert "<svg" in (folder / found["report"]).read_text()
+
+
+def test_features_finds_the_columns_that_matter(folder):
+    patients(500).to_csv("t.csv", index=False)
+    found = tabtrial.features("t.csv", "outcome", repeats=1, quiet=True)
+    about = found["models"]["logistic"]
+    assert set(about["subset"][:2]) == {"age", "marker"}
+    assert "dose" not in about["subset"]
+    age = next(row for row in found["odds_ratios"] if (row["term"], row["model"]) == ("age", "multivariable"))
+    assert age["low"] < np.exp(1 / 15 / 0.7) < age["high"]
+    assert "Odds ratio" in cli("features", "t.csv", "--target", "outcome", "--repeats", 1, "--outer-folds", 2).stdout
