@@ -85,7 +85,7 @@ def test_every_command_against_the_team_services(folder, services, monkeypatch):
         variables = {key: native(value) for key, value in services[name].get("environment", {}).items()}
         return service(map(native, services[name]["command"]), folder, native(health), **variables)
 
-    patients().to_csv("table.csv", index=False)
+    patients(500).to_csv("table.csv", index=False)
     studies = native(f"postgresql+psycopg2://tabtrial:{PASSWORD}@postgres:5432/optuna")
     with contextlib.ExitStack() as stack:
         for running in (postgres(ports["5432"]), started("scheduler"), started("worker")):

@@ -136,7 +136,7 @@ def test_seed_repeats_exactly_whatever_the_jobs(folder):
     one, three = (tabtrial.run(frame, "outcome", name=f"jobs{n}", jobs=n, quiet=True, **options) for n in (1, 3))
     assert (one.best, one.weights, one.cv, one.test) == (three.best, three.weights, three.cv, three.test)
     assert sum(line["pruned"] for line in one.leaderboard) > 0
-    assert tabtrial.load("jobs1").predict(frame).equals(tabtrial.load("jobs3").predict(frame))
+    assert tabtrial.load(one.model_uri).predict(frame).equals(tabtrial.load(three.model_uri).predict(frame))
     assert "<table" in one._repr_html_()
 
 

@@ -166,5 +166,5 @@ def test_features_finds_the_columns_that_matter(folder):
     assert set(about["subset"][:2]) == {"age", "marker"}
     assert "dose" not in about["subset"]
     age = next(row for row in found["odds_ratios"] if (row["term"], row["model"]) == ("age", "multivariable"))
-    assert age["low"] < np.exp(1 / 15 / 0.7) < age["high"]
+    assert age["estimate"] == pytest.approx(np.exp(1 / 15 / 0.7), abs=0.03)
     assert "Odds ratio" in cli("features", "t.csv", "--target", "outcome", "--repeats", 1, "--outer-folds", 2).stdout

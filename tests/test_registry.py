@@ -114,7 +114,7 @@ def test_copied_and_moved_projects_work_alone(tmp_path, monkeypatch):
     original, copy = tmp_path / "my study #1 100%", tmp_path / "copy"
     original.mkdir()
     monkeypatch.chdir(original)
-    tabtrial.run(patients(), "outcome", **QUICK)
+    tabtrial.run(patients(500), "outcome", **QUICK)
     expected = tabtrial.load("table").predict(patients())
     shutil.copytree(original, copy)
     before = sorted(original.rglob("*"))

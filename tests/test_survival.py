@@ -28,13 +28,13 @@ def essentials(result):
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    patients().to_csv(folder / "table.csv", index=False)
+    patients(500).to_csv(folder / "table.csv", index=False)
     return essentials(cli_json(*SEARCH, folder=folder))
 
 
 @pytest.fixture
 def table(folder):
-    patients().to_csv("table.csv", index=False)
+    patients(500).to_csv("table.csv", index=False)
 
 
 def n_finished(folder):
@@ -92,7 +92,7 @@ def test_dead_worker_is_retried_once_and_then_fails_its_trial_alone(folder):
 
 def test_a_fit_that_never_ends_still_leaves_a_model(folder):
     endless = Family("endless", lambda *_: time.sleep(3600), LOGISTIC.space, LOGISTIC.starts)
-    result = tabtrial.run(patients(), "outcome", **QUICK | {"models": [endless], "trials": None, "time_limit": 8})
+    result = tabtrial.run(patients(500), "outcome", **QUICK | {"models": [endless], "trials": None, "time_limit": 8})
     assert (result.best, result.promoted) == ("baseline-0", True)
 
 
@@ -106,7 +106,7 @@ def test_latency_bound_trims_the_model():
 
 def test_own_estimator_is_verified_in_a_fresh_process(folder):
     family = tabtrial.custom_family("mine", LogisticRegression(), {"C": (0.1, 10.0, "log")})
-    assert tabtrial.run(patients(), "outcome", **QUICK | {"models": [family]}).promoted
+    assert tabtrial.run(patients(500), "outcome", **QUICK | {"models": [family]}).promoted
 
 
 def test_full_disk_is_a_clear_error_and_the_search_resumes(folder, table, uninterrupted):

@@ -19,7 +19,8 @@ IMPORTED_AT = time.monotonic()
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     try:
         with explained_failures():
             code = _dispatch(*parse(sys.argv[1:]))

@@ -110,7 +110,10 @@ class Layout:
     def _frame(self, rows: list[Row]) -> pd.DataFrame:
         width = len(self.names)
         lines, cells = [], []
-        for line, row in rows:
+        for (line, row), (_, following) in itertools.pairwise([*rows, (0, [])]):
+            if following == self.header and len(_filled(row)) == 1 < width:
+                self._skip("title or extra heading row", line)
+                continue
             is_plain = len(row) == width and row[0] != self.header[0] and row[-1].strip()
             if kept := row if is_plain else self._irregular(line, row):
                 lines.append(line)
@@ -177,14 +180,16 @@ def _is_heading(cells: list[str], below: list[Row]) -> bool:
         if sum(_is_value(row[i]) for _, row in below[:20] if i < len(row)) > 0.7 * len(below[:20])
     ]
     words = [cell for cell in _filled(of_values) if cell.lower() not in MISSING_AMONG_NUMBERS]
-    return len(words) > max(len(of_values) / 2, 1) and not any(map(_is_value, of_values))
+    is_units_alone = bool(words) and len(_filled(of_values)) == len(_filled(cells)) and len(of_values) > 1
+    return (is_units_alone or len(words) > max(len(of_values) / 2, 1)) and not any(map(_is_value, of_values))
 
 
 def _check_is_header(row: Row) -> None:
     line, filled = row[0], _filled(row[1])
     values = [number for cell in filled if (number := parse_number(cell, "point")) is not None]
     # Numbered columns, years and wavelengths are names: they run in order.
-    in_order = len(values) > 2 and (values in (sorted(set(values)), sorted(set(values), reverse=True)))
+    is_rising, steps = values == sorted(set(values)), set(np.diff(values).tolist())
+    in_order = (len(values) > 1 and steps == {1}) or (len(values) > 5 and (is_rising or max(steps) < 0))
     if len(values) >= max(len(filled) / 2, 1) and not in_order:
         raise InputError(
             f"Line {line} looks like data, not column names. If the table has no header, pass --header-row 0; "

@@ -79,7 +79,7 @@ def delimited_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
     if hint:
         head[0] = "\n"
     sample = "\n".join(line[:SNIFFED_CHARACTERS].rstrip("\r\n") for line in head if line.strip() and line[0] != "#")
-    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS) if sample else None
     separator = options.separator or (hint and hint[1]) or (dialect and dialect.delimiter) or ","
     lines = itertools.chain(head, lines)
     if separator != "," and any(line.rstrip().endswith(",,") for line in head):
@@ -110,14 +110,26 @@ def _arff_data(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _parsed(lines: Iterable[str], lines_before: int, **dialect: Any) -> Iterator[Row]:
-    reader = csv.reader(lines, skipinitialspace=True, **dialect)
-    start = lines_before + 1
+    # A last blank line is a row of its own, unless an open quote swallows it.
+    reader = csv.reader(itertools.chain(lines, ["\n"]), skipinitialspace=True, **dialect)
+    start, held = lines_before + 1, None
     try:
         for cells in reader:
-            yield start, cells
-            start = lines_before + reader.line_num + 1
+            if held:
+                yield held
+            held, following = (start, cells), lines_before + reader.line_num + 1
+            if following > start + 1 and _holds_whole_rows(cells, following - start, reader.dialect.delimiter):
+                raise csv.Error("a quoted value holds whole rows")
+            start = following
+        if held and held[1]:
+            start = held[0]
+            raise csv.Error("the file ends inside a quoted value")
     except csv.Error as error:
         raise InputError(f"Line {start} cannot be read ({error}). Look for a quote that is never closed.") from None
+
+
+def _holds_whole_rows(cells: list[str], n_lines: int, separator: str) -> bool:
+    return len(cells) > 3 and any(cell.count(separator) == (len(cells) - 1) * (n_lines - 1) for cell in cells)
 
 
 def workbook_rows(path: Path, options: ReadOptions) -> Iterator[Row]:

@@ -81,7 +81,7 @@ def _smote(
     if is_category.all():
         sampler = SMOTEN(**options)
     else:
-        sampler = SMOTENC(np.flatnonzero(is_category), **options) if is_category.any() else SMOTE(**options)
+        sampler = SMOTENC(np.flatnonzero(is_category).tolist(), **options) if is_category.any() else SMOTE(**options)
     grown, all_y = sampler.fit_resample(prepared, y)
     synthetic = np.array(grown[len(y) :], dtype=float)
     synthetic[:, ~is_category] = synthetic[:, ~is_category] * spread + centre

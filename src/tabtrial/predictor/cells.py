@@ -49,7 +49,7 @@ class AmbiguousCellError(ValueError):
 def tidy(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_INVISIBLE).replace("\xa0", " ")
-    return text.strip()
+    return text.replace("\0", "").strip()
 
 
 def clean_names(names: Iterable[object]) -> list[str]:
@@ -77,7 +77,9 @@ def spelling(cell: Any) -> str:
 
 
 def level_key(cell: Any, keep_case: bool = False) -> str:
-    text = " ".join(spelling(cell).split())
+    text = " ".join(unicodedata.normalize("NFKC", spelling(cell)).split())
+    if text.endswith(".") and text[:-1].isalpha():
+        text = text[:-1]
     if text.endswith("0") and (whole := _WHOLE_WITH_ZEROS.fullmatch(text)):
         return whole[1]
     return text if keep_case else text.casefold()
