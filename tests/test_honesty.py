@@ -167,3 +167,27 @@ def test_nested_scores_every_row_and_trains_on_all(folder):
     assert result.rows == {"train": 90, "test": 90}
     assert 0.7 < result.test["roc_auc"] < 0.99
     assert "--nested" in tabtrial.run(patients(90), "outcome", name="plain", **QUICK).cautions[-1]
+
+
+def test_stacked_visits_and_finer_groups_do_not_hide_a_patient():
+    frame = patients().assign(patient_id=np.arange(300) % 100, admission=np.arange(300) % 200 * 3)
+    assert blocking(frame) == blocking(frame, group="admission") == {("repeated_identifier", "patient_id")}
+    with pytest.raises(tabtrial.InputError, match="identifiers"):
+        table_of(frame, subgroups="patient_id")
+
+
+def test_a_word_in_free_text_can_be_a_leak():
+    frame = patients()
+    notes = [f"seen on day {n} and {'died' if outcome == 'ill' else 'left'}" for n, outcome in enumerate(frame.outcome)]
+    assert blocking(frame.assign(notes=notes)) == {("leak", "notes")}
+
+
+def test_noise_cannot_win_the_gate_on_recall_and_known_patients_are_not_new(folder):
+    noise = patients(600).assign(outcome=np.random.default_rng(1).random(600) < 0.3, patient_id=np.arange(600) // 2)
+    result = tabtrial.run(noise, "outcome", group="patient_id", metric="recall", **QUICK)
+    assert "gain in balanced_accuracy" in result.reason
+    assert not result.promoted
+    visits = pd.concat([noise, noise.assign(age=noise.age + 1)])
+    assert tabtrial.evaluate(result.model_uri, visits)["rows"] == 2 * result.rows["test"]
+    with pytest.raises(tabtrial.InputError, match="would test nothing"):
+        tabtrial.run(noise[::2], "outcome", test=noise[1::2], **QUICK)

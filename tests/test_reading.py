@@ -220,3 +220,17 @@ def test_dates_read_back(day):
         ("%b %d, %Y", ""),
     ):
         assert cells.parse_date(day.strftime(form), order) == days
+
+
+def test_short_years_and_hours():
+    for written, meant in (
+        ("15/03/48", "1948-03-15"),
+        ("15/03/24", "2024-03-15"),
+        ("2024-01-05 8:30", "2024-01-05T08:30"),
+    ):
+        assert cells.parse_date(written, "dmy") == cells.parse_date(meant, "")
+
+
+def test_sparse_last_rows_are_data(tmp_path):
+    rows = [*ROWS, ['"two\nlines"', "1", "2", "", "a"], ["", "", "", "", "Stage II"]]
+    assert inspected(tmp_path / "t.csv", text(rows))["rows"] == 26

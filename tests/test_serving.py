@@ -71,6 +71,10 @@ def test_bad_requests_name_the_column_and_the_server_stays_up(url, rows, expecte
         response = requests.post(url, json={"dataframe_records": bad.head(1).to_dict("records")}, timeout=60)
         assert response.status_code == 400
         assert "'dose'" in response.json()["message"].rpartition("Error:")[2]
+    ragged = requests.post(
+        url, data=f"{rows.to_csv(index=False)}1,2\n".encode(), headers={"Content-Type": "text/csv"}, timeout=60
+    )
+    assert (ragged.status_code, "row 41 has 2 fields" in ragged.text) == (400, True)
     assert_same(answer(url, json={"dataframe_records": rows.to_dict("records")}), expected)
 
 

@@ -68,7 +68,7 @@ def test_kills_lose_nothing_and_leave_no_worker(folder, table, uninterrupted):
 def test_resume_extends_and_refuses_other_data(folder):
     options = QUICK | {"ensembles": "blend", "trials": 2}
     first = tabtrial.run(patients(), "outcome", **options)
-    for frame, change in ((patients(seed=1), {}), (patients(), {"folds": 4}), (patients(), {"metric": "brier"})):
+    for frame, change in ((patients(seed=1), {}), (patients(), {"folds": 4}), (patients(), {"floors": "f1=0.9"})):
         with pytest.raises(tabtrial.InputError, match="Cannot resume"):
             tabtrial.run(frame, "outcome", resume=True, **options | change)
     extended = tabtrial.run(patients(), "outcome", resume=True, **options | {"trials": 5})

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabtrial.options import Options, anything, between, names, one_of, option, pairs, switch, text, texts, whole
-from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.errors import InputError, redacted
 
 BUILTIN = "builtin:"
 
@@ -90,7 +90,7 @@ class SearchOptions(Options):
 class StudyConfig(TableOptions, SearchOptions):
     name: str | None = option(None, _model_name, "NAME", "names the experiment and model (default: the file's stem)")
     data_dir: str | None = option(None, text, "DIR", "the folder of a TOML file's data (default: the TOML's own)")
-    source: str | None = option(None, text, "TEXT", "where the data comes from, for the record")
+    source: str | None = option(None, redacted, "TEXT", "where the data comes from, for the record")
     quiet: bool = option(False, switch, None, "print no progress")
 
 

@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from tabtrial.predictor.errors import InputError
-from tabtrial.tracking.environment import redacted
+from tabtrial.predictor.errors import InputError, redacted
 from tabtrial.tracking.registry import resolve
 from tabtrial.tracking.store import Store
 

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import tabtrial
 from tabtrial import api
 from tabtrial.cli.parser import parse
-from tabtrial.predictor.errors import InputError, NotPromotedError, TabtrialError
-from tabtrial.tracking.environment import explained_failures, redacted
+from tabtrial.predictor.errors import InputError, NotPromotedError, TabtrialError, redacted
+from tabtrial.tracking.environment import explained_failures
 
 IMPORTED_AT = time.monotonic()
 

@@ -21,7 +21,7 @@ from tabtrial.predictor.schema import Schema
 
 @dataclass
 class Cohort:
-    """Rows to score. `values` is what `Schema.read` gives; `frame` holds the group and subgroup columns."""
+    """Rows to score. `values` is what `Schema.read` gives; `frame` holds the subgroup columns."""
 
     values: np.ndarray
     y: np.ndarray
@@ -38,8 +38,15 @@ class Cohort:
 
 
 def read_cohort(
-    data: Any, options: ReadOptions, schema: Schema, target: Target, group: str | None, subgroups: tuple[str, ...]
+    data: Any,
+    options: ReadOptions,
+    schema: Schema,
+    target: Target,
+    group: str | None,
+    subgroups: tuple[str, ...],
+    usual_group: str | None = None,
 ) -> Cohort:
+    """`usual_group` stands in for `group` if the table has that column."""
     assert target.reader is not None
     raw = read_table(data, options, frozenset(schema.names))
     conventions = Conventions.of(raw.frame, options)
@@ -51,17 +58,16 @@ def read_cohort(
     rows = raw.frame[~np.isnan(y)]
     if len(rows) < 2:
         raise InputError(f"Fewer than two of the rows to score have a value for {target.name!r}.")
-    groups = named_columns(raw, (group,), "group column") if group else []
+    names = named_columns(raw, subgroups, "column in --subgroups")
     frame = pd.DataFrame(
-        {
-            name: parse_column(rows[name], TableOptions(), conventions, name in groups).values
-            for name in groups + named_columns(raw, subgroups, "column in --subgroups")
-        },
-        index=rows.index,
+        {n: parse_column(rows[n], TableOptions(), conventions, False).values for n in names}, rows.index
     )
     units = np.arange(len(rows))
-    if groups:
-        units = np.where(frame[groups[0]].isna(), -1 - units, frame[groups[0]].cat.codes)
+    if group := group or (usual_group if usual_group in rows else None):
+        groups = parse_column(
+            rows[named_columns(raw, (group,), "group column")[0]], TableOptions(), conventions, True
+        ).values
+        units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     schema, y = adapted(schema, rows, options), y[~np.isnan(y)].astype(int if target.classes else float)
     return Cohort(schema.read(rows), y, units, frame, findings, rows, schema)
 

@@ -32,10 +32,13 @@ def identifier_kind(
     if len(levels) < FEWEST_SUBJECTS:
         return None
     unique_share = len(levels) / len(codes)
-    if is_number and _is_counter(known[present], words):
+    if _names_a_subject(words) and unique_share < 0.95:
+        return "repeated identifier"
+    # Patients numbered from 1 are still patients, whom a test file could share.
+    if is_number and not set(words) & _SUBJECTS and _is_counter(known[present], words):
         return "row number"
     if _names_a_subject(words):
-        return "repeated identifier" if unique_share < 0.95 else "identifier"
+        return "identifier"
     if not is_number and set(words) & _PERSONAL:
         if len(levels) > 20 and unique_share > 0.5:
             return "identifier"

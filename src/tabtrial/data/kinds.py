@@ -123,7 +123,12 @@ def _as_dates(column: Column, spelled: pd.Series, present: Counter[str], convent
     n_strays = sum(present[text] for text in strays)
     if n_strays > max(1, 4 * MOST_STRAY_SHARE * present.total()):
         return None
-    return _read_without_strays(dataclasses.replace(column, kind="date", date_order=order), spelled, strays, n_strays)
+    parsed = _read_without_strays(dataclasses.replace(column, kind="date", date_order=order), spelled, strays, n_strays)
+    if not re.search(r"\d{4}", common[0]):
+        parsed.note(
+            "short_years", f"two-digit years are read as {cells.FIRST_SHORT_YEAR} to {cells.FIRST_SHORT_YEAR + 99}."
+        )
+    return parsed
 
 
 def _read_without_strays(column: Column, spelled: pd.Series, strays: list[str], n_strays: int) -> Parsed:

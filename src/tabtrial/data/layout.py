@@ -95,12 +95,16 @@ class Layout:
             self._skip("blank row", line)
         rows = [row for row in rows if row[0] not in blank]
         recent = rows[-FOOTER_ROWS:]
-        after_gap = [line for (before, _), (line, _) in itertools.pairwise(recent) if line > before + 1]
+        after_gap = [
+            line
+            for (before, cells), (line, _) in itertools.pairwise(recent)
+            if line > before + 1 + "".join(cells).count("\n")
+        ]
         usual = statistics.median(len(_filled(cells)) for _, cells in rows[-HEAD_ROWS:]) if rows else 0
         while len(rows) > 1:
             line, filled = rows[-1][0], _filled(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
-            is_remark = len(filled) == 1 < usual - 1 and " " in filled[0] and not _is_value(filled[0])
+            is_remark = len(filled) == 1 < usual - 1 and " " in rows[-1][1][0].strip() and not _is_value(filled[0])
             is_total = _TOTALS.fullmatch(filled[0]) and all(map(_is_value, filled[1:]))
             if not (is_set_apart or is_remark or (is_total and not _is_level(filled[0], rows))):
                 break

@@ -1,25 +1,31 @@
 """Finding a column that gives the target away by itself."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from tabtrial.data.findings import Finding
+from tabtrial.data.table import Table
+from tabtrial.predictor.cells import spelling, words
 
 # The share of a constant prediction's errors that one column must remove to count as a leak.
 # Real markers stay below: TSH removes about 0.75 of them for hypothyroidism.
 LEAK_IN_LEVELS, LEAK_IN_MEASUREMENTS, LEAK_IN_REGRESSION = 0.90, 0.95, 0.98
-MOST_ROWS, FEWEST_ERRORS, NEIGHBOURS = 5000, 5, 3
+MOST_ROWS, FEWEST_ERRORS, NEIGHBOURS, MOST_WORDS = 5000, 5, 3, 100
 
 
-def find_leaks(features: pd.DataFrame, y: np.ndarray, rows: np.ndarray, is_regression: bool) -> list[Finding]:
-    rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
-    sample, y = features.iloc[rows], y[rows]
+def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None = None) -> list[Finding]:
+    rows = np.random.default_rng(0).permutation(np.arange(len(table.y)) if rows is None else rows)[:MOST_ROWS]
+    sample = table.frame[[name for name in table.features if name not in allowed]].iloc[rows]
+    y, is_regression = table.y[rows], not table.target.classes
     if (y != y[0]).sum() == 0 or (not is_regression and len(y) - np.bincount(y).max() < FEWEST_ERRORS):
         return []
     outcomes = y[:, None] if is_regression else np.eye(y.max() + 1, dtype=np.float32)[y]
     findings = []
     for name, values in sample.items():
-        share, limit = _errors_removed(values, y, outcomes, is_regression)
+        parts = [values, *(_word_indicators(values) if table.columns[name].kind == "text" else [])]
+        share, limit = max(_errors_removed(part, y, outcomes, is_regression) for part in parts)
         if share >= (LEAK_IN_REGRESSION if is_regression else limit):
             message = (
                 f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error. If it is "
@@ -27,6 +33,12 @@ def find_leaks(features: pd.DataFrame, y: np.ndarray, rows: np.ndarray, is_regre
             )
             findings.append(Finding("leak", message, "blocks_promotion", str(name)))
     return findings
+
+
+def _word_indicators(texts: pd.Series) -> list[pd.Series]:
+    each = [words(spelling(text)) for text in texts]
+    common = Counter(word for found in each for word in sorted(found)).most_common(MOST_WORDS)
+    return [pd.Series([word in found for found in each]) for word, _ in common]
 
 
 def _errors_removed(values: pd.Series, y: np.ndarray, outcomes: np.ndarray, is_regression: bool) -> tuple[float, float]:

@@ -121,6 +121,8 @@ def understand(raw: RawTable, options: TableOptions) -> Table:
     ignored, units, more = choose_features(frame, parsed, options, y)
     features = [name for name in parsed if name not in ignored]
     findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings] + more
+    if named := [name for name in getattr(options, "subgroups", ()) if "identifier" in ignored.get(name, "")]:
+        raise InputError(f"--subgroups would write the identifiers in {listed(named)} into the report. Leave it out.")
     if options.group:
         units = _joined(units, frame[options.group].cat.codes.to_numpy())
     columns = {name: item.column for name, item in parsed.items()}
@@ -176,8 +178,8 @@ def choose_features(
 
 
 def _nested_in(values: pd.Series, groups: pd.Series) -> bool:
-    """Whether grouping already protects this identifier, or it is a coarser one such as the site."""
-    return bool(groups.groupby(values, observed=True).nunique().max() <= 1 or values.nunique() < groups.nunique())
+    """Whether grouping already protects this identifier, or it is a far coarser one such as the site."""
+    return bool(groups.groupby(values, observed=True).nunique().max() <= 1 or 10 * values.nunique() <= groups.nunique())
 
 
 def _joined(records: np.ndarray, groups: np.ndarray) -> np.ndarray:

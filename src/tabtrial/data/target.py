@@ -49,7 +49,7 @@ def parse_target(
     limits.check("classes", n_distinct)
     if is_number:
         # A stray word among class numbers is a class of its own, unless it plainly means missing.
-        absent = series.map(cells.spelling).str.lower().isin(cells.MISSING_AMONG_NUMBERS - {"none", "unknown"})
+        absent = series.map(cells.spelling).str.lower().isin(cells.MISSING_AMONG_NUMBERS - {"none"})
         parsed = parse_column(series.mask(absent | series.isin([np.inf, -np.inf])), options, conventions, True)
     labels, codes = _written_labels(series, parsed.values)
     class_of = {cells.level_key(label, parsed.column.keep_case): label for label in labels}
@@ -65,7 +65,7 @@ def parse_target(
     findings = parsed.findings + [
         Finding(
             "rare_class",
-            f"Class {label!r} has only {counted(count, 'row')}: it is kept for training, but cannot be tested.",
+            f"Class {label!r} has only {counted(count, 'row')}: it is kept, but that is too few to learn or test it.",
             "warning",
             name,
         )

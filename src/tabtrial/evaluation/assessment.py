@@ -7,7 +7,7 @@ import pandas as pd
 
 from tabtrial.evaluation.curves import FEWEST_BIN_ROWS
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain, wilson
-from tabtrial.evaluation.metrics import Scorer, metric_names
+from tabtrial.evaluation.metrics import Scorer, judged_by, metric_names
 from tabtrial.predictor.model import Target
 
 CONSTANT, LINEAR = "constant prediction", "plain linear model"
@@ -55,7 +55,7 @@ def headline_metrics(target: Target, metric: str) -> tuple[str, ...]:
         "multiclass": ("roc_auc", "accuracy", "balanced_accuracy", "log_loss"),
         "regression": ("rmse", "mae", "r2"),
     }[target.task]
-    return usual if metric in usual else (metric, *usual)
+    return (*(name for name in dict.fromkeys([metric, judged_by(metric)]) if name not in usual), *usual)
 
 
 def assess(

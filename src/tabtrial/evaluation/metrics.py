@@ -28,6 +28,11 @@ def choose_metric(name: str | None, target: Target) -> str:
     return name or known[0]
 
 
+def judged_by(metric: str) -> str:
+    """The metric for verdicts. Those that look at one class can be won by calling it more often, or less."""
+    return "balanced_accuracy" if metric in ("precision", "recall", "specificity", "f1") else metric
+
+
 def as_loss(metric: str, value: float) -> float:
     return value if metric in LOWER_IS_BETTER else -value
 

@@ -38,6 +38,9 @@ _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME)
 YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d\d)" + _TIME)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _NAMED_MONTH = re.compile(rf"(?:\d{{1,2}}[- ]{_MONTH}[- ,]+(?:\d{{4}}|\d\d)|{_MONTH} \d{{1,2}},? \d{{4}}){_TIME}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.+Z-]*)?")
+# Fixed, so that a date reads the same in every year.
+FIRST_SHORT_YEAR = 1940
 _EPOCH = dt.datetime(1970, 1, 1)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
@@ -141,10 +144,12 @@ def parse_date(text: str, order: str) -> float | None:
     if parts and not order and int(parts[1]) != int(parts[3]) and max(int(parts[1]), int(parts[3])) <= 12:
         raise AmbiguousCellError("its day may come first or second; pass --date-order dmy or mdy")
     try:
-        if text[4:5] == text[7:8] == "-" and not text.lower().endswith("m"):
+        if _ISO.fullmatch(text):
             moment = dt.datetime.fromisoformat(text)
         else:
             moment = dateutil.parser.parse(text, dayfirst=bool(parts) and order == "dmy", ignoretz=True)
+            if not re.search(r"\d{4}", text):
+                moment = moment.replace(year=FIRST_SHORT_YEAR + (moment.year - FIRST_SHORT_YEAR) % 100)
     except (ValueError, OverflowError):
         return None
     return (moment.replace(tzinfo=None, microsecond=0) - _EPOCH).total_seconds() / 86400

@@ -46,7 +46,7 @@ class Column:
         values = self._read_at_once(series)
         if values is not None:
             return self.without_missing(values)
-        positions, distinct = pd.factorize(series.map(cells.spelling) if series.dtype == object else series)
+        positions, distinct = pd.factorize(series.map(self._hashable) if series.dtype == object else series)
         table = np.empty(len(distinct) + 1)
         for position, cell in enumerate([*distinct.tolist(), None]):
             try:
@@ -55,6 +55,9 @@ class Column:
                 row = series.index[np.argmax(positions == position)]
                 raise InputError(f"{str(series.index.name or 'row').capitalize()} {row}: {error}") from None
         return table[positions]
+
+    def _hashable(self, cell: Any) -> Any:
+        return cell if self.kind == "number" and type(cell) in (float, int) else cells.spelling(cell)
 
     def without_missing(self, values: np.ndarray) -> np.ndarray:
         is_declared = np.isin(values, self.missing_numbers) if self.missing_numbers else False

@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -18,6 +19,11 @@ class NotPromotedError(TabtrialError):
     def __init__(self, message: str, result: object = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+def redacted(text: object) -> str:
+    """Without the credentials in any address."""
+    return re.sub(r"://[^/\s]*@", "://***@", str(text))
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

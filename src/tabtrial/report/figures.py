@@ -18,14 +18,14 @@ def roc(by_class: Mapping[str, Mapping[str, Any]], title: str) -> str:
     chart = Chart(title, UNIT, "1 - specificity", UNIT, "Sensitivity")
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, curve) in zip(COLOURS, by_class.items(), strict=False):
-        chart.line(curve["fpr"], curve["tpr"], colour, f"AUC {curve['auc']:.3f}: {label}")
+        chart.line(curve["fpr"], curve["tpr"], colour, f"AUC {curve['auc']:.3f}, class {label}")
     return chart.svg()
 
 
 def precision_recall(by_class: Mapping[str, Mapping[str, Any]]) -> str:
     chart = Chart("Precision and recall", UNIT, "Recall (sensitivity)", UNIT, "Precision")
     for colour, (label, curve) in zip(COLOURS, by_class.items(), strict=False):
-        chart.line(curves.GRID, curve["precision"], colour, label)
+        chart.line(curves.GRID, curve["precision"], colour, f"Class {label}")
     return chart.svg()
 
 
@@ -34,7 +34,7 @@ def calibration(risks: Risks) -> str:
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, pair) in zip(COLOURS, risks.items(), strict=False):
         bins = curves.calibration_bins(*pair)
-        chart.line([risk for risk, _, _ in bins], [events / rows for _, events, rows in bins], colour, label)
+        chart.line([risk for risk, _, _ in bins], [events / rows for _, events, rows in bins], colour, f"Class {label}")
         for risk, events, rows in bins:
             chart.dot(risk, events / rows, colour)
             if len(risks) == 1:
@@ -50,7 +50,7 @@ def decision_curve(risks: Risks) -> str:
         everybody = curves.net_benefit(is_event, np.ones(len(risk)))
         shown = everybody > chart.y[0]
         chart.line(thresholds[shown], everybody[shown], colour, "Act on everybody" * (len(risks) == 1), dashed=True)
-        chart.line(thresholds, curves.net_benefit(is_event, risk), colour, f"Model: {label}")
+        chart.line(thresholds, curves.net_benefit(is_event, risk), colour, f"Model, class {label}")
     return chart.svg()
 
 
@@ -60,7 +60,7 @@ def risk_distribution(by_outcome: Mapping[str, np.ndarray], x_label: str) -> str
     chart = Chart("Predicted risk by outcome", UNIT, x_label, (0, top), "Share of the outcome's rows")
     width = 0.09 / len(shares)
     for index, (colour, (label, heights)) in enumerate(zip(COLOURS, shares.items(), strict=False)):
-        chart.key(label, colour)
+        chart.key(f"Class {label}", colour)
         for start, height in zip(np.arange(10) / 10 + 0.005 + index * width, heights, strict=True):
             chart.box((start, start + width), (0, height), colour)
     return chart.svg()

@@ -7,7 +7,7 @@ from tabtrial.evaluation import curves
 from tabtrial.evaluation.assessment import Assessment, headline_metrics
 from tabtrial.evaluation.calibration import INTERVAL_COVERAGE
 from tabtrial.evaluation.intervals import BY_CLASS, Z_95, Estimate
-from tabtrial.evaluation.metrics import metric_names
+from tabtrial.evaluation.metrics import judged_by, metric_names
 from tabtrial.predictor.model import Target
 from tabtrial.report import figures
 from tabtrial.report.document import Block, Bullets, Figure, Grid, Text
@@ -45,7 +45,7 @@ def plain_words(found: Assessment) -> list[str]:
         )
     verdicts = []
     for name, gains in found.gains.items():
-        gain = gains[found.metric].estimate
+        gain = gains[judged_by(found.metric)].estimate
         verb = (
             "clearly better than"
             if gain.low > 0
@@ -54,7 +54,10 @@ def plain_words(found: Assessment) -> list[str]:
             else "not clearly different from"
         )
         verdicts.append(f"{verb} a {name}")
-    sure = f"Brackets hold 95% intervals. On {metric_title(found.metric, target)} it is {', and '.join(verdicts)}."
+    sure = (
+        f"Brackets hold 95% intervals. On {metric_title(judged_by(found.metric), target)} "
+        f"it is {', and '.join(verdicts)}."
+    )
     return [good, sure]
 
 

@@ -75,8 +75,7 @@ class Search:
         }
         schedule = FixedSchedule if is_fixed else TimedSchedule
         self._schedule = schedule(plan, self._studies, self.budget, self.pool, self.executor.n_workers)
-        for record in self.records:
-            self._schedule.observe(record)
+        self._schedule.restore(self.records)
         while (left := self._schedule.seconds_left()) > 0:
             is_held = self._feed()
             if not self._futures and not is_held:

@@ -57,6 +57,9 @@ class FixedSchedule:
     def observe(self, record: TrialRecord) -> None:
         pass
 
+    def restore(self, records: list[TrialRecord]) -> None:
+        pass
+
     def next(self) -> Assignment | None:
         studies, most = self.studies, self.plan.options.trials or 0
         ready = [f for f in self.plan.families if studies[f.name].can_ask and studies[f.name].n_asked < most]
@@ -94,6 +97,11 @@ class TimedSchedule(FixedSchedule):
         self._trials_since += not record.is_start
         if self.pool.records and time.monotonic() >= self._next_look:
             self._look_at_blend()
+
+    def restore(self, records: list[TrialRecord]) -> None:
+        for record in records:
+            self.observe(record)
+        self._trials_since, self.has_converged = 0, False
 
     def _look_at_blend(self) -> None:
         started, pool = time.monotonic(), self.pool.snapshot()

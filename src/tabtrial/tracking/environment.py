@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tabtrial.predictor.errors import TabtrialError
+from tabtrial.predictor.errors import TabtrialError, redacted
 
 SQLITE = "sqlite:///"
 
@@ -37,10 +37,6 @@ def tracking_uri() -> str:
 def project_folder() -> Path:
     database = local_database()
     return database.parent if database else Path.cwd()
-
-
-def redacted(text: object) -> str:
-    return re.sub(r"://[^/\s]*@", "://***@", str(text))
 
 
 def is_disk_full(error: BaseException) -> bool:

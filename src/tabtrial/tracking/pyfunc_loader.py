@@ -1,5 +1,6 @@
 """MLflow's entry point into a stored model. It is copied into the model, so its imports are relative."""
 
+import csv
 import sys
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,13 @@ class ServedModel:
 
 def _read_csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
     try:
-        frame = pd.read_csv(csv_input, dtype=str, na_filter=False, index_col=False, skipinitialspace=True)
-    except ValueError as error:
+        header, *rows = filter(None, csv.reader(csv_input, skipinitialspace=True))
+        for number, row in enumerate(rows, 1):
+            if len(row) != len(header):
+                raise ValueError(f"row {number} has {len(row)} fields, but the header has {len(header)}")
+    except (ValueError, csv.Error) as error:
         raise MlflowException.invalid_parameter_value(f"The request is not valid CSV: {error}") from None
-    return frame.set_axis(clean_names(frame.columns), axis=1)
+    return pd.DataFrame(rows, columns=clean_names(header), dtype=object)
 
 
 def _load_pyfunc(path: str) -> ServedModel:

@@ -35,21 +35,25 @@ def unseen_cohort(
     store: Store, versions: list[ModelVersion], predictor: Predictor, data: Any, options: EvaluateOptions
 ) -> Cohort:
     """The table's rows, less those that any of the versions is known to have been trained on."""
-    cohort = read_cohort(data, options, predictor.schema, predictor.target, options.group, options.subgroups)
-    if not options.group:
-        cohort.units = record_ids(pd.DataFrame(cohort.values))
-    cohort.frame, seen = (
-        cohort.frame.drop(columns=[options.group] * (options.group not in (None, *options.subgroups))),
-        np.zeros(len(cohort.y), bool),
+    lineages = list(filter(None, (gate.read_lineage(store, version) for version in versions)))
+    usual_group = lineages[0].settings["group"] if lineages else None
+    cohort = read_cohort(
+        data, options, predictor.schema, predictor.target, options.group, options.subgroups, usual_group
     )
-    for lineage in filter(None, (gate.read_lineage(store, version) for version in versions)):
+    if len(set(cohort.units.tolist())) == len(cohort.y):
+        cohort.units = record_ids(pd.DataFrame(cohort.values))
+    seen = np.zeros(len(cohort.y), bool)
+    for lineage in lineages:
         first = cohort.raw.iloc[: lineage.n_rows]
         if set(lineage.columns) <= set(first.columns) and fingerprint(first[lineage.columns]) == lineage.fingerprint:
             seen |= np.isin(cohort.units, cohort.units[: lineage.n_rows][lineage.was_trained()])
     if seen.sum() > len(seen) - 2:
         raise InputError("These are the rows that the model was trained on. Give rows that it has not seen.")
     if seen.any():
-        message = f"This is the training table: the {seen.sum():,} rows that were trained on are not scored."
+        message = (
+            f"This is the training table: the {seen.sum():,} rows that were trained on, "
+            "or whose groups were, are not scored."
+        )
         cohort.findings.append(Finding("training_rows", message, "warning"))
     return cohort.subset(~seen)
 

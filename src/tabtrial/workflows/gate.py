@@ -14,7 +14,7 @@ from tabtrial.data.findings import Finding
 from tabtrial.evaluation.assessment import CONSTANT, Assessment, paired_gain, subset
 from tabtrial.evaluation.intervals import Gain
 from tabtrial.evaluation.lineage import Ancestry, Lineage
-from tabtrial.evaluation.metrics import LOWER_IS_BETTER, Scorer, metric_names
+from tabtrial.evaluation.metrics import LOWER_IS_BETTER, Scorer, judged_by, metric_names
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.model import Predictor, Target
 from tabtrial.tracking import packaging
@@ -62,8 +62,10 @@ def check_floors(config: RunConfig, target: Target) -> None:
 def blockers(predictor: Predictor, found: Assessment, findings: list[Finding], config: RunConfig) -> list[str]:
     """The reasons against promotion that do not depend on the champion."""
     reasons = [finding.message.rstrip(".") for finding in findings if finding.severity == "blocks_promotion"][:5]
-    if not (gain := found.gains[CONSTANT][found.metric]).is_beyond_chance:
-        reasons.append(f"it does not beat a constant prediction by more than chance ({_described(gain, found.metric)})")
+    if not (gain := found.gains[CONSTANT][judged_by(found.metric)]).is_beyond_chance:
+        reasons.append(
+            f"it does not beat a constant prediction by more than chance ({_described(gain, judged_by(found.metric))})"
+        )
     floors = dict(config.floors or {})
     slowest = min(floors.pop(LATENCY_FLOOR, np.inf), config.max_latency_ms or np.inf)
     if slowest < np.inf and (latency := one_row_ms(predictor)) > slowest:
@@ -124,11 +126,12 @@ def against_champion(store: Store, champion: ModelVersion, contest: Contest) -> 
     except InputError:
         return Verdict(False, f"{rival} cannot read the test rows, so the two cannot be compared")
     their_scores = dataclasses.replace(scored(theirs, values, ours.y), target=ours.target)
-    gain = paired_gain(contest.metric, ours, their_scores, contest.cohort.units[rows])
-    evidence = {"champion": champion.version, "metric": contest.metric, "rows": len(rows), "bound": gain.lower_bound_90}
+    metric = judged_by(contest.metric)
+    gain = paired_gain(metric, ours, their_scores, contest.cohort.units[rows])
+    evidence = {"champion": champion.version, "metric": metric, "rows": len(rows), "bound": gain.lower_bound_90}
     evidence |= {"difference": gain.estimate.value, "low": gain.estimate.low, "high": gain.estimate.high}
     verb = "beats" if gain.is_beyond_chance else "is not clearly better than"
-    reason = f"it {verb} {rival} on {len(rows):,} rows that neither was trained on ({_described(gain, contest.metric)})"
+    reason = f"it {verb} {rival} on {len(rows):,} rows that neither was trained on ({_described(gain, metric)})"
     return Verdict(gain.is_beyond_chance, reason, evidence)
 
 

@@ -35,7 +35,9 @@ def choose_rows(ancestry: Ancestry, config: RunConfig, earlier: list[Lineage]) -
         {"group": config.group, "time": config.time, "test_size": config.test_size},
     )
     if config.nested or config.test is not None:
-        return Holdout(rows, rows if config.nested else rows[:0], ancestry.lineage(rows, rows[:0], {}), [])
+        return Holdout(
+            rows, rows if config.nested else rows[:0], ancestry.lineage(rows, rows[:0], {"group": config.group}), []
+        )
     inherited = next((old for old in earlier if old.settings == settings and ancestry.continues(old)), None)
     splitter = Splitter(table.y, table.units, table.times, config.seed)
     train, test = splitter.hold_out(config.test_size, inherited.was_tested() if inherited else None)
@@ -55,21 +57,23 @@ def held_out_cohort(table: Table, holdout: Holdout, schema: Schema, config: RunC
         return Cohort(values, table.y[rows], table.units[rows], subgroups, [], table.raw.iloc[rows], schema)
     options = dataclasses.replace(config, sheet=None) if config.sheet else config
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
-    holdout.lineage.test_file_fingerprint = fingerprint(cohort.raw)
     shared = rows_among(cohort.values, table_values(table, schema, holdout.train))
-    if config.group:
-        trained = set(map(level_key, table.frame[config.group].cat.categories))
-        shared |= cohort.frame[config.group].astype(object).map(level_key).isin(trained).to_numpy()
-    if shared.sum() > len(shared) - 2:
+    subjects = [name for name in cohort.raw if name == config.group or "identifier" in table.ignored.get(name, "")]
+    for name in subjects:
+        shared |= cohort.raw[name].map(level_key).isin(set(table.raw[name].map(level_key)) - {""}).to_numpy()
+    if shared.sum() > len(shared) - 2 or (
+        len(shared) == len(table.y) and fingerprint(cohort.raw) == fingerprint(table.raw)
+    ):
         raise InputError(
-            "The rows of --test are copies of training rows, or belong to their groups. It would test nothing."
+            "The rows of --test are copies of training rows, or have their groups or identifiers, so it would test "
+            "nothing. If identifiers only coincide, --drop that column."
         )
     if shared.any():
         message = (
             f"{counted(int(shared.sum()), 'test row')} are copies of training rows "
-            "or share their group, and were not scored."
+            "or share their subject, and were not scored."
         )
         cohort = cohort.subset(~shared)
         cohort.findings.append(Finding("shared_test_rows", message, "warning"))
-    cohort.frame = cohort.frame[list(config.subgroups)]
+    holdout.lineage.test_file_fingerprint = fingerprint(cohort.raw)
     return cohort

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabtrial.config import TableOptions
@@ -26,8 +25,7 @@ def inspect(data: Any, options: TableOptions) -> dict[str, Any]:
     else:
         table = understand(raw, options)
         frame, ignored, target = table.frame, table.ignored, table.target
-        suspects = [name for name in table.features if name not in options.allow]
-        findings = table.findings + find_leaks(frame[suspects], table.y, np.arange(len(frame)), not target.classes)
+        findings = table.findings + find_leaks(table, options.allow)
         columns = {name: describe_column(column.kind, frame[name]) for name, column in table.columns.items()}
         outcomes = pd.Series(pd.Categorical.from_codes(table.y, target.classes) if target.classes else table.y)
         columns[target.name] = describe_column("category" if target.classes else "number", outcomes)

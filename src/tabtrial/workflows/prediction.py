@@ -30,8 +30,18 @@ def load(model: str | Path) -> Predictor:
 
 def predictions(predictor: Predictor, data: Any, options: PredictOptions, console: Console) -> Iterator[pd.DataFrame]:
     reader, schema = Reader(data, options, frozenset(predictor.schema.names)), predictor.schema
-    for block in reader:
-        schema = adapted(schema, block, options)
+    for index, block in enumerate(reader):
+        before, schema = schema, adapted(schema, block, options)
+        for old, new in zip(before.columns, schema.columns, strict=True) if index else ():
+            if (old.date_order or new.date_order, "comma" in old.number_style) != (
+                new.date_order,
+                "comma" in new.number_style,
+            ):
+                raise InputError(
+                    f"From line {block.index[0]} on, column {new.name!r} is written "
+                    "in another way than the rows before "
+                    "were read. Pass --date-order or --decimal."
+                )
         values = schema.read(block)
         table = predictor.table(values, block.index)
         if options.explain:

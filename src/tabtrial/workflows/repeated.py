@@ -17,6 +17,7 @@ from tabtrial.data.table import Table
 from tabtrial.evaluation.metrics import Scorer
 from tabtrial.evaluation.splits import Fold, Splitter
 from tabtrial.predictor.ensemble import Ensemble
+from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import decide
 from tabtrial.report.document import Document
 from tabtrial.search.cache import Cache
@@ -34,11 +35,14 @@ INNER_FOLDS = 3
 
 def outer_folds(table: Table, config: RepeatedConfig) -> list[Fold]:
     rows, seeds = np.arange(len(table.y)), range(config.seed, config.seed + config.repeats)
-    return [
+    folds = [
         fold
         for seed in seeds
         for fold in Splitter(table.y, table.units, seed=seed).folds(rows, config.outer_folds, True)
     ]
+    if table.target.classes and sum(len(set(table.y[test].tolist())) > 1 for _, test in folds) < 2:
+        raise InputError("Fewer than two folds hold more than one class. Check --group, or use fewer --outer-folds.")
+    return folds
 
 
 def inner_options(config: RepeatedConfig, model: Any, **changes: Any) -> RepeatedConfig:
@@ -76,10 +80,7 @@ def map_over_workers(
 
 
 def checked_findings(table: Table, config: RepeatedConfig, console: Console) -> list[Finding]:
-    suspects = [name for name in table.features if name not in config.allow]
-    findings = table.findings + find_leaks(
-        table.frame[suspects], table.y, np.arange(len(table.y)), not table.target.classes
-    )
+    findings = table.findings + find_leaks(table, config.allow)
     console.notices(findings)
     return findings
 

@@ -107,8 +107,7 @@ class Job:
         holdout = choose_rows(ancestry, config, _earlier_lineages(name, workspace))
         prepared = Prepared.of(table, holdout.train, config)
         cohort = held_out_cohort(table, holdout, prepared.schema, config)
-        suspects = [column for column in table.features if column not in config.allow]
-        leaks = find_leaks(table.frame[suspects], table.y, holdout.train, not table.target.classes)
+        leaks = find_leaks(table, config.allow, holdout.train)
         findings = table.findings + holdout.findings + cohort.findings + leaks
         limit = config.time_limit
         if not limit and not config.trials:

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -18,8 +19,22 @@ from tabtrial.predictor.errors import InputError
 from tabtrial.search.cache import Cache, write_json
 
 STATE_FILE = "state.json"
-# Trials made under other settings of these would not belong in the same studies.
-BINDING_OPTIONS = ("metric", "models", "resampling", "params", "seed", "min_sensitivity", "nested")
+# Trials made under other settings of these, or a verdict reached under them, would not belong to the same search.
+BINDING_OPTIONS = (
+    "metric",
+    "models",
+    "resampling",
+    "params",
+    "seed",
+    "min_sensitivity",
+    "nested",
+    "ensembles",
+    "winner",
+    "floors",
+    "allow",
+    "max_latency_ms",
+    "subgroups",
+)
 
 
 @dataclass
@@ -34,9 +49,9 @@ class State:
     result: dict[str, Any] | None = None
 
     def is_extended_by(self, config: RunConfig) -> bool:
-        if config.trials or self.trials:
-            return (config.trials or 0) > (self.trials or 0) or not config.trials
-        return (config.time_limit or 0) > (self.time_limit or 0)
+        if config.trials and self.trials:
+            return config.trials > self.trials or (config.time_limit or math.inf) > (self.time_limit or math.inf)
+        return bool(config.trials or self.trials) or (config.time_limit or 0) > (self.time_limit or 0)
 
 
 class Workspace:
@@ -72,7 +87,9 @@ def binding_options(config: RunConfig) -> dict[str, Any]:
 
 
 def check_resumable(state: State, wanted: State) -> None:
-    if state.rows != wanted.rows or state.lineage["fingerprint"] != wanted.lineage["fingerprint"]:
+    if state.rows != wanted.rows or any(
+        state.lineage[key] != wanted.lineage[key] for key in ("fingerprint", "test_file_fingerprint")
+    ):
         raise InputError(
             "Cannot resume: the data or its folds differ from that search's. Run without --resume to start anew."
         )
