@@ -191,3 +191,14 @@ def test_noise_cannot_win_the_gate_on_recall_and_known_patients_are_not_new(fold
     assert tabtrial.evaluate(result.model_uri, visits)["rows"] == 2 * result.rows["test"]
     with pytest.raises(tabtrial.InputError, match="would test nothing"):
         tabtrial.run(noise[::2], "outcome", test=noise[1::2], **QUICK)
+
+
+def test_groups_with_a_fine_category_and_cells_that_are_lists():
+    frame = patients().assign(
+        herd=np.arange(300) // 3, vet=[f"v{n % 50}" for n in range(300)], tags=[["a"], ["b"]] * 150
+    )
+    assert fit(frame, group="herd").winner.record.metrics["cv_roc_auc"] > 0.75
+
+
+def test_two_test_rows_promote_nothing(folder):
+    assert not tabtrial.run(patients(12), "outcome", **QUICK | {"folds": None}).promoted

@@ -22,7 +22,7 @@ def spellings(series: pd.Series, most: int = SAMPLED_ROWS) -> list[str]:
     if series.dtype.kind in "iufbM":
         return []
     sample = series.array[:: len(series) // most + 1]
-    return [cells.tidy(cell) for cell in set(sample.to_numpy(object).tolist()) if isinstance(cell, str)]
+    return [cells.tidy(text) for text in {cell for cell in sample.to_numpy(object).tolist() if isinstance(cell, str)}]
 
 
 def _proven_marks(texts: list[str]) -> set[str]:

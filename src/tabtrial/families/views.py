@@ -154,7 +154,7 @@ def _add_category(
             builder.lookup(feature, (np.arange(code + 2) == code) - share, -share)
     if is_small:
         return
-    inner = (units * 2654435761 >> 7) % INNER_FOLDS
+    inner = (units.astype(np.int64) * 2654435761 >> 7) % INNER_FOLDS
     cell = inner * (n_levels + 1) + codes
     rows_in = np.bincount(cell, minlength=INNER_FOLDS * (n_levels + 1)).reshape(INNER_FOLDS, -1)
     for outcome in _outcome_columns(y, MOST_ENCODED_CLASSES):

@@ -23,7 +23,7 @@ from tabtrial.tracking.store import Store
 from tabtrial.workflows.fitting import one_row_ms, scored
 
 LINEAGE_FILE, GATE_TAG = "lineage.json", "tabtrial.gate."
-LATENCY_FLOOR, FEWEST_COMMON_ROWS = "latency_ms", 10
+LATENCY_FLOOR, FEWEST_COMMON_ROWS, FEWEST_TEST_UNITS = "latency_ms", 10, 5
 
 
 @dataclass
@@ -66,6 +66,8 @@ def blockers(predictor: Predictor, found: Assessment, findings: list[Finding], c
         reasons.append(
             f"it does not beat a constant prediction by more than chance ({_described(gain, judged_by(found.metric))})"
         )
+    elif found.n_units < FEWEST_TEST_UNITS or len(set(found.scorer.y.tolist())) < 2:
+        reasons.append("its test rows are too few or too alike to tell it from a constant prediction")
     floors = dict(config.floors or {})
     slowest = min(floors.pop(LATENCY_FLOOR, np.inf), config.max_latency_ms or np.inf)
     if slowest < np.inf and (latency := one_row_ms(predictor)) > slowest:
