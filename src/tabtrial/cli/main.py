@@ -1,5 +1,6 @@
 """Running a command, and turning its outcome into output and an exit code."""
 
+import gc
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ IMPORTED_AT = time.monotonic()
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Imports and reading make millions of objects, and next to no garbage.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
@@ -35,6 +37,7 @@ def main() -> NoReturn:
         )
     except BrokenPipeError:
         os._exit(141)
+    gc.freeze()  # Collecting the libraries' objects at exit would take over a second.
     sys.exit(code)
 
 

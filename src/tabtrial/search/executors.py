@@ -1,6 +1,7 @@
 """Where tasks run. Each executor turns `submit(function, argument)` into a future of `function(data, argument)`."""
 
 import functools
+import gc
 import importlib
 import os
 import queue
@@ -66,6 +67,7 @@ class InlineExecutor:
 
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()  # Until the libraries are imported.
 
     def exit_with_parent() -> None:
         while os.getppid() == parent:
@@ -78,6 +80,9 @@ def _start_worker(parent: int) -> None:
 def _warm_up() -> None:
     for module in ("tabtrial.search.worker", "sklearn.linear_model"):
         importlib.import_module(module)
+    # loky collects garbage every second, which would otherwise walk all that the libraries hold.
+    gc.freeze()
+    gc.enable()
 
 
 @functools.lru_cache(maxsize=1)
@@ -99,7 +104,7 @@ class LocalExecutor:
         self._lock = threading.Lock()
         self._open()
         for slot in range(n_workers):
-            self._pool(slot, self._pools).submit(_warm_up)
+            self._pool(slot, self._pools)
 
     def _open(self) -> None:
         self._pools: dict[int, Any] = {}
@@ -116,6 +121,7 @@ class LocalExecutor:
                 pools[slot] = loky.ProcessPoolExecutor(
                     1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
                 )
+                pools[slot].submit(_warm_up)
             return pools[slot]
 
     def share(self, data: Any, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Loading a logged model in a process of its own, as a server would. Run as a script, this is that process."""
 
+import gc
 import json
 import os
 import subprocess
@@ -42,6 +43,7 @@ class FreshProcess:
 
 
 def _answer() -> Any:
+    gc.disable()
     import mlflow.pyfunc
     import numba  # noqa: F401 - imported while waiting
     import pandas as pd
