@@ -50,6 +50,9 @@ services:
   scheduler:
     <<: *tabtrial
     command: dask scheduler --host 0.0.0.0 --port 8786 --no-dashboard --dashboard-address 127.0.0.1:8787
+    environment:
+      # tabtrial retries a lost task once by itself.
+      DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES: "0"
     ports: ["127.0.0.1:8786:8786"]
     healthcheck:
       <<: *checks

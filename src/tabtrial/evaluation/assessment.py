@@ -13,7 +13,8 @@ from tabtrial.predictor.model import Target
 CONSTANT, LINEAR = "constant prediction", "plain linear model"
 # Below this many rows of the rarer outcome, intervals are too wide to tell a good model from a fair one.
 FEWEST_EVENTS = 30
-MOST_SUBGROUPS = 12
+# Levels of a column with more than this many could be identifiers, so they are numbered instead.
+MOST_SUBGROUPS, MOST_NAMED_LEVELS = 12, 30
 
 
 @dataclass
@@ -106,6 +107,8 @@ def _levels(values: pd.Series) -> dict[str, np.ndarray]:
         labels = pd.Series(bands[np.searchsorted([low, high], values.fillna(low))], values.index)
     else:
         labels = values.map("{:g}".format) if values.dtype.kind == "f" else values.astype(object)
+    if labels.nunique() > MOST_NAMED_LEVELS:
+        labels = pd.Series(pd.factorize(labels)[0] + 1, values.index).map("level {}".format)
     labels = labels.mask(values.isna(), "(missing)")
     counts = labels.value_counts()
     named = counts[counts >= FEWEST_BIN_ROWS].index[:MOST_SUBGROUPS]
