@@ -202,3 +202,11 @@ def test_groups_with_a_fine_category_and_cells_that_are_lists():
 
 def test_two_test_rows_promote_nothing(folder):
     assert not tabtrial.run(patients(12), "outcome", **QUICK | {"folds": None}).promoted
+
+
+def test_test_file_in_another_convention_is_scored_and_reproduced(folder):
+    seen = pd.Series(pd.date_range("2020-01-01", periods=300))
+    patients().assign(seen=seen.sample(frac=1, random_state=0).to_numpy()).to_csv("train.csv", index=False)
+    patients(seed=1).assign(seen=seen).to_csv("test.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
+    result = tabtrial.run("train.csv", "outcome", test="test.csv", **QUICK)
+    assert (result.promoted, result.rows["test"]) == (True, 300)

@@ -234,3 +234,8 @@ def test_short_years_and_hours():
 def test_sparse_last_rows_are_data(tmp_path):
     rows = [*ROWS, ['"two\nlines"', "1", "2", "", "a"], ["", "", "", "", "Stage II"]]
     assert inspected(tmp_path / "t.csv", text(rows))["rows"] == 26
+
+
+def test_every_skipped_row_is_reported(tmp_path):
+    found = inspected(tmp_path / "t.csv", text([ROWS[0], [""] * 5, *ROWS[1:]]))
+    assert [finding["message"] for finding in found["findings"]] == ["Skipped 1 blank row: line 3."]

@@ -3,7 +3,7 @@
 import itertools
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Layout:
         self.options, self.wanted = options, wanted
         self.skipped: dict[str, list[int]] = {}
         reach = HEAD_ROWS + (options.header_row or 0)
-        head = list(itertools.islice((row for row in rows if _filled(row[1])), reach))
+        head = list(itertools.islice(self._not_blank(rows), reach))
         if not head:
             raise InputError("It is empty.")
         limits.check("columns", max(len(cells) for _, cells in head))
@@ -50,6 +50,13 @@ class Layout:
         self.names = clean_names(self.header)
         self._starts_with_values = sum(_is_value(row[0]) for _, row in body) > 0.8 * len(body)
         self._rows = itertools.chain(body, rows)
+
+    def _not_blank(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for line, cells in rows:
+            if any(map(tidy, cells)):
+                yield line, cells
+            else:
+                self._skip("blank row", line)
 
     def _split_head(self, head: list[Row]) -> tuple[list[str], list[Row]]:
         chosen = self.options.header_row
@@ -90,10 +97,7 @@ class Layout:
         yield self._frame(self._without_footer(held))
 
     def _without_footer(self, rows: list[Row]) -> list[Row]:
-        blank = {line for line, cells in rows if not any(map(tidy, cells))}
-        for line in blank:
-            self._skip("blank row", line)
-        rows = [row for row in rows if row[0] not in blank]
+        rows = list(self._not_blank(rows))
         recent = rows[-FOOTER_ROWS:]
         after_gap = [
             line

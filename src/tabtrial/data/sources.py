@@ -23,7 +23,7 @@ from tabtrial.predictor.errors import InputError, listed, unknown
 Row = tuple[int, list[str]]
 SEPARATORS = [",", ";", "\t", "|"]
 ENCODING_SAMPLE_BYTES = 32 * 2**20
-SNIFFED_LINES, SNIFFED_CHARACTERS = 40, 2000
+SNIFFED_LINES, SNIFFED_CHARACTERS = 40, 600
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|(\S+))\s*(.*)""", re.IGNORECASE)
 
 

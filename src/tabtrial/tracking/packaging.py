@@ -31,7 +31,7 @@ def made_up_rows(predictor: Predictor) -> pd.DataFrame:
     for column in predictor.schema.columns:
         levels = [key for key, code in column.codes.items() if code == 0 and not column.private]
         row[column.name] = levels[-1] if levels else samples[column.kind]
-    return pd.DataFrame([row, dict.fromkeys(row)])
+    return pd.DataFrame([row, dict.fromkeys(row)], dtype=object)
 
 
 def signature(predictor: Predictor) -> ModelSignature:
@@ -94,7 +94,7 @@ def log_model(
 
 def as_request(frame: pd.DataFrame) -> dict[str, Any]:
     """Rows in the `dataframe_split` form, with every digit kept."""
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    cells = frame.to_numpy(object, na_value=None).tolist()
     plain = [[c.item() if isinstance(c, np.number | np.bool_) else c for c in row] for row in cells]
     return {"columns": list(frame.columns), "data": json.loads(json.dumps(plain, default=str))}
 

@@ -119,17 +119,15 @@ class Publisher:
         """Test rows as the user gave them, and what the model in this process makes of their cleaned form."""
         predictor = self.facts.predictor
         rows = np.arange(0, len(cohort.y), cohort.values.size // MOST_VERIFIED_CELLS + 1)
-        raw = cohort.raw.iloc[rows, find_columns(predictor.schema.names, tuple(cohort.raw.columns))]
-        raw, values = raw.set_axis(predictor.schema.names, axis=1), cohort.values[rows]
+        names, values = predictor.schema.names, cohort.values[rows]
+        cells = cohort.raw.iloc[rows].to_numpy(object)[:, find_columns(names, tuple(cohort.raw.columns))]
         # A test file may write numbers and dates in another way than the model's clients will.
         for index, (ours, theirs) in enumerate(zip(predictor.schema.columns, cohort.schema.columns, strict=True)):
-            if ours != theirs:
-                raw[ours.name] = (
-                    values[:, index]
-                    if ours.kind == "number"
-                    else pd.to_datetime((values[:, index] * 86400).round(), unit="s")
-                )
-        return packaging.as_request(raw), predictor.outputs(values)
+            if ours != theirs and ours.kind == "number":
+                cells[:, index] = values[:, index]
+            elif ours != theirs:
+                cells[:, index] = pd.to_datetime((values[:, index] * 86400).round(), unit="s").astype(object)
+        return packaging.as_request(pd.DataFrame(cells, columns=names, dtype=object)), predictor.outputs(values)
 
     def _judge(
         self, registry: Registry, version: ModelVersion, cohort: Cohort, scorer: Scorer, broken: str | None
