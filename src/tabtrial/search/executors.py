@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
@@ -102,6 +103,8 @@ class LocalExecutor:
         self.n_workers = n_workers
         self._path: Path | None = None
         self._lock = threading.Lock()
+        # loky replaces a worker that has grown, between tasks. On large tables that is welcome, and no news.
+        warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
         self._open()
         for slot in range(n_workers):
             self._pool(slot, self._pools)
