@@ -8,8 +8,9 @@ from collections.abc import Callable
 from mlflow.entities import Run
 
 from tabtrial.search.cache import TrialRecord
+from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.environment import is_disk_full
-from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, STORE_ERRORS, Entry, Store
+from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, STORE_ERRORS, Store
 
 SEARCH_TAG = "tabtrial.search"
 STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
@@ -88,22 +89,27 @@ class Recorder:
             self._known = {run.info.run_name: run for run in found}
         return self._known
 
-    def _start(self, name: str, kind: str, parent: Run, record: TrialRecord, tags: dict[str, str]) -> Run:
-        place = {KIND_TAG: kind, PARENT_TAG: parent.info.run_id, SEARCH_TAG: self.search.info.run_id}
-        tags = place | {"tabtrial.study": record.study} | tags
-        return self.store.start_run(self.search.info.experiment_id, name, tags, record.started)
+    def _place(self, kind: str, parent: Run, record: TrialRecord) -> dict[str, str]:
+        ids = {PARENT_TAG: parent.info.run_id, SEARCH_TAG: self.search.info.run_id}
+        return ids | {KIND_TAG: kind, "tabtrial.study": record.study}
 
     def _write(self, record: TrialRecord) -> None:
-        runs = self._runs()
+        runs, status = self._runs(), STATUSES[record.state]
         if record.study not in runs:
-            runs[record.study] = self._start(record.study, "study", self.search, record, {})
+            tags = self._place("study", self.search, record)
+            runs[record.study] = self.store.start_run(
+                self.search.info.experiment_id, record.study, tags, record.started
+            )
         self._best[record.study] = min(record, self._best.get(record.study, record), key=lambda trial: trial.rank)
         self._archive(record)
-        tags = {"tabtrial.state": record.state} | ({"tabtrial.cause": record.cause} if record.cause else {})
-        run = runs.pop(record.name, None) or self._start(record.name, "trial", runs[record.study], record, tags)
-        if run.info.status != STATUSES[record.state]:
+        if not (run := runs.pop(record.name, None)):
+            entry, study = self._describe(record), runs[record.study]
+            entry.tags = self._place("trial", study, record) | {"tabtrial.state": record.state}
+            entry.tags |= {"tabtrial.cause": record.cause} if record.cause else {}
+            self.store.log_ended_run(study, record.name, entry, status, record.started, record.ended)
+        elif run.info.status != status:
             self.store.log(run, self._describe(record), record.ended)
-            self.store.end_run(run, STATUSES[record.state], record.ended)
+            self.store.end_run(run, status, record.ended)
 
     def _end_studies(self) -> None:
         for study, best in self._best.items():

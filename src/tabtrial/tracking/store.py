@@ -1,22 +1,22 @@
 """The tracking store: experiments, runs and their artifacts."""
 
 import contextlib
+import dataclasses
+import functools
 import getpass
 import json
-import math
-import re
 import sqlite3
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import mlflow
 import requests
 import sqlalchemy
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Run, RunInfo, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
@@ -24,25 +24,12 @@ from mlflow.utils.uri import is_local_uri
 
 from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.tracking import sqlite
-from tabtrial.tracking.environment import local_database, project_folder, tracking_uri
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.environment import SQLITE, local_database, project_folder, tracking_uri
+from tabtrial.tracking.whole_runs import WholeRuns
 
 KIND_TAG, TARGET_TAG, PARENT_TAG = "tabtrial.kind", "tabtrial.target", "mlflow.parentRunId"
 STORE_ERRORS = (MlflowException, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError, requests.RequestException)
-
-
-@dataclass
-class Entry:
-    """What goes into one run. `series` are metrics with a value at each step."""
-
-    params: Mapping[str, Any] = field(default_factory=dict)
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    series: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
-    tags: Mapping[str, Any] = field(default_factory=dict)
-    files: Mapping[str, Any] = field(default_factory=dict)
-
-
-def safe_key(text: str) -> str:
-    return re.sub(r"[^\w .-]", "_", text)[:240]
 
 
 def user_name() -> str:
@@ -89,35 +76,45 @@ class Store:
 
     def start_run(self, experiment: str, name: str, tags: Mapping[str, Any], started: float | None = None) -> Run:
         texts = {key: str(value)[:5000] for key, value in tags.items()} | {"mlflow.user": self._user}
-        return self.client.create_run(experiment, int((started or time.time()) * 1000), texts, name)
+        return self.client.create_run(experiment, _milliseconds(started), texts, name)
 
     def log(self, run: Run, entry: Entry, moment: float | None = None) -> None:
         """Safe to repeat with the same `moment`."""
-        stamp = int((moment or time.time()) * 1000)
-        series = {key: {0: value} for key, value in entry.metrics.items()} | dict(entry.series)
-        metrics = [
-            Metric(safe_key(key), float(value), stamp, step)
-            for key, values in series.items()
-            for step, value in values.items()
-            if math.isfinite(value)
-        ]
-        params = [Param(safe_key(key), str(value)[:6000]) for key, value in entry.params.items()]
-        tags = [RunTag(key, str(value)[:5000]) for key, value in entry.tags.items()]
-        if metrics or params or tags:
-            self.client.log_batch(run.info.run_id, metrics, params, tags, synchronous=True)
+        if any(batch := entry.batch(_milliseconds(moment))):
+            self.client.log_batch(run.info.run_id, *batch, synchronous=True)
         if entry.files:
             with tempfile.TemporaryDirectory() as scratch:
-                for name, content in entry.files.items():
-                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                    text = content if isinstance(content, str) else json.dumps(content, default=str, ensure_ascii=False)
-                    Path(scratch, name).write_text(text, encoding="utf-8")
+                entry.write_files(Path(scratch))
                 self.upload(run, Path(scratch))
+
+    def log_ended_run(self, parent: Run, name: str, entry: Entry, status: str, started: float, ended: float) -> None:
+        """A run that is already over, in the experiment of `parent`."""
+        beside, experiment = (
+            parent.info.artifact_uri.removesuffix(f"/{parent.info.run_id}/artifacts"),
+            parent.info.experiment_id,
+        )
+        if not self._whole_runs or not (folder := local_path(beside)):
+            run = self.start_run(experiment, name, entry.tags, started)
+            self.log(run, dataclasses.replace(entry, tags={}), ended)
+            self.end_run(run, status, ended)
+            return
+        # The files go first, under an id that repeats, so that a kill leaves neither half a run nor stray files.
+        run_id = uuid.uuid5(uuid.UUID(parent.info.run_id), name).hex
+        entry.write_files(folder / run_id / "artifacts")
+        times, artifacts = (_milliseconds(started), _milliseconds(ended)), f"{beside}/{run_id}/artifacts"
+        info = RunInfo(run_id, experiment, self._user, status, *times, "active", artifacts, name)
+        metrics, params, tags = entry.batch(info.end_time)
+        self._whole_runs.insert(info, metrics, params, [*tags, RunTag("mlflow.user", self._user)])
+
+    @functools.cached_property
+    def _whole_runs(self) -> WholeRuns | None:
+        return WholeRuns(self.uri) if self.uri.startswith(SQLITE) else None
 
     def upload(self, run: Run, folder: Path, path: str | None = None) -> None:
         get_artifact_repository(run.info.artifact_uri, tracking_uri=self.uri).log_artifacts(str(folder), path)
 
     def end_run(self, run: Run, status: str = "FINISHED", ended: float | None = None) -> None:
-        self.client.set_terminated(run.info.run_id, status, int((ended or time.time()) * 1000))
+        self.client.set_terminated(run.info.run_id, status, _milliseconds(ended))
 
     def runs(self, experiment: str, condition: str) -> Iterator[Run]:
         """Newest first."""
@@ -153,6 +150,10 @@ class Store:
     def read_json(self, uri: str) -> Any:
         with self.fetched(uri) as path:
             return json.loads(path.read_bytes())
+
+
+def _milliseconds(moment: float | None) -> int:
+    return int((moment or time.time()) * 1000)
 
 
 def local_path(uri: str) -> Path | None:

@@ -18,7 +18,8 @@ from tabtrial.evaluation.statistics import corrected_p_value, fold_estimate, hol
 from tabtrial.report import figures
 from tabtrial.report.document import Bullets, Document, Figure, Grid, Text
 from tabtrial.search.executors import Executor
-from tabtrial.tracking.store import Entry, Store
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.store import Store
 from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Prepared
 from tabtrial.workflows.repeated import (

@@ -8,8 +8,9 @@ from tabtrial.predictor.errors import TabtrialError
 from tabtrial.report import figures
 from tabtrial.search.archive import Archive
 from tabtrial.search.cache import Cache, TrialRecord
+from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.recorder import Recorder
-from tabtrial.tracking.store import STORE_ERRORS, Entry, Run, Store
+from tabtrial.tracking.store import STORE_ERRORS, Run, Store
 
 MOST_PATH_STEPS, SECONDS_TO_WRAP_UP = 12, 10
 

@@ -21,10 +21,11 @@ from tabtrial.report.performance import plain_words
 from tabtrial.report.run_report import run_report
 from tabtrial.search.selection import leaderboard
 from tabtrial.tracking import packaging
+from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.registry import ModelVersion, Registry
-from tabtrial.tracking.store import Entry, Run, Store, local_path
+from tabtrial.tracking.store import Run, Store, local_path
 from tabtrial.workflows import gate
 from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Model

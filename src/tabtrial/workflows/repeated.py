@@ -25,7 +25,8 @@ from tabtrial.search.coordinator import Search
 from tabtrial.search.executors import Executor, InlineExecutor
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import choose_winner
-from tabtrial.tracking.store import KIND_TAG, Entry, Store
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.store import KIND_TAG, Store
 from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Prepared
 from tabtrial.workflows.publishing import report_path

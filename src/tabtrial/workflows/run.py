@@ -24,11 +24,12 @@ from tabtrial.search.coordinator import BASELINE_STUDY
 from tabtrial.search.executors import Executor
 from tabtrial.search.plan import default_time_limit
 from tabtrial.search.schedules import Budget
+from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.environment import local_database, project_folder, tracking_uri
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.recorder import Recorder, end_abandoned
 from tabtrial.tracking.registry import Registry
-from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, Entry, Run, Store
+from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, Run, Store
 from tabtrial.workflows import gate
 from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Model, Prepared, fit_model
