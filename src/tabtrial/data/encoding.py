@@ -19,7 +19,7 @@ MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
 def fit_schema(table: Table, rows: np.ndarray) -> Schema:
     fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
     columns = [table.columns[name] for name in table.features]
-    return Schema([fitters[column.kind](column, table.cleaned[column.name].array[rows]) for column in columns])
+    return Schema([fitters[column.kind](column, table.cleaned[column.name].values[rows]) for column in columns])
 
 
 def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
@@ -31,14 +31,14 @@ def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
     return values
 
 
-def _with_units(column: Column, values: pd.api.extensions.ExtensionArray) -> Column:
-    sample = np.asarray(values)[:: len(values) // MOST_SAMPLED_ROWS + 1]
+def _with_units(column: Column, values: np.ndarray) -> Column:
+    sample = values[:: len(values) // MOST_SAMPLED_ROWS + 1]
     distinct = np.unique(sample[~np.isnan(sample)])
     if len(distinct) < 2:
         return column
     middle = distinct[len(distinct) // 2]
     spread = np.sort(np.abs(distinct / 2 - middle / 2))[len(distinct) // 2]
-    unit = 2.0 ** np.clip(np.ceil(np.log2(spread)), -1000, 1000)
+    unit = 2.0 ** min(max(np.ceil(np.log2(spread)), -1000), 1000)
     shift = np.round(middle / unit) * unit if abs(middle) / 1000 > unit else 0.0
     return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
 

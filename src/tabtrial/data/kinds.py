@@ -52,8 +52,8 @@ def parse_column(series: pd.Series, options: TableOptions, conventions: Conventi
         if (numbers := _ordinary_numbers(series, conventions)) is not None:
             column.number_style = "point" if conventions.file_marks == {"."} or options.decimal == "." else "plain"
             return _finished_numbers(Parsed(column, pd.Series(numbers, series.index, copy=False)))
-    positions, distinct = pd.factorize(series.map(cells.spelling) if series.dtype == object else series)
-    texts = [cells.spelling(cell) for cell in distinct.tolist()] + [""]
+    positions, distinct = cells.distinct(series)
+    texts = [cells.spelling(cell) for cell in distinct]
     counts = np.bincount(positions % len(texts), minlength=len(texts))
     declared = {cells.level_key(text) for text in options.missing}
     if declared:

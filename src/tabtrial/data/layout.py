@@ -25,6 +25,11 @@ def _filled(cells: list[str]) -> list[str]:
     return [text for cell in cells if (text := tidy(cell))]
 
 
+def _usual_width(rows: list[Row]) -> int:
+    """How many cells most rows fill."""
+    return statistics.median_high([len(list(filter(str.strip, cells))) for _, cells in rows] or [0])
+
+
 def _is_value(cell: str) -> bool:
     return parse_number(tidy(cell), "point") is not None or looks_like_date(tidy(cell))
 
@@ -67,7 +72,7 @@ class Layout:
         if chosen:
             position = [line for line, _ in head].index(chosen)
         else:
-            usual = statistics.median_high(len(_filled(cells)) for _, cells in head[-len(head) // 2 :])
+            usual = _usual_width(head[-len(head) // 2 :])
             enough = max(0.6 * usual, min(usual, 2))
             position = next(i for i, (_, cells) in enumerate(head) if len(_filled(cells)) >= enough)
             position = next((i for i, (_, cells) in enumerate(head) if self._names_wanted(cells)), position)
@@ -104,7 +109,7 @@ class Layout:
             for (before, cells), (line, _) in itertools.pairwise(recent)
             if line > before + 1 + "".join(cells).count("\n")
         ]
-        usual = statistics.median(len(_filled(cells)) for _, cells in rows[-HEAD_ROWS:]) if rows else 0
+        usual = _usual_width(rows[-HEAD_ROWS:])
         while len(rows) > 1:
             line, filled = rows[-1][0], _filled(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2

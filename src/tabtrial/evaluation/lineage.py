@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.table import Table
@@ -29,34 +30,41 @@ class Lineage:
         return _unpacked(self.tested, self.n_rows)
 
 
-class Ancestry:
-    """Relates a table to the rows of earlier versions."""
+class Descent:
+    """Relates rows, as they were given, to those of earlier versions."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, raw: pd.DataFrame, units: np.ndarray) -> None:
+        self._raw, self._units = raw, units
         self._fingerprints: dict[tuple[object, ...], str] = {}
 
     def _fingerprint(self, n_rows: int, columns: list[str]) -> str:
         key = (n_rows, *columns)
         if key not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(self.table.raw.iloc[:n_rows][columns])
+            self._fingerprints[key] = fingerprint(self._raw.iloc[:n_rows][columns])
         return self._fingerprints[key]
+
+    def continues(self, earlier: Lineage) -> bool:
+        """Whether the rows start with the earlier version's, unchanged and in the same order."""
+        has_rows = len(self._raw) >= earlier.n_rows and set(earlier.columns) <= set(self._raw.columns)
+        return has_rows and self._fingerprint(earlier.n_rows, earlier.columns) == earlier.fingerprint
+
+    def unseen_by(self, earlier: Lineage) -> np.ndarray:
+        """Marks the rows that a version which these continue was not trained on, nor on their group or copy."""
+        return ~np.isin(self._units, self._units[: earlier.n_rows][earlier.was_trained()])
+
+
+class Ancestry(Descent):
+    """The descent of a table that is being trained on."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.raw, table.units)
+        self.table = table
 
     def lineage(self, train: np.ndarray, test: np.ndarray, settings: dict[str, Any]) -> Lineage:
         n_rows, columns = len(self.table.y), [self.table.target.name, *self.table.features]
         return Lineage(
             n_rows, columns, self._fingerprint(n_rows, columns), _packed(train, n_rows), _packed(test, n_rows), settings
         )
-
-    def continues(self, earlier: Lineage) -> bool:
-        """Whether the table starts with the earlier version's rows, unchanged and in the same order."""
-        has_rows = len(self.table.y) >= earlier.n_rows and set(earlier.columns) <= set(self.table.raw.columns)
-        return has_rows and self._fingerprint(earlier.n_rows, earlier.columns) == earlier.fingerprint
-
-    def unseen_by(self, earlier: Lineage) -> np.ndarray:
-        """Marks the rows that a version which this table continues was not trained on, nor on their group or copy."""
-        units = self.table.units
-        return ~np.isin(units, units[: earlier.n_rows][earlier.was_trained()])
 
 
 def _packed(rows: np.ndarray, n_rows: int) -> str:

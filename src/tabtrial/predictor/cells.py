@@ -1,11 +1,11 @@
-"""What one cell means. Every function sees a single cell, so no row can change another's reading."""
+"""What one cell means. Each is read alone, so no row can change another's reading."""
 
 import datetime as dt
 import hashlib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import dateutil.parser
@@ -77,6 +77,12 @@ def spelling(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def distinct(series: pd.Series, hashable: Callable[[Any], Any] = spelling) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position in a list of the distinct cells, so that each is read once. A blank is last, at -1."""
+    positions, found = pd.factorize(series.map(hashable) if series.dtype == object else series)
+    return positions, [*found.tolist(), None]
 
 
 def level_key(cell: Any, keep_case: bool = False) -> str:

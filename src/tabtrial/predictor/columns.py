@@ -46,9 +46,9 @@ class Column:
         values = self._read_at_once(series)
         if values is not None:
             return self.without_missing(values)
-        positions, distinct = pd.factorize(series.map(self._hashable) if series.dtype == object else series)
-        table = np.empty(len(distinct) + 1)
-        for position, cell in enumerate([*distinct.tolist(), None]):
+        positions, distinct = cells.distinct(series, self._hashable)
+        table = np.empty(len(distinct))
+        for position, cell in enumerate(distinct):
             try:
                 table[position] = self.read_cell(cell)
             except InputError as error:

@@ -44,7 +44,8 @@ class Schema:
         """float32 features: one for each column but text, then the extra ones of dates and text."""
         direct, shift, scale, expanded = self._layout
         with np.errstate(over="ignore"):
-            scaled = (values[:, direct] - shift) * scale
+            scaled = (values if len(direct) == len(self.columns) else values[:, direct]) - shift
+            scaled *= scale
         main = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE, out=scaled).astype(np.float32)
         extra = [self.columns[index].extra_features(values[:, index]) for index in expanded]
         return np.concatenate([main, *extra], axis=1, dtype=np.float32) if extra else main

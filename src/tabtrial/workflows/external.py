@@ -13,6 +13,7 @@ from tabtrial.data.findings import Finding
 from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.profile import drift
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR, assess
+from tabtrial.evaluation.lineage import Descent
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import Predictor
 from tabtrial.report.document import Bullets, Document, Grid, Text
@@ -24,8 +25,9 @@ from tabtrial.report.performance import (
     subgroup_blocks,
 )
 from tabtrial.tracking import packaging
+from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.registry import ModelVersion, Registry, resolve
-from tabtrial.tracking.store import KIND_TAG, Entry, Store
+from tabtrial.tracking.store import KIND_TAG, Store
 from tabtrial.workflows import gate
 from tabtrial.workflows.fitting import constant_scorer, scored
 from tabtrial.workflows.publishing import LINEAR_FOLDER, REFERENCE_FILE, intervals_of, logged_scores, report_path
@@ -42,11 +44,9 @@ def unseen_cohort(
     )
     if len(set(cohort.units.tolist())) == len(cohort.y):
         cohort.units = record_ids(pd.DataFrame(cohort.values))
-    seen = np.zeros(len(cohort.y), bool)
-    for lineage in lineages:
-        first = cohort.raw.iloc[: lineage.n_rows]
-        if set(lineage.columns) <= set(first.columns) and fingerprint(first[lineage.columns]) == lineage.fingerprint:
-            seen |= np.isin(cohort.units, cohort.units[: lineage.n_rows][lineage.was_trained()])
+    seen, descent = np.zeros(len(cohort.y), bool), Descent(cohort.raw, cohort.units)
+    for lineage in filter(descent.continues, lineages):
+        seen |= ~descent.unseen_by(lineage)
     if seen.sum() > len(seen) - 2:
         raise InputError("These are the rows that the model was trained on. Give rows that it has not seen.")
     if seen.any():
