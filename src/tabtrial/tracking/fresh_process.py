@@ -42,12 +42,24 @@ class FreshProcess:
         return None
 
 
+def _reuse_compiled_kernels() -> None:
+    """Where the model's copy of a kernel is the same code as ours, take ours: it is compiled, which saves seconds."""
+    import numba
+
+    from tabtrial.predictor import kernels
+
+    ours = {kernel.py_func.__code__: kernel for kernel in vars(kernels).values() if hasattr(kernel, "py_func")}
+    njit = numba.njit
+    njit(lambda: None)()  # Numba starts up at its first call.
+    numba.njit = lambda **options: lambda function: ours.get(function.__code__) or njit(**options)(function)
+
+
 def _answer() -> Any:
     gc.disable()
     import mlflow.pyfunc
-    import numba  # noqa: F401 - imported while waiting
     import pandas as pd
 
+    _reuse_compiled_kernels()
     request = json.load(sys.stdin)
     try:
         model = mlflow.pyfunc.load_model(request["uri"])

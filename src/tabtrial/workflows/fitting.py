@@ -102,9 +102,6 @@ def fit_model(
     search = Search(dataset, plan, executor, cache, budget, on_trial)
     baseline = search.fit_baseline()
     background = _background(prepared)
-    if not is_searched:
-        search.run()
-    on_searched()
     y = dataset.y[dataset.validated]
 
     def predictor(ensemble: Ensemble, outputs: np.ndarray) -> Predictor:
@@ -115,9 +112,14 @@ def fit_model(
         candidate = Predictor(prepared.schema, dataset.target, ensemble, background)
         return one_row_ms(candidate) <= 0.85 * (plan.options.max_latency_ms or math.inf)
 
+    linear = predictor(Ensemble([baseline[0]], np.ones(1)), baseline[1])
+    # A first prediction starts Numba, which must not come after the search has spent the time.
+    linear.outputs(background.centroids)
+    if not is_searched:
+        search.run()
+    on_searched()
     winner = choose_winner(search, baseline, is_fast_enough if plan.options.max_latency_ms else None)
     constant = class_shares(dataset.y, dataset.target.size) if dataset.target.classes else np.array([dataset.y.mean()])
-    linear = predictor(Ensemble([baseline[0]], np.ones(1)), baseline[1])
     return Model(predictor(winner.ensemble, winner.out_of_fold), linear, constant, winner)
 
 

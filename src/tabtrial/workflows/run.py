@@ -41,7 +41,7 @@ from tabtrial.workflows.result import RunResult
 from tabtrial.workflows.workspace import State, Workspace, binding_options, check_resumable, claimed, discard, store_key
 
 # Measured costs of what follows the search.
-FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 3.7, 2.5e-5, 0.03, 1e-3
+FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 2.6, 2.5e-5, 0.01, 7e-4
 EXPLAINING_SHARE, FEWEST_EXPLAINED, MOST_EXPLAINED = 0.02, 5, 200
 
 
