@@ -18,9 +18,12 @@ SMALL = {
     "ecapraf.n_clusters": 2,
     "catboost.depth": 3,
     "cnn.filters": 2,
+    "lightgbm.pairs": 6,
+    "mlp.activation": "silu",
+    "mlp.width": 4,
 }
 MEMBERS = {
-    "classifier": ("multiclass", ["lightgbm", "catboost", "logistic", "cnn", "svm", "knn"]),
+    "classifier": ("multiclass", ["lightgbm", "catboost", "logistic", "cnn", "svm", "knn", "mlp"]),
     "regressor": ("regression", ["adaboost", "ecapraf", "random_features", tabtrial.custom_family("own", Ridge())]),
 }
 

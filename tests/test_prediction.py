@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
 from tables import fit, patients
@@ -50,6 +51,15 @@ def test_kinds(predictor):
     kinds = {column.name: column.kind for column in predictor.schema.columns}
     assert (kinds["code"], kinds["seen"], kinds["note"], kinds["ratio"]) == ("category", "date", "text", "number")
     assert "empty" not in kinds
+
+
+def test_a_large_batch_on_threads_equals_small_ones_and_restores_blas(predictor):
+    frame = messy()
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = threadpoolctl.threadpool_info()
+        found = predictor.predict(pd.concat([frame] * 50))
+        assert threadpoolctl.threadpool_info() == before
+    assert_close(found, pd.concat([predictor.predict(frame)] * 50))
 
 
 @given(st.lists(st.integers(0, 199), min_size=1, max_size=60))
@@ -150,8 +160,9 @@ def test_formulas_stay_text_in_csv():
 
 
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
-def test_models_saved_in_format_1_predict_as_they_did(name):
-    folder = SAVED / "format-1" / name
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+def test_saved_models_predict_as_they_did(version, name):
+    folder = SAVED / f"format-{version}" / name
     expected = json.loads((folder / "expected.json").read_text())
     predicted = storage.load(folder).predict(expected["rows"])
     np.testing.assert_allclose(predicted.iloc[:, 1:], expected["numbers"], rtol=1e-6)

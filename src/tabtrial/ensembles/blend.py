@@ -7,12 +7,14 @@ from tabtrial.evaluation.calibration import fit_calibration
 from tabtrial.families.base import Params, Range, Space
 from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY
 
-DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.002}
+DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.001}
 MOST_ROWS = 20_000
+# A member stays if it cuts the loss by the share `trim` for each unit of its prediction time. In nanoseconds a row.
+COST_UNIT, MEMBER_COST = 100_000, 2000
 
 
 def space(pool: Pool) -> Space:
-    return {"per_family": Range(1, 12, log=True), "steps": Range(8, 30), "trim": Range(0.0015, 0.01, log=True)}
+    return {"per_family": Range(1, 12, log=True), "steps": Range(8, 30), "trim": Range(0.001, 0.01, log=True)}
 
 
 def weigh(params: Params, pool: Pool) -> np.ndarray:
@@ -39,14 +41,12 @@ def weigh(params: Params, pool: Pool) -> np.ndarray:
         total += terms[pick]
         if candidates[pick] < best_loss:
             weights, best_loss = counts / step, candidates[pick]
-    # A member stays if it improves the loss by `trim` times its share of the blend's prediction time, or more.
-    costs = pool.costs[allowed] + 0.02 * pool.costs[allowed] @ (weights > 0)
-    total_cost = costs @ (weights > 0)
+    costs = (pool.costs[allowed] + MEMBER_COST) / COST_UNIT
     while len(members := np.flatnonzero(weights)) > 1:
         mixture, own = weights[members] @ terms[members], weights[members, None]
         without = (mixture - own * terms[members]) / (1 - own)
         harm = losses(without if is_regression else np.maximum(without, 1e-9)) - losses(mixture)
-        margin = harm - params["trim"] * best_loss * costs[members] / total_cost
+        margin = harm - params["trim"] * best_loss * costs[members]
         if margin.min() > 0:
             break
         weights[members[margin.argmin()]] = 0

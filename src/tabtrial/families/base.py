@@ -38,14 +38,16 @@ class Shape:
 
 @dataclass(frozen=True)
 class Start:
-    """A good known configuration. Across families, those of lower `turn` run first."""
+    """A good known configuration. Under a time limit, those of lower `turn` run first, across families."""
 
     turn: float
     params: Params
 
 
 def starts_from(default: Params, *changes: tuple[float, Params]) -> list[Start]:
-    return [Start(turn, default | change) for turn, change in changes]
+    """The first change gives the default configuration, and the others follow in their turn."""
+    ordered = [changes[0], *sorted(changes[1:], key=lambda change: change[0])]
+    return [Start(turn, default | change) for turn, change in ordered]
 
 
 @dataclass
@@ -117,6 +119,10 @@ def tree_views(shape: Shape) -> list[str]:
     return ["tree", "tree_target"] if shape.has_categories else ["tree"]
 
 
+def is_expandable(shape: Shape) -> bool:
+    """Whether there is time and memory for several inputs from each feature."""
+    return shape.n_features <= 200 and shape.n_rows * shape.n_features <= 3_000_000
+
+
 def smooth_views(shape: Shape) -> list[str]:
-    fits_in_pieces = shape.n_features <= 200 and shape.n_rows * shape.n_features <= 3_000_000
-    return ["standard", "quantile", "pieces"] if fits_in_pieces else ["standard", "quantile"]
+    return ["standard", "quantile", "pieces"] if is_expandable(shape) else ["standard", "quantile"]

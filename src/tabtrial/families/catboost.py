@@ -8,7 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
+from tabtrial.families.base import (
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    is_expandable,
+    starts_from,
+    tree_views,
+)
+from tabtrial.families.pairs import pair_counts, with_pairs
 from tabtrial.families.stopping import Stopper, boosting_patience
 from tabtrial.predictor.parts import Dense, SymmetricTrees
 
@@ -23,6 +36,7 @@ def space(shape: Shape) -> Space:
         "l2_leaf_reg": Range(0.3, 20.0, log=True),
         "random_strength": Range(0.1, 5.0, log=True),
         "rsm": Range(0.1, 1.0),
+        "pairs": pair_counts(shape),
     }
 
 
@@ -33,9 +47,16 @@ def starts(shape: Shape) -> list[Start]:
         "depth": 5 if shape.n_rows < 2000 else 6,
         "l2_leaf_reg": 2.0,
         "random_strength": 1.0,
-        "rsm": float(np.clip(10 / shape.n_features, 0.1, 1)),
     }
-    return starts_from(default, (8, {}))
+
+    def with_count(pairs: int) -> Params:
+        return {"pairs": pairs, "rsm": float(np.clip(10 / (shape.n_features + pairs), 0.1, 1))}
+
+    if not is_expandable(shape):
+        return starts_from(default, (8, with_count(0)))
+    paired = with_count(pair_counts(shape)[1])
+    plain_turn, paired_turn = (19, 12) if shape.n_rows < 10_000 else (7, 15)
+    return starts_from(default, (plain_turn, with_count(0)), (paired_turn, paired))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
@@ -87,4 +108,6 @@ def _export(model: dict[str, Any], n_outputs: int) -> SymmetricTrees:
     return SymmetricTrees(features, thresholds, leaves, np.zeros(n_outputs) + bias)
 
 
-FAMILY = Family("catboost", fit, space, starts, is_default=lambda shape: shape.n_classes <= 20, watches_clock=True)
+FAMILY = Family(
+    "catboost", with_pairs(fit), space, starts, is_default=lambda shape: shape.n_classes <= 20, watches_clock=True
+)

@@ -9,7 +9,7 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
-    return [Start(15, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
+    return [Start(9, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
 
 
 def fit(params: Params, rows: Rows) -> Fitted:

@@ -2,21 +2,27 @@
 
 from functools import partial
 
-from tabtrial.families.base import Family, Shape, Start, starts_from
+from tabtrial.families.base import Family, Shape, Space, Start, is_expandable, starts_from
 from tabtrial.families.forests import fit_forest, forest_space, tree_count
+from tabtrial.families.pairs import pair_counts, with_pairs
+
+
+def space(shape: Shape) -> Space:
+    return {**forest_space(shape), "pairs": pair_counts(shape)}
 
 
 def starts(shape: Shape) -> list[Start]:
-    default = {"view": "tree", "n_estimators": tree_count(shape), "max_features": 0.6, "min_samples_leaf": 1}
-    return starts_from(
-        default, (6 if shape.n_rows < 10_000 else 12, {}), (20, {"min_samples_leaf": 4, "max_features": 0.9})
-    )
+    plain = {"view": "tree", "n_estimators": tree_count(shape), "max_features": 0.6, "min_samples_leaf": 1, "pairs": 0}
+    turn, smooth = 6 if shape.n_rows < 10_000 else 12, {"min_samples_leaf": 4, "max_features": 0.9}
+    if not is_expandable(shape):
+        return starts_from(plain, (turn, {}), (22, smooth))
+    return starts_from(plain, (16, {}), (turn, {"pairs": pair_counts(shape)[1], "max_features": 0.25}), (22, smooth))
 
 
 FAMILY = Family(
     "extra_trees",
-    partial(fit_forest, "ExtraTrees"),
-    forest_space,
+    with_pairs(partial(fit_forest, "ExtraTrees")),
+    space,
     starts,
     link="identity",
     is_default=lambda shape: shape.n_rows < 100_000,

@@ -9,7 +9,9 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
-    return starts_from({"view": "standard"}, (9.5, {"alpha": 0.005 if shape.n_features < shape.n_rows else 0.04}))
+    # With more columns than rows, little else finds the few that matter.
+    start = (9.5, {"alpha": 0.005}) if shape.n_features < shape.n_rows else (-1, {"alpha": 0.04})
+    return starts_from({"view": "standard"}, start)
 
 
 def fit(params: Params, rows: Rows) -> Fitted:

@@ -1,14 +1,31 @@
 """LightGBM."""
 
 import re
+import time
 from functools import partial
 
 import numpy as np
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
+from tabtrial.families.base import (
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    is_expandable,
+    starts_from,
+    tree_views,
+)
+from tabtrial.families.pairs import pair_counts, with_pairs
 from tabtrial.families.stopping import Stopper, boosting_patience
 from tabtrial.families.tree_export import Nodes, pack
 from tabtrial.predictor.parts import Trees
+
+# What the learning rate times the number of rounds comes to in a typical fit that stops by itself.
+WHOLE_FIT, FASTEST_RATE = 18, 0.25
 
 
 def space(shape: Shape) -> Space:
@@ -21,6 +38,7 @@ def space(shape: Shape) -> Space:
         "bagging_fraction": Range(0.5, 1.0),
         "lambda_l2": Range(1e-3, 30.0, log=True),
         "extra_trees": [False, True],
+        "pairs": pair_counts(shape),
     }
 
 
@@ -35,6 +53,7 @@ def starts(shape: Shape) -> list[Start]:
         "bagging_fraction": 0.8 if is_small else 1.0,
         "lambda_l2": 0.5,
         "extra_trees": False,
+        "pairs": 0,
     }
     randomised = {"view": "tree", "extra_trees": True, "learning_rate": 0.1, "min_data_in_leaf": 3 if is_small else 8}
     shallow = {
@@ -49,7 +68,19 @@ def starts(shape: Shape) -> list[Start]:
         "feature_fraction": 0.45,
         "bagging_fraction": 0.8,
     }
-    return starts_from(default, (2, {}), (7, randomised), (10, shallow), (16 if shape.n_rows < 10_000 else 6, deep))
+    changes: list[tuple[float, Params]] = [(2, {}), (10, shallow), (18 if shape.n_rows < 10_000 else 6, deep)]
+    if not is_expandable(shape):
+        return starts_from(default, *changes, (7, randomised))
+    _, some, many = pair_counts(shape)
+    slow = {"pairs": many, "feature_fraction": 0.15, "learning_rate": 0.05, "num_leaves": 16 if is_small else 48}
+    return starts_from(
+        default,
+        *changes,
+        (7 if shape.n_rows < 10_000 else 11, randomised | {"pairs": some, "feature_fraction": 0.3}),
+        (12, {"pairs": some, "feature_fraction": 0.2}),
+        (16, randomised | slow),
+        (20, randomised),
+    )
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
@@ -70,15 +101,24 @@ def fit(params: Params, rows: Rows) -> Fitted:
     }
     train = lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=params)
     booster = lightgbm.Booster(params, train).add_valid(train.create_valid(rows.x_valid, rows.y_valid), "valid")
-    stopper = Stopper(rows, boosting_patience(params["learning_rate"]))
+    rate, started = params["learning_rate"], time.monotonic()
+    stopper = Stopper(rows, boosting_patience(rate))
     while True:
         for _ in range(4):
             booster.update()
+        if stopper.rounds == 8 and (hurried := _hurried_rate(started, rows.deadline, 12)) > rate:
+            booster.reset_parameter({"learning_rate": (rate := hurried)})
         if stopper.should_stop(booster.eval_valid()[0][2], 4):
             break
     part = _export(booster.model_to_string(num_iteration=stopper.kept_rounds), rows.n_outputs)
     scores = partial(booster.predict, raw_score=True, num_iteration=stopper.kept_rounds)
-    return Fitted(part, scores, stages=stopper.stages(part))
+    return Fitted(part, scores, {"learning_rate_used": rate}, stages=stopper.stages(part))
+
+
+def _hurried_rate(started: float, deadline: float, rounds_done: int) -> float:
+    """The rate at which the rounds that there is time for make a whole fit: cut short, a slow one is worse."""
+    affordable = rounds_done * max(deadline - started, 1e-6) / max(time.monotonic() - started, 1e-6)
+    return min(WHOLE_FIT / affordable, FASTEST_RATE)
 
 
 def _export(model: str, n_outputs: int) -> Trees:
@@ -111,4 +151,4 @@ def _export(model: str, n_outputs: int) -> Trees:
     return pack(nodes, np.arange(len(sizes)) % n_outputs, np.zeros(n_outputs))
 
 
-FAMILY = Family("lightgbm", fit, space, starts, is_default=lambda _: True, watches_clock=True)
+FAMILY = Family("lightgbm", with_pairs(fit), space, starts, is_default=lambda _: True, watches_clock=True)

@@ -23,6 +23,8 @@ def space(shape: Shape) -> Space:
         "view": smooth_views(shape),
         "width": Range(32, 192, log=True),
         "depth": Range(1, 3),
+        "activation": ["relu", "silu"],
+        "batch_size": Range(64, 512, log=True),
         "learning_rate": Range(2e-3, 3e-2, log=True),
         "weight_decay": Range(3e-3, 1.0, log=True),
         "dropout": Range(0.0, 0.4),
@@ -31,10 +33,23 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
-    epochs = int(np.clip(1400 / math.sqrt(shape.n_rows), 10, 60))
-    default = {"view": "standard", "width": 64, "depth": 2, "learning_rate": 0.01, "weight_decay": 0.1, "dropout": 0.1}
-    long = {"view": "quantile", "width": 96, "depth": 3, "epochs": 2 * epochs, "dropout": 0.0, "weight_decay": 0.2}
-    return starts_from(default | {"epochs": epochs}, (5, {}), (9, {"view": smooth_views(shape)[-1]}), (14, long))
+    epochs, pieces = int(np.clip(1400 / math.sqrt(shape.n_rows), 10, 60)), smooth_views(shape)[-1]
+    batch = 64 if shape.n_rows < 2300 else 128 if shape.n_rows < 9000 else 256
+    default = {"view": "standard", "width": 64, "depth": 2, "activation": "relu", "batch_size": batch}
+    default |= {"learning_rate": 0.01, "weight_decay": 0.1, "dropout": 0.1, "epochs": epochs}
+    long = {"depth": 3, "epochs": 3 * epochs, "dropout": 0.05, "weight_decay": 0.3}
+    smooth = long | {"activation": "silu", "learning_rate": 0.02, "batch_size": 2 * batch}
+    return starts_from(
+        default,
+        (5, {}),
+        (5.5, {"view": pieces}),
+        (8, {"activation": "silu", "epochs": 2 * epochs, "learning_rate": 0.02, "dropout": 0.05}),
+        (10, long | {"view": pieces}),
+        (13, long | {"view": "quantile", "width": 96, "epochs": 2 * epochs, "dropout": 0.0, "weight_decay": 0.2}),
+        (15, smooth | {"view": "quantile", "width": 96, "dropout": 0.1, "weight_decay": 0.2}),
+        (17, smooth | {"view": pieces, "weight_decay": 0.4}),
+        (23, {"width": 160, "depth": 3, "dropout": 0.15, "learning_rate": 0.006, "weight_decay": 0.3}),
+    )
 
 
 @compiled
@@ -50,10 +65,22 @@ def _adam_step(
         values[i] = keep * values[i] - step * rates[i] * first[i] / np.sqrt(second[i])
 
 
+def _activate(hidden: np.ndarray, activation: str) -> np.ndarray:
+    """In place. Returns the activation's derivative."""
+    if activation == "relu":
+        return np.asarray(np.maximum(hidden, 0, out=hidden) > 0)
+    gate = np.tanh(0.5 * hidden)
+    gate *= 0.5
+    gate += 0.5
+    hidden *= gate
+    return np.asarray(gate + hidden * (1 - gate))
+
+
 class Network:
     """All parameters live in one flat array, so that a step of the optimiser is one loop."""
 
-    def __init__(self, sizes: list[int], random: np.random.Generator) -> None:
+    def __init__(self, sizes: list[int], activation: str, random: np.random.Generator) -> None:
+        self.activation = activation
         layers = list(itertools.pairwise(sizes))
         shapes = [(sizes[0],), *layers, *((outputs,) for _, outputs in layers)]
         ends = np.cumsum([math.prod(shape) for shape in shapes])
@@ -72,11 +99,11 @@ class Network:
 
     def forward(self, x: np.ndarray, keeps: np.ndarray | None = None) -> tuple[list[np.ndarray], np.ndarray]:
         """Each layer's input, and the scores. `keeps` holds a dropout mask for each hidden layer."""
-        inputs = [x * self.scale]
+        inputs, self._gains = [x * self.scale], []
         for depth, (weights, bias) in enumerate(zip(self.weights[:-1], self.biases, strict=False)):
             hidden = inputs[-1] @ weights
             hidden += bias
-            np.maximum(hidden, 0, out=hidden)
+            self._gains.append(_activate(hidden, self.activation))
             if keeps is not None:
                 hidden *= keeps[depth]
             inputs.append(hidden)
@@ -84,7 +111,7 @@ class Network:
 
     def exported(self) -> Dense:
         weights = [self.weights[0] * self.scale[:, None], *self.weights[1:]]
-        return Dense([layer.T.copy() for layer in weights], [bias.copy() for bias in self.biases])
+        return Dense([layer.T.copy() for layer in weights], [bias.copy() for bias in self.biases], self.activation)
 
     def backward(self, x: np.ndarray, inputs: list[np.ndarray], error: np.ndarray, keeps: np.ndarray | None) -> None:
         ones = np.ones(len(x), np.float32)
@@ -93,7 +120,7 @@ class Network:
             np.dot(ones, error, out=self.bias_slopes[depth])
             if depth:
                 error = np.dot(error, self.weights[depth].T)
-                error *= inputs[depth] > 0
+                error *= self._gains[depth - 1]
                 if keeps is not None:
                     error *= keeps[depth - 1]
         np.einsum("ij,ij->i", self.weight_slopes[0], self.weights[0], out=self.scale_slope)
@@ -102,8 +129,8 @@ class Network:
 
 def fit(params: Params, rows: Rows) -> Fitted:
     random, n_rows, width = np.random.default_rng(rows.seed), len(rows.y), params["width"]
-    network = Network([rows.x.shape[1], *[width] * params["depth"], rows.n_classes or 1], random)
-    outcomes, batch = rows.outcomes(), min(n_rows, 64 if n_rows < 2000 else 128 if n_rows < 8000 else 256)
+    network = Network([rows.x.shape[1], *[width] * params["depth"], rows.n_classes or 1], params["activation"], random)
+    outcomes, batch = rows.outcomes(), min(n_rows, params["batch_size"])
     if rows.n_classes:
         network.biases[-1][:] = np.log(outcomes.mean(axis=0))
     n_steps = int(np.clip(params["epochs"] * n_rows / batch, 60, MOST_STEPS))

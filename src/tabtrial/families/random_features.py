@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from
+from tabtrial.families.relevance import relevance
 from tabtrial.predictor.parts import Dense, Part
 
 # Least-squares scores for classes span about 0 to 1; this brings them to the scale of log odds.
@@ -33,7 +34,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
 
     random, (n_rows, n_inputs) = np.random.default_rng(rows.seed), rows.x.shape
     n_waves = 512 if n_rows < 3000 else 768
-    stretch = _relevance(rows) ** params["relevance"]
+    # So that the kernel can ignore the inputs that do not matter.
+    stretch = relevance(rows) ** params["relevance"]
     stretch *= np.sqrt(2 * params["gamma"] / (rows.x.var(axis=0) @ stretch**2 or 1))
     frequencies = random.standard_normal((n_waves, n_inputs)) * stretch
     if params["kernel"] == "matern":
@@ -69,17 +71,6 @@ def fit(params: Params, rows: Rows) -> Fitted:
     path = [solve(ridge) for ridge in RIDGES]
     best = min(path, key=lambda weights: float(np.sum((valid_waves @ weights - valid_outcomes) ** 2)))
     return Fitted(exported(best), library_scores, stages=[exported(weights) for weights in path if rows.wants_stages])
-
-
-def _relevance(rows: Rows) -> np.ndarray:
-    """Each input's importance to a small forest, so that the kernel can ignore the inputs that do not matter."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    step = len(rows.y) // 3000 + 1
-    forest = ExtraTreesRegressor(10, max_features=0.4, min_samples_leaf=3, random_state=rows.seed)
-    outcomes = rows.outcomes()[::step, :20]
-    importance = forest.fit(rows.x[::step], outcomes if rows.n_classes > 2 else outcomes[:, 0]).feature_importances_
-    return np.asarray(importance + 0.02 / len(importance))
 
 
 FAMILY = Family(

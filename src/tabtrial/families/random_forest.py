@@ -8,7 +8,7 @@ from tabtrial.families.forests import fit_forest, forest_space, tree_count
 
 def starts(shape: Shape) -> list[Start]:
     default = {"view": tree_views(shape)[-1], "n_estimators": tree_count(shape), "max_features": 0.33}
-    return starts_from(default, (13 if shape.n_rows < 10_000 else 18, {"min_samples_leaf": 1}))
+    return starts_from(default, (17, {"min_samples_leaf": 1}))
 
 
 FAMILY = Family(

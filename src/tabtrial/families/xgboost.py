@@ -34,7 +34,7 @@ def starts(shape: Shape) -> list[Start]:
         "colsample_bynode": 0.4,
         "reg_lambda": 1.0,
     }
-    return starts_from(default, (12, {}))
+    return starts_from(default, (21 if shape.n_rows < 10_000 else 12, {}))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:

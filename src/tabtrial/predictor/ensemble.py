@@ -3,17 +3,22 @@
 Outputs are laid out output by row: one line for each class, or a single line for regression.
 """
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import threadpoolctl
 
 from .parts import Curves, Part
 
 Link = Literal["identity", "softmax", "exp"]
 Rule = Literal["mean", "vote", "stack"]
 SMALLEST_PROBABILITY = 1e-7
-BLOCK_ROWS = 512
+BLOCK_ROWS, FEWEST_BLOCKS_FOR_THREADS = 512, 16
+# The setting is the whole process's: two callers at once could each restore what the other had set.
+_BLAS_SETTING = threading.Lock()
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -105,9 +110,23 @@ class Ensemble:
     def outputs(self, features: np.ndarray) -> np.ndarray:
         """Outputs for a feature matrix laid out row by feature."""
         result = np.empty((self.members[0].output.size, len(features)))
-        for start in range(0, len(features), BLOCK_ROWS):
+
+        def fill(start: int) -> None:
             rows = slice(start, start + BLOCK_ROWS)
             result[:, rows] = self._block_outputs(np.array(features[rows].T, order="C"))
+
+        starts = range(0, len(features), BLOCK_ROWS)
+        if len(starts) < FEWEST_BLOCKS_FOR_THREADS:
+            for start in starts:
+                fill(start)
+            return result
+        # The threads that the user allows BLAS take a block each instead, which also speeds the trees.
+        with (
+            _BLAS_SETTING,
+            threadpoolctl.threadpool_limits(1, "blas") as limits,
+            ThreadPoolExecutor(limits.get_original_num_threads()["blas"] or 1) as threads,
+        ):
+            list(threads.map(fill, starts))
         return result
 
     def _block_outputs(self, block: np.ndarray) -> np.ndarray:

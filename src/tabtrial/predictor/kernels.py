@@ -78,9 +78,11 @@ def add_trees(
             here, given, threshold = np.int32(node), x[splits[node, 0]], thresholds[node]
             left, right, if_missing = splits[node, 1], splits[node, 2], splits[node, 3]
             for row in range(n_rows):
-                child = left if given[row] <= threshold else if_missing
-                child = right if given[row] > threshold else child
-                at[row] = child if at[row] == here else at[row]
+                value, now = given[row], at[row]
+                child = np.int32(left if value <= threshold else if_missing)
+                child = np.int32(right if value > threshold else child)
+                # Arithmetic, because a conditional store compiles to masked writes that are four times slower.
+                at[row] = np.int32(now + np.int32(now == here) * np.int32(child - here))
         # One step for every row in turn keeps many memory reads in flight.
         walking = n_swept < n_splits
         while walking:

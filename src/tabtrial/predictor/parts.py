@@ -76,6 +76,41 @@ class SymmetricTrees:
 
 
 @dataclass
+class Pairs:
+    """Features made of two inputs each: the ratios, then the products, then `first + slope * second`."""
+
+    first: np.ndarray
+    second: np.ndarray
+    n_ratios: int
+    slopes: np.ndarray
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """The inputs, then the new features. A division by zero gives a missing value."""
+        out, second = np.concatenate([x, x[self.first]]), x[self.second]
+        made, n_scaled = out[len(x) :], self.first.size - self.slopes.size
+        with np.errstate(all="ignore"):
+            made[: self.n_ratios] /= second[: self.n_ratios]
+            made[self.n_ratios : n_scaled] *= second[self.n_ratios : n_scaled]
+            made[n_scaled:] += self.slopes[:, None] * second[n_scaled:]
+        made[np.abs(made) > 1e30] = np.nan
+        return out
+
+
+@dataclass
+class Paired:
+    """A model that also reads features made of pairs of its inputs."""
+
+    pairs: Pairs
+    part: Part
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.part.scores(self.pairs.apply(x))
+
+    def cost(self) -> float:
+        return self.part.cost() + self.pairs.first.size
+
+
+@dataclass
 class MedianOfTrees:
     """The weighted median of trees that each have an output of their own."""
 
@@ -112,7 +147,7 @@ class ClusteredTrees:
 
 @dataclass
 class Dense:
-    """Linear layers with one activation between them: "relu" or "cos"."""
+    """Linear layers with one activation between them: "relu", "silu" or "cos"."""
 
     weights: list[np.ndarray]
     biases: list[np.ndarray]
@@ -128,6 +163,9 @@ class Dense:
         for depth, (weights, bias) in enumerate(self._layers):
             if depth and self.activation == "cos":
                 np.cos(x, out=x, dtype=np.float32)
+            elif depth and self.activation == "silu":
+                x *= 0.5
+                x += x * np.tanh(x, dtype=np.float32)
             elif depth:
                 np.maximum(x, 0, out=x)
             x = weights @ x
@@ -135,7 +173,7 @@ class Dense:
         return x
 
     def cost(self) -> float:
-        return sum(0.05 * w.size + (3 if self.activation == "cos" else 1) * len(w) for w in self.weights)
+        return sum(0.05 * w.size + (1 if self.activation == "relu" else 3) * len(w) for w in self.weights)
 
 
 @dataclass

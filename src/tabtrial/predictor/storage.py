@@ -16,7 +16,7 @@ from .explain import Background
 from .model import Predictor, Target
 from .schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 ALIGNMENT = 64
 
@@ -34,6 +34,8 @@ KINDS: dict[str, type] = {
     "curves": parts.Curves,
     "trees": parts.Trees,
     "symmetric_trees": parts.SymmetricTrees,
+    "pairs": parts.Pairs,
+    "paired": parts.Paired,
     "median_of_trees": parts.MedianOfTrees,
     "clustered_trees": parts.ClusteredTrees,
     "dense": parts.Dense,

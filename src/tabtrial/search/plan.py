@@ -80,6 +80,7 @@ class Plan:
         return space | {name: [value] for name, value in self.fixed.get(family.name, {}).items()}
 
     def starts(self, family: Family) -> list[Start]:
+        """With a number of trials the default configuration leads; against the clock, whatever pays soonest."""
         starts = family.starts(self.shape)
         if self.resampling:
             first = starts[0]
@@ -90,6 +91,7 @@ class Plan:
             # About half of the starts learn the logarithm, which gives the blend both kinds.
             starts = [Start(start.turn, start.params | {"log_target": start.turn % 2 == 1}) for start in starts]
         held = [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
+        held = held if self.options.trials else sorted(held, key=lambda start: start.turn)
         return [start for index, start in enumerate(held) if start.params not in [s.params for s in held[:index]]]
 
     def class_weights(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray | None:

@@ -15,7 +15,7 @@ from tabtrial.search.pool import TrialPool
 from tabtrial.search.studies import Study
 
 BATCH = 4
-# The most of the search's worker time that one trial may take.
+# The most of the search's worker time that one trial may take. Variety pays on small tables, so starts get less.
 START_SHARE, TUNED_SHARE = 0.15, 0.25
 # Every family gets at least this share of the time that an equal split would give it.
 EXPLORATION = 0.15
@@ -126,7 +126,8 @@ class TimedSchedule(FixedSchedule):
         if not families or self.has_converged:
             return None
         family = min(families, key=self._priority)
-        share = START_SHARE if self._next_turn(family) < math.inf else TUNED_SHARE
+        is_small = self.plan.shape.n_rows < 10_000
+        share = START_SHARE if is_small and self._next_turn(family) < math.inf else TUNED_SHARE
         seconds = max(min(max(share, 0.6 / len(self.plan.families)) * self._worker_seconds, 0.7 * left), 0.0)
         return Assignment(family, self._rows(family, seconds), seconds / n_folds)
 

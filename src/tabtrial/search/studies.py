@@ -121,7 +121,7 @@ def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTri
     return optuna.trial.create_trial(
         state=STATES[record.state],
         value=record.loss if record.state == "complete" else None,
-        params=record.params,
+        params={key: record.params[key] for key in space},
         distributions=space,
         intermediate_values=dict(enumerate(record.rung_losses)),
         user_attrs={"run_name": record.name, "cause": record.cause, "weights": record.weights},
@@ -130,8 +130,10 @@ def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTri
 
 def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:
     """How much each hyperparameter sets a study's best trials apart, by Optuna's PED-ANOVA."""
-    study, distributions = optuna.create_study(), {key: distribution(allowed) for key, allowed in space.items()}
-    study.add_trials([frozen(record, distributions) for record in records if record.state == "complete"])
+    study, complete = optuna.create_study(), [record for record in records if record.state == "complete"]
+    # A search resumed from an earlier release has trials with fewer hyperparameters.
+    distributions = {key: distribution(space[key]) for key in space if all(key in r.params for r in complete)}
+    study.add_trials([frozen(record, distributions) for record in complete])
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
         found = optuna.importance.get_param_importances(study, evaluator=evaluator)

@@ -20,7 +20,7 @@ from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.parts import UserEstimator
 from tabtrial.tracking.store import Store
 
-SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "python-dateutil")
+SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "python-dateutil", "threadpoolctl")
 DATA_FOLDER, EXAMPLE_FILE = "data/tabtrial", "example.json"
 
 

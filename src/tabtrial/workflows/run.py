@@ -41,7 +41,9 @@ from tabtrial.workflows.result import RunResult
 from tabtrial.workflows.workspace import State, Workspace, binding_options, check_resumable, claimed, discard, store_key
 
 # Measured costs of what follows the search.
-FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 2.6, 2.5e-5, 0.01, 7e-4
+FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 2.4, 2.5e-5, 0.01, 7e-4
+# The bootstrap draws fewer samples of more rows, so its time levels off.
+BOOTSTRAP_SECONDS_PER_CELL, MOST_BOOTSTRAP_SECONDS = 2e-4, 1.0
 EXPLAINING_SHARE, FEWEST_EXPLAINED, MOST_EXPLAINED = 0.02, 5, 200
 
 
@@ -159,7 +161,9 @@ class Job:
         explaining = min(EXPLAINING_SHARE * limit, 5) if limit < math.inf else 0.5
 
         def reserve(cost: float) -> float:
-            testing = len(cohort.y) * (2e-9 * cost + SECONDS_PER_TEST_CELL * max(plan.target.size / 2, 1))
+            cells = len(cohort.y) * max(plan.target.size / 2, 1)
+            testing = 2e-9 * cost * len(cohort.y) + SECONDS_PER_TEST_CELL * cells
+            testing += min(BOOTSTRAP_SECONDS_PER_CELL * cells, MOST_BOOTSTRAP_SECONDS)
             fixed = FINISH_SECONDS + explaining + SECONDS_PER_COLUMN * cohort.values.shape[1]
             return fixed + testing + SECONDS_PER_TRIAL * min(recorder.n_waiting, 30)
 
