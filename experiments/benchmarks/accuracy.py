@@ -28,6 +28,7 @@ PEER_PACKAGES = {
     "flaml": ["flaml[automl]==2.8.*", "catboost"],
 }
 RUNS = [("autogluon", 120), ("flaml", 120), ("tabtrial", 30), ("tabtrial", 60)]
+BATCH_ROWS = 100_000
 TABTRIAL = str(Path(sys.executable).with_name("tabtrial"))
 
 
@@ -94,16 +95,25 @@ def on_every_core(function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> 
         return list(pool.map(on_free_core, jobs))
 
 
-def prediction_times(work: Path, name: str, n_rows: int, core: int) -> dict[str, float]:
-    times = {}
-    for system, seconds in (("autogluon", 120), ("tabtrial", 60)):
+def prediction_times(work: Path, system: str, seconds: int, name: str, core: int) -> dict[str, float]:
+    folder = result_folder(work, system, seconds, name)
+    if not (saved := folder / "prediction-times.json").exists():
         python = sys.executable if system == "tabtrial" else peer_python(work, system)
-        folder = result_folder(work, system, seconds, name)
-        arguments = [HERE / "latency.py", system, folder, work / "splits" / name / "test.csv", n_rows]
+        arguments = [HERE / "latency.py", system, folder, work / "splits" / name / "test.csv", BATCH_ROWS]
         command = map(str, ["taskset", "-c", core, python, *arguments])
-        printed = subprocess.check_output(list(command), cwd=folder, env=os.environ | ONE_THREAD)
-        times |= {f"{system} {key}": value for key, value in json.loads(printed.splitlines()[-1]).items()}
-    return times
+        saved.write_bytes(
+            subprocess.check_output(list(command), cwd=folder, env=os.environ | ONE_THREAD).splitlines()[-1]
+        )
+    return json.loads(saved.read_bytes())
+
+
+def print_prediction_times(work: Path, names: list[str]) -> None:
+    theirs, ours = (
+        pd.DataFrame(on_every_core(prediction_times, [(work, *run, name) for name in names]), names)
+        for run in (RUNS[0], RUNS[-1])
+    )
+    times = pd.concat({"autogluon": theirs, "tabtrial": ours, "times faster": theirs / ours}, axis=1)
+    print(pd.concat([times, times.agg(["median", "min"])]).round(2).to_string())
 
 
 def test_loss(work: Path, system: str, seconds: int, name: str) -> float:
@@ -157,9 +167,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the files of tables.toml")
     parser.add_argument(
-        "--work", type=Path, required=True, help="for environments and results; finished fits are reused"
+        "--work", type=Path, required=True, help="for environments and results; what is finished is reused"
     )
-    parser.add_argument("--batch-rows", type=int, default=100_000, help="the batch for prediction times; 0 for none")
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     arguments = parser.parse_args()
     work, names = arguments.work.resolve(), arguments.tables
@@ -170,13 +179,7 @@ def main() -> None:
     jobs = [(work, *run, name) for run in RUNS for name in names]
     on_every_core(fit, [job for job in jobs if not (result_folder(*job) / "seconds.txt").exists()])
     print_losses(work, names)
-    if arguments.batch_rows:
-        times = pd.DataFrame(
-            on_every_core(prediction_times, [(work, name, arguments.batch_rows) for name in names]), names
-        )
-        for measure in ("one_row_ms", "batch_seconds"):
-            times[f"{measure} ratio"] = times[f"autogluon {measure}"] / times[f"tabtrial {measure}"]
-        print(pd.concat([times, times.agg(["median", "min"])]).round(2).to_string())
+    print_prediction_times(work, names)
 
 
 if __name__ == "__main__":

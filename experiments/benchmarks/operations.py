@@ -1,4 +1,4 @@
-"""The cost of tracking, scaling over cores, serving under load, and surviving kills. All on synthetic data."""
+"""The cost of tracking, growth with cores and trials, serving under load, and kills. All on synthetic data."""
 
 import argparse
 import contextlib
@@ -20,11 +20,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import requests
-from scale import TABTRIAL, synthetic
+from scale import RUN, TABTRIAL, measured, synthetic
 
 from tabtrial.tracking.store import Store
 
-RUN = [TABTRIAL, "run", "table.csv", "--target", "y", "--json", "--quiet"]
 EMPTY_MODEL = """
 import pandas as pd
 class Empty:
@@ -36,7 +35,7 @@ def _load_pyfunc(path):
 
 
 def run(*options: object, prefix: tuple[str, ...] = ()) -> dict:
-    return json.loads(subprocess.check_output([*prefix, *RUN, *map(str, options)]))
+    return json.loads(subprocess.check_output([*prefix, TABTRIAL, *RUN, *map(str, options)]))
 
 
 def tracking() -> None:
@@ -95,6 +94,14 @@ def cores() -> None:
     )
 
 
+def memory() -> None:
+    """The peak of all processes, with few trials and with many. Each trial's forests take megabytes."""
+    for trials in (20, 200):
+        options = ["--name", f"memory{trials}", "--models", "extra_trees,decision_tree", "--trials", trials]
+        printed, _, peak = measured(Path.cwd(), *RUN, *options, "--folds", 2, "--params", "extra_trees.n_estimators=50")
+        print(f"{json.loads(printed)['trials']} trials: {peak:.2f} GB")
+
+
 @contextlib.contextmanager
 def served(uri: str) -> Iterator[tuple[str, psutil.Process]]:
     with socket.socket() as probe:
@@ -139,13 +146,13 @@ def serving() -> None:
         print(
             f"p50: empty {statistics.median(call(empty, 400)):.2f} ms, ours {statistics.median(call(ours, 400)):.2f} ms"
         )
-        started, memory = time.perf_counter(), []
+        started, sizes = time.perf_counter(), []
         for _ in range(5):
             with ThreadPoolExecutor(8) as pool:
                 list(pool.map(call, [ours] * 8, [250] * 8))
-            memory.append(round(sum(each.memory_info().rss for each in server.children(True)) / 2**20))
+            sizes.append(round(sum(each.memory_info().rss for each in server.children(True)) / 2**20))
         print(
-            f"10,000 requests without an error in {time.perf_counter() - started:.0f} s; MB after each 2,000: {memory}"
+            f"10,000 requests without an error in {time.perf_counter() - started:.0f} s; MB after each 2,000: {sizes}"
         )
 
 
@@ -157,7 +164,9 @@ def kills() -> None:
         name, n_searches = f"killed{n_searches}", n_searches + 1
         while n_kills < 30:
             process = psutil.Popen(
-                [*RUN, "--name", name, *options, "--resume"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                [TABTRIAL, *RUN, "--name", name, *options, "--resume"],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
             with contextlib.suppress(psutil.TimeoutExpired):
                 if process.wait(chance.uniform(1, 6)) == 0:
@@ -186,7 +195,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (tracking, serving, cores, kills)}
+    checks = {check.__name__: check for check in (tracking, serving, cores, memory, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", default=list(checks), help=", ".join(checks))
     names = parser.parse_args().checks
