@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import os
 import resource
@@ -12,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from tables import PROGRAMS, QUICK, cli, cli_json, fit, free_port, patients, service, wait_until
 
 import tabtrial
-from tabtrial.families.base import Family
+from tabtrial.families import FAMILIES
+from tabtrial.families.base import Family, Start
 from tabtrial.families.logistic import FAMILY as LOGISTIC
 from tabtrial.tracking.store import Store
 from tabtrial.workflows.fitting import one_row_ms
@@ -74,6 +76,28 @@ def test_resume_extends_and_refuses_other_data(folder):
     extended = tabtrial.run(patients(), "outcome", resume=True, **options | {"trials": 5})
     assert (extended.run_id, extended.trials, extended.version) == (first.run_id, 10, 2)
     assert_recorded_once(12)
+
+
+def test_resume_extends_a_search_of_a_release_with_fewer_hyperparameters(folder):
+    newer = {"lightgbm": {"pairs": 0}, "mlp": {"activation": "relu", "batch_size": 64}}
+
+    def as_released(family):
+        def without_newer(values):
+            return {key: value for key, value in values.items() if key not in newer[family.name]}
+
+        return dataclasses.replace(
+            family,
+            fit=lambda params, rows: family.fit(params | newer[family.name], rows),
+            space=lambda shape: without_newer(family.space(shape)),
+            starts=lambda shape: [Start(0, without_newer(family.starts(shape)[0].params))],
+        )
+
+    families, options = [FAMILIES["lightgbm"], FAMILIES["mlp"]], QUICK | {"ensembles": "blend", "trials": 3}
+    first = tabtrial.run(patients(), "outcome", **options | {"models": [as_released(each) for each in families]})
+    extended = tabtrial.run(patients(), "outcome", resume=True, **options | {"models": families, "trials": 9})
+    assert (extended.run_id, extended.version) == (first.run_id, 2)
+    assert {line["failed"] for line in extended.leaderboard} == {0}
+    assert_recorded_once(30)
 
 
 def test_dead_worker_is_retried_once_and_then_fails_its_trial_alone(folder):
