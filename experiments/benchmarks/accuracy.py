@@ -147,16 +147,17 @@ def print_losses(work: Path, names: list[str]) -> None:
         "median": ratios.median(),
     }
     print(pd.DataFrame(summary | {"mean seconds": seconds.mean(), "most seconds": seconds.max()}).round(3))
-    y = span_of(summary["all"], 0.2)
+    # The median, because one table with a loss near zero can carry a geometric mean.
+    y = span_of(summary["median"], 0.2)
     chart = Chart(
         "Test loss against time",
         (0, 140),
         "Mean seconds on one core",
         y,
-        "Loss relative to AutoGluon (lower is better)",
+        "Median loss relative to AutoGluon",
     )
     for colour, system in zip(COLOURS, ("tabtrial", "autogluon", "flaml"), strict=False):
-        points = [(seconds[run].mean(), summary["all"][run]) for run in RUNS if run[0] == system]
+        points = [(seconds[run].mean(), summary["median"][run]) for run in RUNS if run[0] == system]
         chart.line(*zip(*points, strict=True), colour, system)
         for point in points:
             chart.dot(*point, colour, 5)
