@@ -1,5 +1,6 @@
 """A further table with outcomes, read the way a model was trained."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from tabtrial.config import ReadOptions, TableOptions
 from tabtrial.data.conventions import Conventions, adapted
-from tabtrial.data.copies import record_ids
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
 from tabtrial.data.reading import read_table
@@ -26,15 +26,34 @@ class Cohort:
     values: np.ndarray
     y: np.ndarray
     units: np.ndarray
+    subjects: np.ndarray
     frame: pd.DataFrame
     findings: list[Finding]
     # The same rows as they were given, and the schema adapted to their file's conventions.
     raw: pd.DataFrame
     schema: Schema
+    options: ReadOptions
+
+    def values_for(self, schema: Schema) -> np.ndarray:
+        """These rows as another model reads them. Raises InputError if it cannot."""
+        return adapted(schema, self.raw, self.options).read(self.raw)
+
+    def outcomes_for(self, target: Target) -> np.ndarray:
+        """These rows' outcomes as another model's training would have coded them, as floats. May raise InputError."""
+        assert target.reader is not None
+        written = self.raw[target.name]
+        return read_outcomes(target, Conventions.of(self.raw, self.options).applied(target.reader, written), written)
 
     def subset(self, rows: np.ndarray) -> "Cohort":
-        frame, raw = self.frame.iloc[rows], self.raw.iloc[rows]
-        return Cohort(self.values[rows], self.y[rows], self.units[rows], frame, self.findings, raw, self.schema)
+        return dataclasses.replace(
+            self,
+            values=self.values[rows],
+            y=self.y[rows],
+            units=self.units[rows],
+            subjects=self.subjects[rows],
+            frame=self.frame.iloc[rows],
+            raw=self.raw.iloc[rows],
+        )
 
 
 def read_cohort(
@@ -69,10 +88,4 @@ def read_cohort(
         ).values
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     schema, y = adapted(schema, rows, options), y[~np.isnan(y)].astype(int if target.classes else float)
-    return Cohort(schema.read(rows), y, units, frame, findings, rows, schema)
-
-
-def rows_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Marks the rows of `values` that are copies of rows of `others`."""
-    records = record_ids(pd.DataFrame(np.concatenate([others, values])))
-    return np.asarray(records[len(others) :] < len(others))
+    return Cohort(schema.read(rows), y, units, units, frame, findings, rows, schema, options)

@@ -25,3 +25,9 @@ def record_ids(features: pd.DataFrame) -> np.ndarray:
     copies = repeated[log_chance < np.log(CHANCE_OF_A_TWIN)]
     own[copies] = first[pattern[copies]]
     return own
+
+
+def rows_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Marks the rows of `values` that are copies of rows of `others`."""
+    records = record_ids(pd.DataFrame(np.concatenate([others, values])))
+    return np.asarray(records[len(others) :] < len(others))

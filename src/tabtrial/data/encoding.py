@@ -1,25 +1,25 @@
 """Building a model's schema from the training rows."""
 
 import dataclasses
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_WORD_SUBJECTS, subjects_per_code
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, numeric_alias
 from tabtrial.predictor.schema import Schema
 
-# A level or word rarer than this teaches nothing, and could point to one person. It is not stored.
-FEWEST_LEVEL_ROWS, FEWEST_WORD_ROWS = 3, 10
 MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
 
 
 def fit_schema(table: Table, rows: np.ndarray) -> Schema:
     fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
     columns = [table.columns[name] for name in table.features]
-    return Schema([fitters[column.kind](column, table.cleaned[column.name].values[rows]) for column in columns])
+    subjects = table.subjects[rows]
+    return Schema([fitters[each.kind](each, table.cleaned[each.name].values[rows], subjects) for each in columns])
 
 
 def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
     return values
 
 
-def _with_units(column: Column, values: np.ndarray) -> Column:
+def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Column:
     sample = values[:: len(values) // MOST_SAMPLED_ROWS + 1]
     distinct = np.unique(sample[~np.isnan(sample)])
     if len(distinct) < 2:
@@ -43,10 +43,11 @@ def _with_units(column: Column, values: np.ndarray) -> Column:
     return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
 
 
-def _with_levels(column: Column, values: pd.Categorical) -> Column:
+def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:
     counts = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)
     labels = ["", *values.categories]
-    common = [position for position in np.argsort(-counts, kind="stable") if counts[position] >= FEWEST_LEVEL_ROWS]
+    is_common = subjects_per_code(values.codes.astype(int) + 1, subjects, len(labels)) >= FEWEST_LEVEL_SUBJECTS
+    common = [position for position in np.argsort(-counts, kind="stable") if is_common[position]]
     codes = {cells.level_key(labels[position], column.keep_case): code for code, position in enumerate(common)}
     aliases = Counter(numeric_alias(key) for key in codes)
     extra = {alias: code for key, code in codes.items() if (alias := numeric_alias(key)) and aliases[alias] == 1}
@@ -59,9 +60,19 @@ def _with_levels(column: Column, values: pd.Categorical) -> Column:
     return dataclasses.replace(column, codes=stored, private=private)
 
 
-def _with_words(column: Column, values: pd.Categorical) -> Column:
-    sample = values[:: len(values) // MOST_SAMPLED_ROWS + 1]
-    counts = Counter(word for text in sample.dropna() for word in sorted(cells.words(text)))
-    common = [word for word, count in counts.most_common() if FEWEST_WORD_ROWS <= count <= 0.9 * len(sample)]
+def _with_words(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:
+    step = len(values) // MOST_SAMPLED_ROWS + 1
+    sample = values[::step]
+    counts = Counter[str]()
+    subjects_of: defaultdict[str, set[int]] = defaultdict(set)
+    for text, subject in zip(sample, subjects[::step].tolist(), strict=True):
+        for word in sorted(cells.words(cells.spelling(text))):
+            counts[word] += 1
+            subjects_of[word].add(subject)
+    common = [
+        word
+        for word, count in counts.most_common()
+        if len(subjects_of[word]) >= FEWEST_WORD_SUBJECTS and count <= 0.9 * len(sample)
+    ]
     codes = {cells.digest(word): code for code, word in enumerate(common[:MOST_WORDS])}
     return dataclasses.replace(column, codes=codes, private=True)

@@ -28,6 +28,8 @@ class Parsed:
     column: Column
     values: pd.Series
     findings: list[Finding] = field(default_factory=list)
+    # Why the column is no feature unless --allow names it, where reading alone shows that.
+    unusable: str = ""
 
     def note(self, code: str, message: str, examples: str = "", warn: bool = False) -> None:
         name = self.column.name

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.encoding import FEWEST_LEVEL_ROWS, MOST_READABLE_LEVELS
+from tabtrial.data.encoding import MOST_READABLE_LEVELS
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS
 from tabtrial.data.table import Table
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.schema import Schema
@@ -47,7 +48,7 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
                 [name, "distinct values", *(f"{values[rows].nunique():,}" for rows in parts.values()), missing]
             )
         else:
-            for place, level in enumerate(counts[counts >= FEWEST_LEVEL_ROWS].index[:MOST_SHOWN_LEVELS]):
+            for place, level in enumerate(counts[counts >= FEWEST_LEVEL_SUBJECTS].index[:MOST_SHOWN_LEVELS]):
                 hits = (values == level).to_numpy()
                 shares = [f"{hits[rows].sum():,} ({hits[rows].mean():.0%})" for rows in parts.values()]
                 lines.append([name, f"{level:g}" if kind == "number" else level, *shares, "" if place else missing])

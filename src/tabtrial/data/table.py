@@ -11,11 +11,10 @@ import pandas as pd
 from tabtrial.config import TableOptions
 from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
-from tabtrial.data.copies import record_ids
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.identifiers import identifier_kind
 from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
+from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
 from tabtrial.predictor.cells import tidy
 from tabtrial.predictor.columns import Column
@@ -36,6 +35,8 @@ class Table:
     y: np.ndarray
     # Rows with the same number stay on one side of every split.
     units: np.ndarray
+    # Rows with the same number may be about one person or animal. Floors on small counts count these.
+    subjects: np.ndarray
     times: np.ndarray | None
     # The same rows as they were given, with the target.
     raw: pd.DataFrame
@@ -118,15 +119,14 @@ def understand(raw: RawTable, options: TableOptions) -> Table:
     y = y[~np.isnan(y)].astype(int if target.classes else float)
     parsed = parse_columns(raw, options, conventions)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
-    ignored, units, more = choose_features(frame, parsed, options, y)
+    roles = assign_roles(frame, parsed, options, y)
+    ignored = roles.ignored
     features = [name for name in parsed if name not in ignored]
-    findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings] + more
-    if named := [name for name in getattr(options, "subgroups", ()) if "identifier" in ignored.get(name, "")]:
-        raise InputError(f"--subgroups would write the identifiers in {listed(named)} into the report. Leave it out.")
-    if options.group:
-        units = _joined(units, frame[options.group].cat.codes.to_numpy())
+    findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings]
+    findings += roles.findings
     columns = {name: item.column for name, item in parsed.items()}
-    return Table(frame, columns, features, ignored, findings, target, y, units, _times(frame, options.time), raw.frame)
+    times = _times(frame, options.time)
+    return Table(frame, columns, features, ignored, findings, target, y, roles.units, roles.subjects, times, raw.frame)
 
 
 def check_trainable(table: Table) -> None:
@@ -135,63 +135,6 @@ def check_trainable(table: Table) -> None:
     if not table.features:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(table.ignored.items())[:8]) or "there are none"
         raise InputError(f"No column is left to learn from ({reasons}).")
-
-
-def choose_features(
-    frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableOptions, y: np.ndarray | None
-) -> tuple[dict[str, str], np.ndarray, list[Finding]]:
-    """The columns left out with their reasons, each row's record, and the findings."""
-    ignored = dict.fromkeys(options.drop, "dropped as asked")
-    if options.group:
-        ignored[options.group] = "the group column"
-    for name, item in parsed.items():
-        values = item.values.to_numpy() if item.values.dtype.kind == "f" else item.values.cat.codes.to_numpy()
-        if (values == -1).all() if values.dtype.kind == "i" else np.isnan(values).all():
-            ignored.setdefault(name, "empty")
-        elif (values == values[0]).all():
-            ignored.setdefault(name, "constant")
-
-    def identifiers(names: list[str], distinct: np.ndarray) -> dict[str, str]:
-        kinds = {n: identifier_kind(n, parsed[n].values, parsed[n].column.kind == "text", y, distinct) for n in names}
-        return {name: kind for name, kind in kinds.items() if kind}
-
-    exempt = {*ignored, *options.allow, options.time}
-    suspects = [name for name, item in parsed.items() if name not in exempt and item.column.kind != "date"]
-    found = identifiers(suspects, np.ones(len(frame), bool))
-    kept = [name for name in parsed if name not in ignored and name not in found]
-    records = record_ids(frame[kept]) if kept else np.arange(len(frame))
-    distinct = records == np.arange(len(frame))
-    findings = []
-    if n_copies := int((~distinct).sum()):
-        found |= identifiers(list(found), distinct)
-        message = f"Found {counted(n_copies, 'row')} repeating another. Copies stay together in every split."
-        findings.append(Finding("copies", message))
-    for name, kind in found.items():
-        ignored[name] = kind
-        if kind == "repeated identifier" and not (options.group and _nested_in(frame[name], frame[options.group])):
-            message = (
-                f"{name!r} looks like a repeated identifier, so one subject may be in both training and test rows. "
-                f"Pass --group {name!r}; or --drop it if that cannot happen, or --allow it to learn from it."
-            )
-            findings.append(Finding("repeated_identifier", message, "blocks_promotion", name))
-    return ignored, records, findings
-
-
-def _nested_in(values: pd.Series, groups: pd.Series) -> bool:
-    """Whether grouping already protects this identifier, or it is a far coarser one such as the site."""
-    return bool(groups.groupby(values, observed=True).nunique().max() <= 1 or 10 * values.nunique() <= groups.nunique())
-
-
-def _joined(records: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Rows linked by a record or a group. A row without a group is linked by its record alone."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    rows = np.arange(len(records))
-    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    ends = np.concatenate([records, np.where(groups < 0, rows, first[inverse])])
-    links = coo_array((np.ones(len(ends)), (np.tile(rows, 2), ends)), shape=(len(rows), len(rows)))
-    return np.asarray(connected_components(links, directed=False)[1])
 
 
 def _times(frame: pd.DataFrame, name: str | None) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.cohort import Cohort
 from tabtrial.evaluation.curves import FEWEST_BIN_ROWS
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain, wilson
 from tabtrial.evaluation.metrics import Scorer, judged_by, metric_names
@@ -62,11 +63,11 @@ def headline_metrics(target: Target, metric: str) -> tuple[str, ...]:
 def assess(
     scorer: Scorer,
     metric: str,
-    units: np.ndarray,
+    cohort: Cohort,
     baselines: dict[str, Scorer],
-    subgroups: pd.DataFrame,
     interval_radius: float | np.ndarray,
 ) -> Assessment:
+    units = cohort.units
     bootstrap = Bootstrap(units, scorer.target.size)
     samples = bootstrap.metric_samples(scorer)
     result = Assessment(scorer, metric, bootstrap.n_units, bootstrap.n_samples, bootstrap.estimates(scorer, samples))
@@ -79,7 +80,7 @@ def assess(
         covered = np.abs(scorer.y - scorer.outputs[0]) <= interval_radius
         shares = bootstrap.samples(scorer, lambda sample: {"coverage": sample.mean(covered)})["coverage"]
         result.coverage = bootstrap.estimate(shares).covering(*wilson(covered.sum(), len(covered)))
-    for column, values in subgroups.items():
+    for column, values in cohort.frame.items():
         for level, rows in _levels(values).items():
             estimates = {}
             if len(rows) >= 2 * FEWEST_BIN_ROWS:

@@ -77,7 +77,7 @@ def promote(name: str, number: int, options: PromoteOptions) -> dict[str, Any]:
             predictor = packaging.load_model(store, version.source)
             cohort = unseen_cohort(store, [version, champion], predictor, options.data, options)
             scorer = scored(predictor, cohort.values, cohort.y)
-            contest = gate.Contest(predictor, version.tags["tabtrial.metric"], scorer, cohort, options)
+            contest = gate.Contest(predictor, version.tags["tabtrial.metric"], scorer, cohort)
         verdict = gate.judge(registry, version, contest, "promote", f"; {options.reason}" if options.reason else "")
     return {"name": name, "version": int(number), "promoted": verdict.promoted, "reason": verdict.reason}
 

@@ -69,7 +69,7 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     constant = constant_scorer(predictor, np.array(reference["constant"]), cohort.y)
     baselines = {CONSTANT: constant, LINEAR: scored(linear, cohort.values, cohort.y)}
     scorer, metric = scored(predictor, cohort.values, cohort.y), version.tags["tabtrial.metric"]
-    found = assess(scorer, metric, cohort.units, baselines, cohort.frame, predictor.interval_radius)
+    found = assess(scorer, metric, cohort, baselines, predictor.interval_radius)
     shifts = drift(predictor.schema, reference["drift"], cohort.values)
     drifted = shifts["Column"][shifts["Drift"] != "none"].tolist()
     cautions = [finding.message for finding in cohort.findings if finding.severity != "note"] + size_caution(found)

@@ -6,13 +6,14 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tabtrial.config import SearchOptions
 from tabtrial.data.encoding import fit_schema, table_values
+from tabtrial.data.profile import drift_reference
 from tabtrial.data.table import Table
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR
 from tabtrial.evaluation.calibration import class_shares, conformal_radius
@@ -70,6 +71,7 @@ class Model:
     linear: Predictor
     constant: np.ndarray
     winner: Winner
+    drift_reference: dict[str, Any]
 
     def scorers(self, values: np.ndarray, y: np.ndarray) -> dict[str, Scorer]:
         """The model's under "model", and the baselines' under their names."""
@@ -120,7 +122,8 @@ def fit_model(
     on_searched()
     winner = choose_winner(search, baseline, is_fast_enough if plan.options.max_latency_ms else None)
     constant = class_shares(dataset.y, dataset.target.size) if dataset.target.classes else np.array([dataset.y.mean()])
-    return Model(predictor(winner.ensemble, winner.out_of_fold), linear, constant, winner)
+    reference = drift_reference(prepared.schema, prepared.sample)
+    return Model(predictor(winner.ensemble, winner.out_of_fold), linear, constant, winner, reference)
 
 
 def one_row_ms(predictor: Predictor) -> float:

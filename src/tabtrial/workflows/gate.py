@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.config import ReadOptions, RunConfig
+from tabtrial.config import RunConfig
 from tabtrial.data.cohort import Cohort
-from tabtrial.data.conventions import adapted
 from tabtrial.data.findings import Finding
 from tabtrial.evaluation.assessment import CONSTANT, Assessment, paired_gain, subset
 from tabtrial.evaluation.intervals import Gain
@@ -41,7 +40,6 @@ class Contest:
     metric: str
     scorer: Scorer
     cohort: Cohort
-    options: ReadOptions
     ancestry: Ancestry | None = None
     # The cohort's positions in the ancestry's table, unless it came from a file of its own.
     positions: np.ndarray | None = None
@@ -122,9 +120,9 @@ def against_champion(store: Store, champion: ModelVersion, contest: Contest) -> 
         return Verdict(False, f"it is unknown which test rows {rival} was trained on: {cause}")
     if len(rows) < FEWEST_COMMON_ROWS:
         return Verdict(False, f"only {len(rows)} test rows are new to {rival} too, and {FEWEST_COMMON_ROWS} are needed")
-    raw, ours = contest.cohort.raw.iloc[rows], subset(contest.scorer, rows)
+    ours = subset(contest.scorer, rows)
     try:
-        values = adapted(theirs.schema, raw, contest.options).read(raw)
+        values = contest.cohort.subset(rows).values_for(theirs.schema)
     except InputError:
         return Verdict(False, f"{rival} cannot read the test rows, so the two cannot be compared")
     their_scores = dataclasses.replace(scored(theirs, values, ours.y), target=ours.target)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtrial.config import RunConfig
-from tabtrial.data.cohort import Cohort, read_cohort, rows_among
+from tabtrial.data.cohort import Cohort, read_cohort
+from tabtrial.data.copies import rows_among
 from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.fingerprint import fingerprint
@@ -54,7 +55,8 @@ def held_out_cohort(table: Table, holdout: Holdout, schema: Schema, config: RunC
     if config.test is None:
         rows = holdout.test
         values, subgroups = table_values(table, schema, rows), table.frame[list(config.subgroups)].iloc[rows]
-        return Cohort(values, table.y[rows], table.units[rows], subgroups, [], table.raw.iloc[rows], schema)
+        units, subjects = table.units[rows], table.subjects[rows]
+        return Cohort(values, table.y[rows], units, subjects, subgroups, [], table.raw.iloc[rows], schema, config)
     options = dataclasses.replace(config, sheet=None) if config.sheet else config
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
     shared = rows_among(cohort.values, table_values(table, schema, holdout.train))

@@ -9,7 +9,8 @@ from tabtrial.data.conventions import Conventions
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.profile import describe_column
 from tabtrial.data.reading import read_table
-from tabtrial.data.table import choose_features, parse_columns, resolve_columns, understand
+from tabtrial.data.roles import assign_roles
+from tabtrial.data.table import parse_columns, resolve_columns, understand
 
 
 def inspect(data: Any, options: TableOptions) -> dict[str, Any]:
@@ -19,8 +20,9 @@ def inspect(data: Any, options: TableOptions) -> dict[str, Any]:
     if options.target is None:
         parsed = parse_columns(raw, options, Conventions.of(raw.frame, options))
         frame = pd.DataFrame({name: item.values for name, item in parsed.items()})
-        ignored, _, more = choose_features(frame, parsed, options, None)
-        findings = raw.findings + [finding for item in parsed.values() for finding in item.findings] + more
+        roles = assign_roles(frame, parsed, options, None)
+        ignored = roles.ignored
+        findings = raw.findings + [finding for item in parsed.values() for finding in item.findings] + roles.findings
         columns = {name: describe_column(item.column.kind, item.values) for name, item in parsed.items()}
     else:
         table = understand(raw, options)

@@ -6,15 +6,10 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
 from tabtrial.data.cohort import Cohort
-from tabtrial.data.profile import drift_reference
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.lineage import Ancestry
 from tabtrial.evaluation.metrics import Scorer
-from tabtrial.predictor.schema import find_columns
 from tabtrial.report.document import Text
 from tabtrial.report.facts import RunFacts
 from tabtrial.report.performance import plain_words
@@ -30,11 +25,11 @@ from tabtrial.workflows import gate
 from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Model
 from tabtrial.workflows.holdout import Holdout
+from tabtrial.workflows.reproduction import rows_to_reproduce
 from tabtrial.workflows.result import RunResult
 from tabtrial.workflows.workspace import private_folder
 
 REFERENCE_FILE, LINEAR_FOLDER = "reference.json", "linear"
-MOST_VERIFIED_CELLS = 50_000
 
 
 def logged_scores(found: Assessment, prefix: str) -> dict[str, float]:
@@ -70,18 +65,18 @@ class Publisher:
     console: Console
 
     def publish(
-        self, model: Model, sample: np.ndarray, cohort: Cohort, scorer: Scorer, fresh: FreshProcess, recorder: Recorder
+        self, model: Model, cohort: Cohort, scorer: Scorer, fresh: FreshProcess, recorder: Recorder
     ) -> RunResult:
         facts, registry = self.facts, Registry(self.store, self.facts.name)
         winner = f"{facts.winner.record.name} of {facts.n_trials} trials"
         own = [version for version in registry.versions() if version.run_id == self.run.info.run_id]
         # A kill between registering and finishing must not give a second, equal version.
         version = next((version for version in own if version.tags.get("tabtrial.winner") == winner), None)
-        source = (
-            version.source if version else self._log_model(model, sample, f"model-{len(own) + 1}" if own else "model")
-        )
+        source = version.source if version else self._log_model(model, f"model-{len(own) + 1}" if own else "model")
         with ThreadPoolExecutor(1) as background:
-            mismatch = background.submit(fresh.mismatch, source, *self._rows_to_reproduce(cohort))
+            mismatch = background.submit(
+                fresh.mismatch, source, *rows_to_reproduce(facts.predictor, cohort, facts.table)
+            )
             document = run_report(facts)
             against = gate.blockers(facts.predictor, facts.assessment, facts.findings, facts.config)
             recorder.close("FINISHED")
@@ -109,26 +104,12 @@ class Publisher:
         self.store.log(self.run, Entry(metrics=metrics, tags=outcome, files=documents))
         return result
 
-    def _log_model(self, model: Model, sample: np.ndarray, path: str) -> str:
-        reference = {"drift": drift_reference(model.predictor.schema, sample), "constant": model.constant.tolist()}
+    def _log_model(self, model: Model, path: str) -> str:
+        reference = {"drift": model.drift_reference, "constant": model.constant.tolist()}
         documents = {gate.LINEAGE_FILE: dataclasses.asdict(self.holdout.lineage), REFERENCE_FILE: reference}
         return packaging.log_model(
             self.store, self.run, path, model.predictor, documents, {LINEAR_FOLDER: model.linear}
         )
-
-    def _rows_to_reproduce(self, cohort: Cohort) -> tuple[dict[str, object], np.ndarray]:
-        """Test rows as the user gave them, and what the model in this process makes of their cleaned form."""
-        predictor = self.facts.predictor
-        rows = np.arange(0, len(cohort.y), cohort.values.size // MOST_VERIFIED_CELLS + 1)
-        names, values = predictor.schema.names, cohort.values[rows]
-        cells = cohort.raw.iloc[rows].to_numpy(object)[:, find_columns(names, tuple(cohort.raw.columns))]
-        # A test file may write numbers and dates in another way than the model's clients will.
-        for index, (ours, theirs) in enumerate(zip(predictor.schema.columns, cohort.schema.columns, strict=True)):
-            if ours != theirs and ours.kind == "number":
-                cells[:, index] = values[:, index]
-            elif ours != theirs:
-                cells[:, index] = pd.to_datetime((values[:, index] * 86400).round(), unit="s").astype(object)
-        return packaging.as_request(pd.DataFrame(cells, columns=names, dtype=object)), predictor.outputs(values)
 
     def _judge(
         self, registry: Registry, version: ModelVersion, cohort: Cohort, scorer: Scorer, broken: str | None
@@ -143,7 +124,6 @@ class Publisher:
             facts.plan.metric,
             scorer,
             cohort,
-            facts.config,
             self.ancestry,
             positions,
             lineage.test_file_fingerprint,

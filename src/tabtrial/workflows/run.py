@@ -17,7 +17,6 @@ from tabtrial.data.table import Table
 from tabtrial.evaluation.assessment import assess
 from tabtrial.evaluation.lineage import Ancestry, Lineage
 from tabtrial.evaluation.metrics import Scorer
-from tabtrial.predictor.model import Predictor
 from tabtrial.report.facts import RunFacts, library_versions
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.coordinator import BASELINE_STUDY
@@ -32,6 +31,7 @@ from tabtrial.tracking.registry import Registry
 from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, Run, Store
 from tabtrial.workflows import gate
 from tabtrial.workflows.console import Console
+from tabtrial.workflows.explanation import explained_rows
 from tabtrial.workflows.fitting import Model, Prepared, fit_model
 from tabtrial.workflows.holdout import Holdout, choose_rows, held_out_cohort
 from tabtrial.workflows.logbook import recording
@@ -44,7 +44,7 @@ from tabtrial.workflows.workspace import State, Workspace, binding_options, chec
 FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 2.4, 2.5e-5, 0.01, 7e-4
 # The bootstrap draws fewer samples of more rows, so its time levels off.
 BOOTSTRAP_SECONDS_PER_CELL, MOST_BOOTSTRAP_SECONDS = 2e-4, 1.0
-EXPLAINING_SHARE, FEWEST_EXPLAINED, MOST_EXPLAINED = 0.02, 5, 200
+EXPLAINING_SHARE = 0.02
 
 
 def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
@@ -64,7 +64,7 @@ def run(table: Table, config: RunConfig, name: str, executor: Executor, started:
         with FreshProcess(store.uri) as fresh, recording(store, search_run, name, workspace.cache()) as recorder:
             facts, scorer, model = job.search_and_test(executor, recorder)
             publisher = Publisher(store, search_run, facts, job.holdout, job.ancestry, console)
-            result = publisher.publish(model, job.prepared.sample, job.cohort, scorer, fresh, recorder)
+            result = publisher.publish(model, job.cohort, scorer, fresh, recorder)
         result.seconds = round(time.monotonic() - started, 2)
         workspace.save(dataclasses.replace(job.state, result=result.to_dict()))
         return result
@@ -191,7 +191,7 @@ class Job:
             )
         scorers, radius = outer or (model.scorers(cohort.values, cohort.y), model.predictor.interval_radius)
         scorer = scorers.pop("model")
-        found = assess(scorer, plan.metric, cohort.units, scorers, cohort.frame, radius)
+        found = assess(scorer, plan.metric, cohort, scorers, radius)
         about: dict[str, Any] = {"table": self.ancestry.table, "train": self.holdout.train, "findings": self.findings}
         about |= {
             "plan": plan,
@@ -199,13 +199,5 @@ class Job:
             "winner": model.winner,
             "predictor": model.predictor,
         }
-        explained = _explained(model.predictor, cohort.values, explaining)
+        explained = explained_rows(model.predictor, cohort, explaining)
         return RunFacts(self.name, config, **about, assessment=found, explained=explained), scorer, model
-
-
-def _explained(predictor: Predictor, values: np.ndarray, seconds: float) -> tuple[np.ndarray, np.ndarray]:
-    """SHAP values for as many rows as the model's estimated cost allows."""
-    cost = predictor.ensemble.cost() + 10 * values.shape[1]
-    count = int(np.clip(seconds * 1e9 / (cost * predictor.background.evaluations(1)), FEWEST_EXPLAINED, MOST_EXPLAINED))
-    rows = values[np.random.default_rng(0).permutation(len(values))[:count]]
-    return rows, predictor.contributions(rows, 1)[1]

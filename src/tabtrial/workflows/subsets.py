@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.config import RepeatedConfig
-from tabtrial.data.encoding import FEWEST_LEVEL_ROWS
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS
 from tabtrial.data.table import Table
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.metrics import as_loss
@@ -112,7 +112,7 @@ def _terms(table: Table, name: str) -> pd.DataFrame:
     if values.dtype.kind == "f":
         return values.to_frame(name + " (per day)" * (table.columns[name].kind == "date"))
     counts = values.value_counts()
-    if len(counts := counts[counts >= FEWEST_LEVEL_ROWS]) > MOST_LEVELS:
+    if len(counts := counts[counts >= FEWEST_LEVEL_SUBJECTS]) > MOST_LEVELS:
         return pd.DataFrame(index=values.index)
     known = values.isin(counts.index)
     return pd.DataFrame(

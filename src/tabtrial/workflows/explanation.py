@@ -1,0 +1,17 @@
+"""The SHAP values that a report shows."""
+
+import numpy as np
+
+from tabtrial.data.cohort import Cohort
+from tabtrial.predictor.model import Predictor
+
+FEWEST_EXPLAINED, MOST_EXPLAINED = 5, 200
+
+
+def explained_rows(predictor: Predictor, cohort: Cohort, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+    """SHAP values for as many rows as the model's estimated cost allows."""
+    values = cohort.values
+    cost = predictor.ensemble.cost() + 10 * values.shape[1]
+    count = int(np.clip(seconds * 1e9 / (cost * predictor.background.evaluations(1)), FEWEST_EXPLAINED, MOST_EXPLAINED))
+    rows = values[np.random.default_rng(0).permutation(len(values))[:count]]
+    return rows, predictor.contributions(rows, 1)[1]
