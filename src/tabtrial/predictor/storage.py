@@ -3,6 +3,8 @@
 import dataclasses
 import hashlib
 import json
+import math
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,13 @@ import numpy as np
 from . import parts
 from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
-from .errors import InputError
+from .errors import InputError, TabtrialError
 from .explain import Background
 from .model import Predictor, Target
 from .schema import Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FIRST_FORMAT_WITH_CHECKSUM = 3
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 ALIGNMENT = 64
 
@@ -47,19 +50,44 @@ KINDS: dict[str, type] = {
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
+class DamagedModelError(TabtrialError):
+    """Stored files are missing, or are not as they were written."""
+
+    def __init__(self, place: object, fault: str) -> None:
+        super().__init__(
+            f"What is stored at {place} is damaged or was deleted: {fault}. "
+            "Restore it from a backup, or train the model again."
+        )
+        self.fault = fault
+
+
+def _checksum(content: Any, of_arrays: int) -> int:
+    """Of the manifest's content and the arrays together. It finds accidents, and is quick enough for every trial."""
+    return zlib.crc32(json.dumps(content).encode(), of_arrays)
+
+
+def _padded(n_bytes: int) -> int:
+    return n_bytes + -n_bytes % ALIGNMENT
+
+
 def save(value: Any, folder: Path) -> None:
+    """Write a predictor, or any of its parts in `KINDS`, into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     offsets: dict[bytes, int] = {}
+    of_arrays = 0
     with (folder / ARRAYS).open("wb") as arrays:
 
         def describe(item: Any) -> Any:
+            nonlocal of_arrays
             if isinstance(item, np.ndarray):
                 data = item.tobytes()
                 # Members that share a view hold equal curves, which are stored once.
                 key = hashlib.sha256(data).digest()
                 if key not in offsets:
                     offsets[key] = arrays.tell()
-                    arrays.write(data + bytes(-len(data) % ALIGNMENT))
+                    data = data.ljust(_padded(len(data)), b"\0")
+                    arrays.write(data)
+                    of_arrays = zlib.crc32(data, of_arrays)
                 return {"array": [item.dtype.str, item.shape, offsets[key]]}
             if type(item) in _NAMES:
                 fields = {field.name: describe(getattr(item, field.name)) for field in dataclasses.fields(item)}
@@ -70,11 +98,24 @@ def save(value: Any, folder: Path) -> None:
                 return [describe(entry) for entry in item]
             return item.item() if isinstance(item, np.generic) else item
 
-        manifest = {"format_version": FORMAT_VERSION, "content": describe(value)}
+        content = describe(value)
+    manifest = {"format_version": FORMAT_VERSION, "checksum": _checksum(content, of_arrays), "content": content}
     (folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
 
 
 def load(folder: Path) -> Any:
+    """What `save` wrote, in this or any earlier format. Raises DamagedModelError if the files have changed since."""
+    try:
+        return _load(folder)
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise DamagedModelError(folder, f"{Path(error.filename).name} is missing") from None
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise DamagedModelError(folder, f"{MANIFEST} is unreadable, or does not fit {ARRAYS}") from None
+
+
+def _load(folder: Path) -> Any:
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(
@@ -82,6 +123,11 @@ def load(folder: Path) -> Any:
             f"{FORMAT_VERSION}. Upgrade tabtrial."
         )
     data = np.fromfile(folder / ARRAYS, dtype=np.uint8)
+    # Either sign is enough, since the damage may have hit the other.
+    has_checksum = "checksum" in manifest or manifest["format_version"] >= FIRST_FORMAT_WITH_CHECKSUM
+    if has_checksum and manifest["checksum"] != _checksum(manifest["content"], zlib.crc32(data.data)):
+        raise DamagedModelError(folder, "its files do not match their checksum")
+    ends = [0]
 
     def build(item: Any) -> Any:
         if isinstance(item, list):
@@ -91,8 +137,14 @@ def load(folder: Path) -> Any:
         ((kind, content),) = item.items()
         if kind == "array":
             dtype, shape, offset = content
-            return np.frombuffer(data, dtype, count=int(np.prod(shape)), offset=offset).reshape(shape)
+            array = np.frombuffer(data, dtype, count=math.prod(shape), offset=offset)
+            ends.append(offset + _padded(array.nbytes))
+            return array.reshape(shape)
         fields = {name: build(entry) for name, entry in content.items()}
         return fields if kind == "mapping" else KINDS[kind](**fields)
 
-    return build(manifest["content"])
+    value = build(manifest["content"])
+    # In formats without a checksum, the size is all that can be checked.
+    if len(data) != max(ends):
+        raise DamagedModelError(folder, f"{ARRAYS} has {len(data):,} bytes in place of {max(ends):,}")
+    return value
