@@ -2,7 +2,7 @@
 
 import functools
 import gc
-import importlib
+import importlib.util
 import os
 import queue
 import signal
@@ -17,7 +17,6 @@ from typing import Any, Protocol
 
 import joblib
 import loky
-import threadpoolctl
 
 from tabtrial.predictor.errors import InputError, TabtrialError
 
@@ -164,66 +163,12 @@ class LocalExecutor:
             self._path.unlink(missing_ok=True)
 
 
-def _on_one_thread(function: Function, holder: list[Any], argument: Any) -> Any:
-    with threadpoolctl.threadpool_limits(1):
-        return function(holder[0], argument)
-
-
-class DaskExecutor:
-    def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError("--scheduler needs Dask. In tabtrial's folder, run: pip install '.[dask]'") from None
-        try:
-            self._client = distributed.Client(address, timeout=10, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=60)
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask cluster with a worker answers at the --scheduler address: {error}") from None
-        self.n_workers = sum(self._client.nthreads().values())
-        self._lost = (distributed.KilledWorker, CancelledError, MemoryError)
-        self._threads = ThreadPoolExecutor(2 * self.n_workers + 2)
-        self._running: set[Any] = set()
-        self._lock, self._round = threading.Lock(), 0
-
-    def share(self, data: Any, folder: Path) -> None:
-        self._data, self._scattered = data, None
-
-    def _on_cluster(self) -> Any:
-        """The data is sent once, and again only if every worker that held it has died."""
-        with self._lock:
-            if self._scattered is None or self._scattered.status != "finished":
-                (self._scattered,) = self._client.scatter([[self._data]], broadcast=True, hash=False, timeout=60)
-            return self._scattered
-
-    def submit(self, function: Function, argument: Any) -> Future[Any]:
-        return self._threads.submit(self._run, self._round, function, argument)
-
-    def _run(self, round_: int, function: Function, argument: Any) -> Any:
-        for _ in range(2):
-            if round_ != self._round:
-                raise CancelledError
-            # Wrapped in a partial, so that Dask does not search the argument for futures.
-            call = functools.partial(_on_one_thread, function, argument=argument)
-            future = self._client.submit(call, self._on_cluster(), key=f"tabtrial-{uuid.uuid4().hex}")
-            self._running.add(future)
-            try:
-                return future.result()
-            except self._lost:
-                continue
-            finally:
-                self._running.discard(future)
-        raise WorkerLostError
-
-    def abandon(self) -> None:
-        self._round += 1
-        self._client.cancel(list(self._running))
-
-    def close(self) -> None:
-        self.abandon()
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        self._client.close()
-
-
 def open_executor(jobs: int | None, scheduler: str | None) -> Executor:
-    return DaskExecutor(scheduler) if scheduler else LocalExecutor(jobs or loky.cpu_count())
+    """The Dask cluster at `scheduler` if one is given, else `jobs` local processes (by default, one for each core)."""
+    if not scheduler:
+        return LocalExecutor(jobs or loky.cpu_count())
+    if not importlib.util.find_spec("distributed"):
+        raise InputError("--scheduler needs Dask. In tabtrial's folder, run: pip install '.[dask]'")
+    from tabtrial.search.cluster import DaskExecutor
+
+    return DaskExecutor(scheduler)
