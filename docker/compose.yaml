@@ -35,7 +35,7 @@ services:
       mlflow server --host 0.0.0.0 --port 5000 --workers 2
       --backend-store-uri postgresql+psycopg2://tabtrial@postgres:5432/mlflow
       --serve-artifacts --artifacts-destination /artifacts
-      --allowed-hosts mlflow:5000,localhost:5000,127.0.0.1:5000
+      --allowed-hosts mlflow:5000,localhost,localhost:*,127.0.0.1,127.0.0.1:*,[[]::1]:*
     environment:
       PGPASSWORD: *password
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"

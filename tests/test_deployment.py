@@ -63,11 +63,19 @@ def postgres(port):
             subprocess.run([programs / program, *arguments], user=user, cwd=home, env=variables, check=True, **more)
 
         call("initdb", "-U", "tabtrial", "--pwfile", "password", "--auth", "scram-sha-256", "--no-sync")
-        call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -k {home} -c fsync=off")
+        start = ["pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -k {home} -c fsync=off"]
+
+        @contextlib.contextmanager
+        def outage():
+            call("pg_ctl", "stop", "-m", "fast")
+            yield
+            call(*start)
+
+        call(*start)
         try:
             script = "CREATE DATABASE mlflow;" + (DOCKER / "optuna.sql").read_text()
             call("psql", "-h", "127.0.0.1", "-d", "postgres", input=script.encode())
-            yield
+            yield outage
         finally:
             call("pg_ctl", "stop", "-m", "immediate")
 
@@ -92,6 +100,15 @@ def test_every_command_against_the_team_services(folder, services, monkeypatch):
             stack.enter_context(running)
         tracking = stack.enter_context(contextlib.ExitStack())
         tracking.enter_context(started("mlflow"))
+        experiments = native("http://127.0.0.1:5000/api/2.0/mlflow/experiments/get?experiment_id=0")
+        # A tunnel may end at any local port.
+        for host, is_allowed in {
+            "localhost:15000": True,
+            "127.0.0.1:80": True,
+            "[::1]:9": True,
+            "other.test": False,
+        }.items():
+            assert requests.get(experiments, headers={"Host": host}, timeout=60).ok == is_allowed
         monkeypatch.setenv("MLFLOW_TRACKING_URI", native(f"http://me:{PASSWORD}@mlflow:5000"))
         monkeypatch.setenv("TABTRIAL_OPTUNA_STORAGE", studies)
         command = [*SEARCH, "--scheduler", native("tcp://scheduler:8786")]

@@ -19,6 +19,10 @@ def aliases(name="table"):
     return Registry(Store(), name).aliases()
 
 
+def reasons():
+    return [line["reason"] for line in tabtrial.versions("table")["versions"]]
+
+
 def test_life_of_a_champion(folder):
     frame = patients(900)
     frame[:600].to_csv("table.csv", index=False)
@@ -37,14 +41,16 @@ def test_life_of_a_champion(folder):
         < float(tags["tabtrial.gate.high"])
     )
 
-    with pytest.raises(tabtrial.NotPromotedError, match="not clearly better"):
+    with pytest.raises(tabtrial.NotPromotedError, match="is worse than the champion"):
         tabtrial.run("table.csv", "outcome", require_promotion=True, **WEAK)
     assert aliases() == {"champion": 2, "challenger": 3}
-    assert "not clearly better" in cli("promote", "table", 3, code=1).stdout
+    assert "is worse than the champion" in cli("promote", "table", 3, code=1).stdout
     assert "keeps its old version" in cli("promote", "table", 3, "--force", "--reason", "audit").stderr
     assert aliases() == {"champion": 3}
+    assert reasons()[1:] == ["replaced by version 3: forced past the gate; audit", "forced past the gate; audit"]
 
     assert [tabtrial.rollback("table")["version"] for _ in range(2)] == [2, 1]
+    assert reasons() == ["rolled back", "replaced by version 1: rolled back", "replaced by version 2: rolled back"]
     with pytest.raises(tabtrial.InputError, match="no earlier champion"):
         tabtrial.rollback("table")
     assert tabtrial.promote("table", 2, data=patients(seed=9))["promoted"]
@@ -99,7 +105,7 @@ def test_lock_excludes_others_and_outlives_a_dead_holder(folder, monkeypatch):
     monkeypatch.setattr(registry_module, "ABANDONED_SECONDS", 3)
 
     def enter(number):
-        with registry.locked():
+        with registry.locked("one run id"):
             inside.append(number)
             time.sleep(0.05)
             seen.append(len(inside))

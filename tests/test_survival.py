@@ -74,7 +74,8 @@ def test_resume_extends_and_refuses_other_data(folder):
         with pytest.raises(tabtrial.InputError, match="Cannot resume"):
             tabtrial.run(frame, "outcome", resume=True, **options | change)
     extended = tabtrial.run(patients(), "outcome", resume=True, **options | {"trials": 5})
-    assert (extended.run_id, extended.trials, extended.version) == (first.run_id, 10, 2)
+    assert extended.run_id != first.run_id
+    assert (extended.trials, extended.version) == (10, 2)
     assert_recorded_once(12)
 
 
@@ -93,9 +94,9 @@ def test_resume_extends_a_search_of_a_release_with_fewer_hyperparameters(folder)
         )
 
     families, options = [FAMILIES["lightgbm"], FAMILIES["mlp"]], QUICK | {"ensembles": "blend", "trials": 3}
-    first = tabtrial.run(patients(), "outcome", **options | {"models": [as_released(each) for each in families]})
+    tabtrial.run(patients(), "outcome", **options | {"models": [as_released(each) for each in families]})
     extended = tabtrial.run(patients(), "outcome", resume=True, **options | {"models": families, "trials": 9})
-    assert (extended.run_id, extended.version) == (first.run_id, 2)
+    assert extended.version == 2
     assert {line["failed"] for line in extended.leaderboard} == {0}
     assert_recorded_once(30)
 

@@ -1,21 +1,33 @@
+"""How trials reach MLflow, which failures are waited out, and what is left of the user's logging."""
+
 import contextlib
 import json
 import math
+import os
 import sqlite3
-from pathlib import Path
+import subprocess
+import sys
+import threading
 
 import pytest
+import requests
+from mlflow.exceptions import MlflowException
+from tables import free_port, patients
 
+from tabtrial.search.cache import TrialRecord
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.store import STORE_ERRORS, Store, local_path
+from tabtrial.tracking.failures import is_outage
+from tabtrial.tracking.quiet import quiet_mlflow
+from tabtrial.tracking.recorder import Recorder
+from tabtrial.tracking.store import Store, local_path
 
 ENTRY = Entry(
     params={"depth": 3, "odd/<name>": "x'; DROP TABLE runs; --", "long": "é" * 7000},
     metrics={"loss": 0.25, "undefined": math.nan},
     series={"path": {5: 0.1, 0: 0.3, 2: 0.2}},
-    tags={"tabtrial.kind": "trial"},
     files={"roc.json": {"auc": 0.9}, "figures/roc.svg": "<svg/>"},
 )
+TRIAL = TrialRecord("study", 0, {}, loss=0.25, started=10.0, ended=12.5)
 
 
 @pytest.fixture
@@ -23,41 +35,103 @@ def store(folder):
     return Store(create=True)
 
 
-def everything_stored(store, name):
-    """The run's rows in every table of the database, and its files, with its id and name blanked."""
-    with contextlib.closing(sqlite3.connect("mlflow.db")) as database:
-        ((run_id,),) = database.execute("SELECT run_uuid FROM runs WHERE name = ?", [name])
-        tables = [table for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        rows = [
-            repr((table, *row))
-            for table in tables
-            for row in database.execute(f"SELECT * FROM {table}")
-            if run_id in row
-        ]
-    artifacts = local_path(store.client.get_run(run_id).info.artifact_uri)
-    files = {path.relative_to(artifacts): path.read_text() for path in artifacts.rglob("*.*")}
-    return sorted(row.replace(run_id, "").replace(name, "") for row in rows), files
+@pytest.fixture
+def search(store):
+    return store.start_run(store.experiment("name", "outcome"), "search", {})
 
 
-@pytest.mark.parametrize("status", ["FINISHED", "KILLED"])
-@pytest.mark.parametrize("entry", [ENTRY, Entry()])
-def test_one_transaction_stores_what_mlflows_client_would(store, entry, status):
-    experiment = store.experiment("a name", "outcome")
-    store.log_ended_run(store.start_run(experiment, "study", {}), "at-once", entry, status, 10.0, 12.5)
-    run = store.start_run(experiment, "in-steps", {}, 10.0)
-    store.log(run, entry, 12.5)
-    store.end_run(run, status, 12.5)
-    assert everything_stored(store, "at-once") == everything_stored(store, "in-steps")
+def record(store, search):
+    recorder = Recorder(store, search, lambda _: ENTRY, lambda _: None)
+    recorder.add(TRIAL)
+    recorder.close("FINISHED", 30)
 
 
-def test_a_failed_write_leaves_no_half_run_and_its_repeat_no_stray_files(store):
-    experiment = store.experiment("name", "outcome")
-    study = store.start_run(experiment, "study", {})
+def below(store, search):
+    return [run for run in store.runs(search.info.experiment_id, "") if run.info.run_id != search.info.run_id]
+
+
+@contextlib.contextmanager
+def refusing(event):
     with contextlib.closing(sqlite3.connect("mlflow.db", isolation_level=None)) as database:
-        database.execute("CREATE TRIGGER fail BEFORE INSERT ON latest_metrics BEGIN SELECT RAISE(ABORT, 'full'); END")
-        with pytest.raises(STORE_ERRORS):
-            store.log_ended_run(study, "trial", ENTRY, "FINISHED", 1.0, 2.0)
+        database.execute(f"CREATE TRIGGER fail BEFORE {event} BEGIN SELECT RAISE(ABORT, 'refused'); END")
+        yield
         database.execute("DROP TRIGGER fail")
-    assert [run.info.run_name for run in store.runs(experiment, "")] == ["study"]
-    store.log_ended_run(study, "trial", ENTRY, "FINISHED", 1.0, 2.0)
-    assert [json.loads(path.read_text()) for path in Path("mlruns").rglob("roc.json")] == [{"auc": 0.9}]
+
+
+@pytest.mark.parametrize("event", ["INSERT ON runs", "INSERT ON latest_metrics", "UPDATE OF status ON runs"])
+def test_a_refused_write_is_not_retried_and_its_repeat_completes_the_one_run(store, search, event):
+    with refusing(event), pytest.raises(MlflowException):
+        record(store, search)
+    record(store, search)
+    assert sorted((run.info.run_name, run.info.status) for run in below(store, search)) == [
+        ("study", "FINISHED"),
+        ("study-0", "FINISHED"),
+    ]
+    (trial,) = store.runs(search.info.experiment_id, "params.depth = '3'")
+    assert [step.step for step in store.client.get_metric_history(trial.info.run_id, "path")] == [0, 2, 5]
+    assert json.loads((local_path(trial.info.artifact_uri) / "roc.json").read_text()) == {"auc": 0.9}
+
+
+@pytest.mark.parametrize("tag", ["tabtrial.search", "tabtrial.kind", "tabtrial.trial", "mlflow.parentRunId"])
+def test_a_trial_without_one_of_its_tags_is_not_recorded_again(store, search, tag):
+    record(store, search)
+    for run in below(store, search):
+        if tag in run.data.tags:
+            store.client.delete_tag(run.info.run_id, tag)
+    record(store, search)
+    assert len(below(store, search)) == 2
+
+
+def test_only_a_store_that_is_away_is_an_outage(store):
+    with pytest.raises(requests.ConnectionError) as unreachable:
+        requests.get(f"http://127.0.0.1:{free_port()}", timeout=5)
+    with pytest.raises(MlflowException) as missing:
+        store.client.get_run("0" * 32)
+    with contextlib.closing(sqlite3.connect("mlflow.db", isolation_level=None)) as database:
+        database.execute("DROP TABLE experiment_tags")
+    with pytest.raises(MlflowException) as broken:
+        store.client.get_experiment("0")
+    assert [is_outage(caught.value) for caught in (unreachable, missing, broken)] == [True, False, False]
+
+
+def test_threads_that_overlap_leave_the_environment_as_it_was():
+    before = dict(os.environ)
+    entered = threading.Event()
+    released = threading.Event()
+
+    def hold():
+        with quiet_mlflow:
+            entered.set()
+            released.wait()
+
+    thread = threading.Thread(target=hold)
+    with quiet_mlflow:
+        thread.start()
+        entered.wait()
+    released.set()
+    thread.join()
+    assert dict(os.environ) == before
+
+
+LOGGING_SCRIPT = """
+import logging, os, sys
+import tabtrial
+{before}
+tabtrial.run("table.csv", "outcome", trials=1, models="logistic", jobs=1, quiet=True)
+print([logging.getLogger(name).level for name in ("mlflow", "optuna")])
+print([key for key in os.environ if key.startswith("MLFLOW") and any(word in key for word in ("LOGG", "PRINT", "BAR"))])
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "levels"),
+    [
+        ("", "[20, 20]"),
+        ("for name in ('mlflow', 'optuna'): logging.getLogger(name).setLevel(30)", "[30, 30]"),
+        ("import mlflow, optuna; optuna.logging.set_verbosity(10)", "[20, 10]"),
+    ],
+)
+def test_a_call_is_quiet_and_leaves_logging_as_it_would_be_without_tabtrial(folder, before, levels):
+    patients().to_csv("table.csv", index=False)
+    done = subprocess.run([sys.executable, "-c", LOGGING_SCRIPT.format(before=before)], capture_output=True, text=True)
+    assert (done.stdout.splitlines(), done.stderr) == ([levels, "[]"], "")

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from tabtrial.predictor.errors import InputError, redacted
-from tabtrial.tracking.registry import resolve
+from tabtrial.tracking import packaging
+from tabtrial.tracking.environment import REGISTRY_VARIABLE, TRACKING_VARIABLE
+from tabtrial.tracking.registry import has_files, resolve
 from tabtrial.tracking.store import Store
 
 
@@ -14,7 +16,8 @@ def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
     # MLflow starts its server by name, which needs this environment's programs on the path.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "INFO"}
-    environment = os.environ | light | {"MLFLOW_TRACKING_URI": store.uri, "PATH": path}
+    addresses = {TRACKING_VARIABLE: store.uri, REGISTRY_VARIABLE: store.registry_uri}
+    environment = os.environ | light | addresses | {"PATH": path}
     sys.stdout.flush()
     os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *arguments], environment)
 
@@ -26,13 +29,25 @@ def ui(port: int = 5000, host: str = "127.0.0.1") -> None:
         return
     if not store.uri.startswith("sqlite"):
         raise InputError("`ui` is for a local store. For a database, start `mlflow server` on it.")
+    stores = ["--backend-store-uri", store.uri]
+    if store.registry_uri.startswith("http"):
+        print(f"The registry's server has its own UI: {redacted(store.registry_uri)}", file=sys.stderr)
+    else:
+        # Not as an argument, which would show a database's password in the list of processes.
+        os.environ["MLFLOW_REGISTRY_STORE_URI"] = store.registry_uri
     print(f"MLflow UI: http://{host}:{port}", file=sys.stderr)
-    _become_mlflow(store, "ui", "--backend-store-uri", store.uri, "--workers", "1", "--host", host, "--port", str(port))
+    _become_mlflow(store, "ui", *stores, "--workers", "1", "--host", host, "--port", str(port))
 
 
 def serve(model: str, port: int = 5001, host: str = "127.0.0.1") -> None:
     store = Store()
     uri, version = (model, None) if Path(model, "MLmodel").exists() else resolve(store, model)
-    uri = f"models:/{version.name}/{version.version}" if version else uri
+    if version:
+        # Damage is reported here in one line, and not by the server in a traceback.
+        if store.exists(f"{uri}/{packaging.DATA_FOLDER}") or not has_files(store, version):
+            packaging.load_model(store, uri)
+        uri = f"models:/{version.name}/{version.version}"
+    elif Path(model, packaging.DATA_FOLDER).exists():
+        packaging.load_folder(Path(model))
     print(f"Serving {redacted(uri)} at http://{host}:{port}/invocations", file=sys.stderr)
     _become_mlflow(store, "models", "serve", "-m", uri, "--env-manager", "local", "--host", host, "--port", str(port))

@@ -113,6 +113,8 @@ class Family:
     most_rows: int = 10**9
     # The optional extra that it needs, and a module that shows whether it is installed.
     extra: tuple[str, str] | None = None
+    # Tells apart a user's families of one name, so that a search is never resumed with another.
+    identity: str = ""
 
 
 def tree_views(shape: Shape) -> list[str]:

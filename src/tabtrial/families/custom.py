@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Start
+from tabtrial.families.identity import identity
 from tabtrial.families.views import VIEWS
 from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.predictor.parts import UserEstimator
@@ -52,6 +53,7 @@ def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = N
         embeds_rows=True,
         takes_weights=False,
         first_rows=3000,
+        identity=identity([estimator, ranges, view]),
     )
 
 

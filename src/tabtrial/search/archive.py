@@ -7,6 +7,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from tabtrial.search.cache import TrialRecord
+from tabtrial.search.muting import quiet_optuna
 from tabtrial.search.studies import frozen
 
 STORAGE_VARIABLE = "TABTRIAL_OPTUNA_STORAGE"
@@ -30,9 +31,11 @@ class Archive:
         self._storage = JournalStorage(JournalFileBackend(str(journal)))
 
     def add(self, record: TrialRecord, space: dict[str, str]) -> None:
+        """Add a trial to its study, unless it is there. `space` holds Optuna's distributions as JSON."""
         if record.study not in self._studies:
             name = f"{self._prefix}/{record.study}"
-            study = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
+            with quiet_optuna:
+                study = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
             self._studies[record.study] = study, {trial.user_attrs.get("run_name", "") for trial in study.trials}
         study, known = self._studies.pop(record.study)
         if record.name not in known:

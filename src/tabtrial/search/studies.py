@@ -11,11 +11,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from tabtrial.families.base import Params, Range, Space
 from tabtrial.search.cache import TrialRecord
+from tabtrial.search.muting import quiet_optuna
 
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 RANDOM_TRIALS, FEWEST_RIVALS, SURVIVING_SHARE = 4, 3, 0.4
-
-optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 def distribution(allowed: Any) -> BaseDistribution:
@@ -51,7 +50,8 @@ class Study:
         self.space = {key: distribution(allowed) for key, allowed in space.items()}
         self.n_asked = 0
         self._history = {record.number: record for record in history if record.study == name}
-        self._study = optuna.create_study(study_name=name, pruner=RivalPruner())
+        with quiet_optuna:
+            self._study = optuna.create_study(study_name=name, pruner=RivalPruner())
         self._open: dict[int, optuna.Trial] = {}
         self._untold: dict[int, TrialRecord] = {}
 
@@ -81,7 +81,7 @@ class Study:
         return TrialRecord(self.name, number, params, is_start=is_start)
 
     def _ask(self, given: Params) -> Params:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet_optuna, warnings.catch_warnings(action="ignore"):
             # Seeded by the trial's number, so a resumed study does not repeat its first draws.
             self._study.sampler = optuna.samplers.TPESampler(
                 seed=self.trial_seed(self.n_asked), n_startup_trials=RANDOM_TRIALS, constant_liar=False
@@ -130,11 +130,12 @@ def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTri
 
 def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:
     """How much each hyperparameter sets a study's best trials apart, by Optuna's PED-ANOVA."""
-    study, complete = optuna.create_study(), [record for record in records if record.state == "complete"]
+    complete = [record for record in records if record.state == "complete"]
     # A search resumed from an earlier release has trials with fewer hyperparameters.
     distributions = {key: distribution(space[key]) for key in space if all(key in r.params for r in complete)}
-    study.add_trials([frozen(record, distributions) for record in complete])
-    with warnings.catch_warnings(action="ignore"):
+    with quiet_optuna, warnings.catch_warnings(action="ignore"):
+        study = optuna.create_study()
+        study.add_trials([frozen(record, distributions) for record in complete])
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
         found = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {key: float(value) for key, value in found.items() if not distributions[key].single()}

@@ -2,53 +2,88 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tabtrial.predictor.errors import TabtrialError, redacted
+from tabtrial.tracking.failures import is_disk_full
+from tabtrial.tracking.quiet import quiet_mlflow
 
+TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"
+REGISTRY_VARIABLE = "MLFLOW_REGISTRY_URI"
 SQLITE = "sqlite:///"
+DEFAULT_URI = f"{SQLITE}mlflow.db"
+STORE_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3", "requests", "optuna")
 
 
 def make_private() -> None:
+    """Stop MLflow from calling its makers, unless the user asked for that."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+
+
+def database_of(uri: str) -> Path | None:
+    """The file that a SQLite address names, read as SQLAlchemy reads it. None for any other address."""
+    if not uri.startswith(("sqlite:", "sqlite+")):
+        return None
+    import sqlalchemy
+
+    # Version 0.1.0 took a query string for part of the file's name, and such a store must still open.
+    if "?" in uri and os.path.isfile(literal := uri.removeprefix(SQLITE)):
+        return Path(literal).resolve()
+    return Path((sqlalchemy.make_url(uri).database or "").removeprefix("file:")).resolve()
+
+
+def sqlite_uri(database: Path) -> str:
+    """The address of a SQLite file, whatever characters its path holds."""
+    return SQLITE + database.as_posix().replace("%", "%25").replace("?", "%3F")
+
+
+def _absolute(uri: str) -> str:
+    """An address that means the same in any folder. A query string, such as `?timeout=30`, is kept."""
+    if (database := database_of(uri)) is None:
+        return uri
+    path, mark, query = uri.partition("?")
+    absolute = sqlite_uri(database)
+    if ":///file:" in path:
+        absolute = absolute.replace(SQLITE, f"{SQLITE}file:", 1)
+    return absolute + mark + query
+
+
+def tracking_uri() -> str:
+    """Where runs are kept: MLFLOW_TRACKING_URI, or else `mlflow.db` in the working folder."""
+    return _absolute(os.environ.get(TRACKING_VARIABLE) or DEFAULT_URI)
+
+
+def registry_uri() -> str:
+    """Where versions are kept: MLFLOW_REGISTRY_URI, or else with the runs, as in MLflow itself."""
+    return _absolute(os.environ.get(REGISTRY_VARIABLE) or tracking_uri())
 
 
 def local_database() -> Path | None:
     """The SQLite file of the store, or None if MLFLOW_TRACKING_URI selects a server."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
-    return Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
-
-
-def sqlite_uri(database: Path) -> str:
-    return SQLITE + database.as_posix().replace("%", "%25").replace("?", "%3F")
-
-
-def tracking_uri() -> str:
-    database = local_database()
-    return sqlite_uri(database) if database else os.environ["MLFLOW_TRACKING_URI"]
+    return database_of(tracking_uri())
 
 
 def project_folder() -> Path:
+    """The folder that holds `mlruns/` and `.tabtrial/`."""
     database = local_database()
     return database.parent if database else Path.cwd()
 
 
-def is_disk_full(error: BaseException) -> bool:
-    signs = r"No space left|disk is full|disk I/O error|quota exceeded|File too large|requested and \d+ written"
-    return bool(re.search(signs, str(error)))
+def is_hidden_by_older_store() -> bool:
+    """Whether a bare `mlflow` command here would open an older file store in `mlruns/`, and not tabtrial's."""
+    if os.environ.get(TRACKING_VARIABLE):
+        return False
+    return any(path.parent.name.isdigit() for path in Path("mlruns").glob("*/meta.yaml"))
 
 
 @contextlib.contextmanager
 def explained_failures() -> Iterator[None]:
-    """Failures of the disk or the store, as one clear message without credentials."""
+    """Failures of the disk or the store, as one clear message without credentials, in place of MLflow's own log."""
     try:
-        yield
+        with quiet_mlflow:
+            yield
     except (TabtrialError, BrokenPipeError):
         raise
     except Exception as error:
@@ -56,7 +91,7 @@ def explained_failures() -> Iterator[None]:
             raise TabtrialError(
                 "The disk is full. What was finished is safe: free some space, then repeat the command with --resume."
             ) from None
-        if type(error).__module__.partition(".")[0] in ("mlflow", "sqlalchemy", "sqlite3", "requests", "optuna"):
+        if type(error).__module__.partition(".")[0] in STORE_LIBRARIES:
             raise TabtrialError(f"The MLflow or Optuna store failed: {redacted(error)[:600]}") from None
         if isinstance(error, OSError):
             raise TabtrialError(f"A file operation failed: {redacted(error)}") from None

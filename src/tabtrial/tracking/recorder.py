@@ -1,24 +1,43 @@
 """Writes a search's trials to MLflow from a thread of its own, so that no trial waits for the store."""
 
+import dataclasses
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from mlflow.entities import Run
 
 from tabtrial.search.cache import TrialRecord
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.environment import is_disk_full
-from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, STORE_ERRORS, Store
+from tabtrial.tracking.failures import is_outage
+from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, VERSION_TAG, Store, is_active
 
 SEARCH_TAG = "tabtrial.search"
+STUDY_TAG = "tabtrial.study"
+# Repeats the run's name, which a user may change.
+TRIAL_TAG = "tabtrial.trial"
 STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
-MOST_WAITING, LONGEST_OUTAGE_SECONDS = 12, 600
+# More would take over half a second to write once the search has ended.
+MOST_WAITING = 12
+# Long enough for a server to be restarted or upgraded.
+LONGEST_OUTAGE_SECONDS = 600
+
+
+@dataclasses.dataclass
+class _Recorded:
+    """What the store holds of a search, by name."""
+
+    studies: dict[str, Run]
+    trials: dict[str, Run]
 
 
 class Recorder:
-    """Adding a trial that the store already holds changes nothing, so a resumed search simply adds them all."""
+    """Adding a trial that the store already holds changes nothing, so a resumed search simply adds them all.
+
+    `earlier` names the search runs that this one continues. Their trials stay where they are, and a trial whose run
+    a user deleted stays deleted.
+    """
 
     def __init__(
         self,
@@ -26,11 +45,16 @@ class Recorder:
         search: Run,
         describe: Callable[[TrialRecord], Entry],
         archive: Callable[[TrialRecord], None],
+        earlier: Sequence[str] = (),
     ) -> None:
-        self.store, self.search, self._describe, self._archive = store, search, describe, archive
+        self.store = store
+        self.search = search
         self.cpu_seconds = 0.0
+        self._describe = describe
+        self._archive = archive
+        self._earlier = earlier
         self._waiting: queue.Queue[TrialRecord | None] = queue.Queue()
-        self._known: dict[str, Run] | None = None
+        self._known: _Recorded | None = None
         self._best: dict[str, TrialRecord] = {}
         self._error: Exception | None = None
         self._last_write = time.monotonic()
@@ -38,12 +62,14 @@ class Recorder:
         self._thread.start()
 
     def add(self, record: TrialRecord) -> None:
+        """Queue a finished trial. Raises the error that stopped an earlier write, if one did."""
         if self._error:
             raise self._error
         self._waiting.put(record)
 
     @property
     def n_waiting(self) -> int:
+        """How many trials are not yet written."""
         return self._waiting.qsize()
 
     def is_backed_up(self) -> bool:
@@ -71,59 +97,99 @@ class Recorder:
         while True:
             try:
                 write()
-            except STORE_ERRORS as error:
-                is_refusal = getattr(error, "error_code", "") in ("INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
-                if is_refusal or is_disk_full(error) or time.monotonic() - started > LONGEST_OUTAGE_SECONDS:
+            except Exception as error:
+                if not is_outage(error) or time.monotonic() - started > LONGEST_OUTAGE_SECONDS:
                     raise
                 self._known = None  # The write may have landed: look again before repeating it.
                 time.sleep(1)
             else:
-                self._last_write, self.cpu_seconds = time.monotonic(), time.thread_time()
+                self._last_write = time.monotonic()
+                self.cpu_seconds = time.thread_time()
                 return
 
-    def _runs(self) -> dict[str, Run]:
+    def _recorded(self) -> _Recorded:
         if self._known is None:
-            found = self.store.runs(
-                self.search.info.experiment_id, f"tags.`{SEARCH_TAG}` = '{self.search.info.run_id}'"
-            )
-            self._known = {run.info.run_name: run for run in found}
+            known = _Recorded({}, {})
+            for search_id in (*self._earlier, self.search.info.run_id):
+                studies, trials = _runs_below(self.store, self.search.info.experiment_id, search_id)
+                if search_id == self.search.info.run_id:
+                    known.studies = {_name(run, STUDY_TAG): run for run in studies if is_active(run)}
+                # Of two runs for one trial, the whole one counts.
+                for run in sorted(trials, key=lambda run: run.info.status == "RUNNING"):
+                    known.trials.setdefault(_name(run, TRIAL_TAG), run)
+            self._known = known
         return self._known
 
-    def _place(self, kind: str, parent: Run, record: TrialRecord) -> dict[str, str]:
-        ids = {PARENT_TAG: parent.info.run_id, SEARCH_TAG: self.search.info.run_id}
-        return ids | {KIND_TAG: kind, "tabtrial.study": record.study}
+    def _start(self, kind: str, name: str, parent: Run, record: TrialRecord, tags: dict[str, str]) -> Run:
+        place = {
+            KIND_TAG: kind,
+            PARENT_TAG: parent.info.run_id,
+            SEARCH_TAG: self.search.info.run_id,
+            STUDY_TAG: record.study,
+        }
+        return self.store.start_run(self.search.info.experiment_id, name, place | tags, record.started)
+
+    def _start_trial(self, record: TrialRecord) -> Run:
+        studies = self._recorded().studies
+        if record.study not in studies:
+            studies[record.study] = self._start("study", record.study, self.search, record, {})
+        tags = {TRIAL_TAG: record.name, "tabtrial.state": record.state}
+        if record.cause:
+            tags["tabtrial.cause"] = record.cause
+        return self._start("trial", record.name, studies[record.study], record, tags)
 
     def _write(self, record: TrialRecord) -> None:
-        runs, status = self._runs(), STATUSES[record.state]
-        if record.study not in runs:
-            tags = self._place("study", self.search, record)
-            runs[record.study] = self.store.start_run(
-                self.search.info.experiment_id, record.study, tags, record.started
-            )
         self._best[record.study] = min(record, self._best.get(record.study, record), key=lambda trial: trial.rank)
         self._archive(record)
-        if not (run := runs.pop(record.name, None)):
-            entry, study = self._describe(record), runs[record.study]
-            entry.tags = self._place("trial", study, record) | {"tabtrial.state": record.state}
-            entry.tags |= {"tabtrial.cause": record.cause} if record.cause else {}
-            self.store.log_ended_run(study, record.name, entry, status, record.started, record.ended)
-        elif run.info.status != status:
+        run = self._recorded().trials.pop(record.name, None) or self._start_trial(record)
+        # The status comes last, so a run that has the right one is whole.
+        status = STATUSES[record.state]
+        if is_active(run) and run.info.status != status:
             self.store.log(run, self._describe(record), record.ended)
             self.store.end_run(run, status, record.ended)
 
     def _end_studies(self) -> None:
-        for study, best in self._best.items():
-            scores = {key: value for key, value in best.metrics.items() if key.startswith("cv_")}
-            self.store.log(
-                self._runs()[study], Entry(metrics=scores, tags={"tabtrial.best": best.name} if scores else {})
-            )
-            self.store.end_run(self._runs()[study], "FAILED" if best.state == "failed" else self._status)
+        for name, started in self._recorded().studies.items():
+            # A user may have deleted it meanwhile.
+            if name not in self._best or not (run := self.store.active_run(started.info.run_id)):
+                continue
+            best = self._best[name]
+            if scores := {key: value for key, value in best.metrics.items() if key.startswith("cv_")}:
+                self.store.log(run, Entry(metrics=scores, tags={"tabtrial.best": best.name}))
+            self.store.end_run(run, "FAILED" if best.state == "failed" else self._status)
+        # MLflow's client repeats a request whose answer was lost, which leaves an empty twin of the run.
+        for twin in _open_runs(self.store, self.search.info.experiment_id, self.search.info.run_id):
+            self.store.discard_run(twin)
 
 
-def end_abandoned(store: Store, search_id: str) -> None:
-    """Mark the runs that a killed process left open."""
-    search = store.client.get_run(search_id)
-    condition = f"tags.`{SEARCH_TAG}` = '{search_id}' and attributes.status = 'RUNNING'"
-    for run in [*store.runs(search.info.experiment_id, condition), search]:
-        if run.info.status == "RUNNING":
+def _name(run: Run, tag: str) -> str:
+    return str(run.data.tags.get(tag, run.info.run_name))
+
+
+def _runs_below(store: Store, experiment: str, search_id: str) -> tuple[list[Run], list[Run]]:
+    """A search's studies and trials, deleted ones too. Each is found by either of two tags, in case one was deleted."""
+
+    def tagged(tag: str, run_id: str) -> dict[str, Run]:
+        found = store.runs(experiment, f"tags.`{tag}` = '{run_id}'", with_deleted=True)
+        return {run.info.run_id: run for run in found}
+
+    below = tagged(SEARCH_TAG, search_id)
+    studies = tagged(PARENT_TAG, search_id)
+    studies |= {run_id: run for run_id, run in below.items() if run.data.tags.get(KIND_TAG) == "study"}
+    for study_id in studies:
+        below |= tagged(PARENT_TAG, study_id)
+    return list(studies.values()), [run for run_id, run in below.items() if run_id not in studies]
+
+
+def _open_runs(store: Store, experiment: str, search_id: str) -> list[Run]:
+    return list(store.runs(experiment, f"tags.`{SEARCH_TAG}` = '{search_id}' and attributes.status = 'RUNNING'"))
+
+
+def end_abandoned(store: Store, experiment: str, search_id: str, keep_trials: bool = False) -> None:
+    """Mark the runs that a killed process left open. `keep_trials` leaves its trials for a recorder to complete."""
+    for run in _open_runs(store, experiment, search_id):
+        if not (keep_trials and TRIAL_TAG in run.data.tags):
             store.end_run(run, "KILLED")
+    search = store.active_run(search_id)
+    if search and search.info.status == "RUNNING":
+        store.end_run(search, "FINISHED" if VERSION_TAG in search.data.tags else "KILLED")

@@ -3,27 +3,49 @@
 import contextlib
 import datetime as dt
 import json
-import random
-import threading
-import time
-import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from tabtrial.predictor.errors import InputError, unknown
-from tabtrial.tracking.store import STORE_ERRORS, Store, user_name
+from tabtrial.tracking.lock import model_lock
+from tabtrial.tracking.store import Store, if_permitted, user_name
 
-CHAMPION, CHALLENGER = "champion", "challenger"
-HISTORY_TAG, LOCK_TAG = "tabtrial.history.", "tabtrial.lock."
-HEARTBEAT_SECONDS, ABANDONED_SECONDS = 2, 30
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+HISTORY_TAG = "tabtrial.history."
+EVENT_KEYS = {"action", "alias", "from", "to"}
+# Many heartbeats, so that a slow store does not pass for a dead holder.
+ABANDONED_SECONDS = 30
+
+
+def is_copy(version: ModelVersion) -> bool:
+    """Whether MLflow's `copy_model_version` made it. Its tags then tell of the original's place in another model."""
+    return bool(version.source.startswith("models:/"))
+
+
+def location(store: Store, version: ModelVersion) -> str:
+    """The address of a version's files. A copy's `source` only names its original, which may have been deleted."""
+    if is_copy(version):
+        return str(store.client.get_model_version_download_uri(version.name, str(version.version)))
+    return str(version.source)
+
+
+def has_files(store: Store, version: ModelVersion) -> bool:
+    """False once `mlflow gc` has removed the version's run, which leaves the version itself in the registry."""
+    return store.exists(f"{location(store, version)}/MLmodel")
 
 
 class Registry:
+    """The versions of the registered model `name`, which need not exist yet."""
+
     def __init__(self, store: Store, name: str) -> None:
-        self.store, self.client, self.name = store, store.client, name
+        self.store = store
+        self.client = store.client
+        self.name = name
 
     def exists(self) -> bool:
         try:
@@ -58,74 +80,77 @@ class Registry:
         number = self.aliases().get(CHAMPION)
         return None if number is None else self.client.get_model_version(self.name, str(number))
 
+    def made_by(self, run_id: str) -> list[ModelVersion]:
+        """The versions that a run registered, oldest first."""
+        return [version for version in self.versions() if version.run_id == run_id and not is_copy(version)]
+
     def register(self, source: str, run_id: str, card: str, tags: Mapping[str, Any]) -> ModelVersion:
+        """The one version of a run's model, whose files are at `source`, in a folder of the run's artifacts."""
         with contextlib.suppress(MlflowException):  # It may exist; any other failure shows in the next call.
             self.client.create_registered_model(self.name)
-        texts = {key: str(value) for key, value in tags.items()}
+        if self.store.registry_uri != self.store.uri and self.store.registry_uri.startswith("http"):
+            # A server accepts a path only into a run that it tracks itself.
+            source = f"runs:/{run_id}/{source.rpartition('/')[2]}"
+        texts = {key: str(value)[:5000] for key, value in tags.items()}
         with self.locked(run_id):
-            return self.client.create_model_version(self.name, source, run_id, texts, description=card[:5000])
+            self.client.create_model_version(self.name, source, run_id, texts, description=card[:5000])
+            # MLflow's client repeats a request whose answer was lost, and each repeat registers a version.
+            first, *repeats = [version for version in self.made_by(run_id) if version.source == source]
+            for repeat in repeats:
+                with if_permitted():
+                    self.client.delete_model_version(self.name, str(repeat.version))
+        return first
 
     def tag(self, version: ModelVersion, tags: Mapping[str, Any]) -> None:
         for key, value in tags.items():
             self.client.set_model_version_tag(self.name, str(version.version), key, str(value)[:5000])
 
     def move(self, alias: str, version: ModelVersion, action: str, why: str) -> None:
-        before, number = self.aliases(), int(version.version)
+        """Point an alias at a version, and add that to the history. Call it under the lock."""
+        before = self.aliases()
+        number = int(version.version)
         if before.get(alias) == number:
             return
         moment = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
         event = {"when": moment, "who": user_name(), "action": action, "alias": alias, "from": before.get(alias)}
-        # Written first: after a kill the history may name a move that did not happen, but never misses one.
         text = json.dumps(event | {"to": number, "why": why[:2000]}, ensure_ascii=False)
-        self.client.set_registered_model_tag(self.name, f"{HISTORY_TAG}{len(self.history()):05}", text)
+        key = f"{HISTORY_TAG}{max(self._events(), default=-1) + 1:05}"
+        # Written first: after a kill the history may name a move that did not happen, but never misses one.
+        # Written twice, so that it outlives the deletion of either the tag or the version.
+        self.client.set_registered_model_tag(self.name, key, text)
+        self.tag(version, {key: text})
         self.client.set_registered_model_alias(self.name, alias, str(number))
         if alias == CHAMPION and before.get(CHALLENGER) == number:
-            self.client.delete_registered_model_alias(self.name, CHALLENGER)
+            with if_permitted():
+                self.client.delete_registered_model_alias(self.name, CHALLENGER)
 
     def history(self) -> list[dict[str, Any]]:
-        return [json.loads(text) for _, text in sorted(self._tags(HISTORY_TAG).items())]
+        """Every move of an alias that tabtrial made, oldest first."""
+        return [event for _, event in sorted(self._events().items())]
 
-    def _tags(self, prefix: str) -> dict[str, str]:
-        return {
-            key: text
-            for key, text in self.client.get_registered_model(self.name).tags.items()
-            if key.startswith(prefix)
-        }
+    def _events(self) -> dict[int, dict[str, Any]]:
+        holders = [version for version in self.versions() if not is_copy(version)]
+        holders.append(self.client.get_registered_model(self.name))
+        events = {}
+        for holder in holders:
+            for key, text in holder.tags.items():
+                number = key.removeprefix(HISTORY_TAG)
+                if key.startswith(HISTORY_TAG) and number.isdecimal() and (event := _event(text)):
+                    events[int(number)] = event
+        return events
 
-    @contextlib.contextmanager
-    def locked(self, holder: str | None = None) -> Iterator[None]:
-        """Mutual exclusion on any store, since MLflow has no compare-and-set.
+    def locked(self, holder: str | None = None) -> AbstractContextManager[None]:
+        """Excludes every other thread and process that asks for this model's lock, whatever `holder` they name."""
+        return model_lock(self.client, self.name, holder or user_name(), ABANDONED_SECONDS)
 
-        A process tags the model, and holds the lock if it then sees no other such tag. The holder keeps changing its
-        tag, so one that stays the same was left by a dead process.
-        """
-        key, released = LOCK_TAG + (holder or uuid.uuid4().hex), threading.Event()
 
-        def claim() -> None:
-            self.client.set_registered_model_tag(self.name, key, uuid.uuid4().hex)
-
-        def beat() -> None:
-            while not released.wait(HEARTBEAT_SECONDS):
-                with contextlib.suppress(*STORE_ERRORS):
-                    claim()
-
-        first_seen: dict[tuple[str, str], float] = {}
-        claim()
-        while others := {other: text for other, text in self._tags(LOCK_TAG).items() if other != key}:
-            self.client.delete_registered_model_tag(self.name, key)
-            for other in others.items():
-                if time.monotonic() - first_seen.setdefault(other, time.monotonic()) > ABANDONED_SECONDS:
-                    self.client.delete_registered_model_tag(self.name, other[0])
-            time.sleep(random.SystemRandom().uniform(0.05, 0.5))
-            claim()
-        heart = threading.Thread(target=beat, daemon=True)
-        heart.start()
-        try:
-            yield
-        finally:
-            released.set()
-            heart.join()
-            self.client.delete_registered_model_tag(self.name, key)
+def _event(text: str) -> dict[str, Any] | None:
+    """None for a tag that was edited out of shape."""
+    try:
+        event = json.loads(text)
+    except ValueError:
+        return None
+    return event if isinstance(event, dict) and event.keys() >= EVENT_KEYS else None
 
 
 def resolve(store: Store, model: str) -> tuple[str, ModelVersion | None]:
@@ -145,4 +170,4 @@ def resolve(store: Store, model: str) -> tuple[str, ModelVersion | None]:
         )
         raise InputError(f"{name!r} has no {alias}.{hint}")
     version = latest[0] if number == "latest" and latest else registry.version(number or registry.aliases()[alias])
-    return version.source, version
+    return location(store, version), version

@@ -24,7 +24,8 @@ PATH_COLUMNS = (
 )
 
 
-def prepare(database: Path) -> None:
+def create(database: Path) -> None:
+    """Make an empty store at this path, unless there is one."""
     if not database.exists():
         database.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=database.parent, prefix=".mlflow-") as scratch:
@@ -34,7 +35,6 @@ def prepare(database: Path) -> None:
             with FileLock(Path(tempfile.gettempdir(), f"tabtrial-store-{database.parent.stat().st_ino}.lock")):
                 if not database.exists():
                     new.rename(database)
-    _follow_move(database)
 
 
 def _write_empty_store(path: Path) -> None:
@@ -58,7 +58,7 @@ def _write_empty_store(path: Path) -> None:
         os.replace(f"{template}.{os.getpid()}", template)
 
 
-def _follow_move(database: Path) -> None:
+def follow_move(database: Path) -> None:
     """Point every stored path at this folder, so that a copy never writes into its original."""
     here = database.parent.as_posix()
     with contextlib.closing(sqlite3.connect(database, timeout=30)) as connection, connection:

@@ -1,14 +1,12 @@
 """The tracking store: experiments, runs and their artifacts."""
 
 import contextlib
-import dataclasses
-import functools
 import getpass
 import json
+import posixpath
 import sqlite3
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,20 +14,27 @@ from typing import Any
 import mlflow
 import requests
 import sqlalchemy
-from mlflow.entities import Run, RunInfo, RunTag
+from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from tabtrial.predictor.errors import InputError, unknown
+from tabtrial.predictor.errors import InputError, redacted, unknown
+from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.tracking import sqlite
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.environment import SQLITE, local_database, project_folder, tracking_uri
-from tabtrial.tracking.whole_runs import WholeRuns
+from tabtrial.tracking.environment import database_of, project_folder, registry_uri, tracking_uri
+from tabtrial.tracking.failures import is_forbidden, is_missing
 
-KIND_TAG, TARGET_TAG, PARENT_TAG = "tabtrial.kind", "tabtrial.target", "mlflow.parentRunId"
+KIND_TAG = "tabtrial.kind"
+TARGET_TAG = "tabtrial.target"
+VERSION_TAG = "tabtrial.version"
+PARENT_TAG = "mlflow.parentRunId"
 STORE_ERRORS = (MlflowException, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError, requests.RequestException)
+# Only a search has both of these parameters, and unlike a tag, a parameter cannot be deleted.
+IS_SEARCH = "params.data_fingerprint != '' and params.training_rows != ''"
+GONE = "the files are gone, as they are after `mlflow gc` of a deleted run"
 
 
 def user_name() -> str:
@@ -38,22 +43,39 @@ def user_name() -> str:
     return "unknown"
 
 
+def is_active(run: Run) -> bool:
+    """False for a run that was deleted, which MLflow keeps read-only until `mlflow gc`."""
+    return bool(run.info.lifecycle_stage == "active")
+
+
 class Store:
+    """The runs at MLFLOW_TRACKING_URI and the registry at MLFLOW_REGISTRY_URI. `create` allows a new local store."""
+
     def __init__(self, create: bool = False) -> None:
-        self.uri, self.folder, database = tracking_uri(), project_folder(), local_database()
-        if database and not create and not database.exists():
+        self.uri = tracking_uri()
+        self.registry_uri = registry_uri()
+        self.folder = project_folder()
+        database = database_of(self.uri)
+        if database and not create and not database.exists() and self.registry_uri == self.uri:
             raise InputError(
                 f"There is no MLflow store at {database}. Work in the folder where `tabtrial run` ran, or set "
                 "MLFLOW_TRACKING_URI."
             )
-        if database:
-            sqlite.prepare(database)
-        elif self.uri.startswith("http"):
+        for uri in {self.uri, self.registry_uri}:
+            self._prepare(uri)
+        self.client = mlflow.MlflowClient(self.uri, self.registry_uri)
+        self._user = user_name()
+
+    def _prepare(self, uri: str) -> None:
+        if database := database_of(uri):
+            sqlite.create(database)
+            # A registry that is kept elsewhere does not move with the artifacts.
+            if database.parent == self.folder:
+                sqlite.follow_move(database)
+        elif uri.startswith("http"):
             # MLflow itself would retry for minutes, which suits a search under way but not a mistyped address.
             with contextlib.suppress(requests.exceptions.SSLError):
-                requests.get(f"{self.uri.rstrip('/')}/health", timeout=20)
-        self.client = mlflow.MlflowClient(self.uri, self.uri)
-        self._user = user_name()
+                requests.get(f"{uri.rstrip('/')}/health", timeout=20)
 
     def experiment(self, name: str, target: str) -> str:
         """The id of the experiment, which is created if need be and belongs to one target."""
@@ -87,69 +109,105 @@ class Store:
                 entry.write_files(Path(scratch))
                 self.upload(run, Path(scratch))
 
-    def log_ended_run(self, parent: Run, name: str, entry: Entry, status: str, started: float, ended: float) -> None:
-        """A run that is already over, in the experiment of `parent`."""
-        beside, experiment = (
-            parent.info.artifact_uri.removesuffix(f"/{parent.info.run_id}/artifacts"),
-            parent.info.experiment_id,
-        )
-        if not self._whole_runs or not (folder := local_path(beside)):
-            run = self.start_run(experiment, name, entry.tags, started)
-            self.log(run, dataclasses.replace(entry, tags={}), ended)
-            self.end_run(run, status, ended)
-            return
-        # The files go first, under an id that repeats, so that a kill leaves neither half a run nor stray files.
-        run_id = uuid.uuid5(uuid.UUID(parent.info.run_id), name).hex
-        entry.write_files(folder / run_id / "artifacts")
-        times, artifacts = (_milliseconds(started), _milliseconds(ended)), f"{beside}/{run_id}/artifacts"
-        info = RunInfo(run_id, experiment, self._user, status, *times, "active", artifacts, name)
-        metrics, params, tags = entry.batch(info.end_time)
-        self._whole_runs.insert(info, metrics, params, [*tags, RunTag("mlflow.user", self._user)])
-
-    @functools.cached_property
-    def _whole_runs(self) -> WholeRuns | None:
-        return WholeRuns(self.uri) if self.uri.startswith(SQLITE) else None
-
     def upload(self, run: Run, folder: Path, path: str | None = None) -> None:
         get_artifact_repository(run.info.artifact_uri, tracking_uri=self.uri).log_artifacts(str(folder), path)
 
     def end_run(self, run: Run, status: str = "FINISHED", ended: float | None = None) -> None:
         self.client.set_terminated(run.info.run_id, status, _milliseconds(ended))
 
-    def runs(self, experiment: str, condition: str) -> Iterator[Run]:
-        """Newest first."""
+    def active_run(self, run_id: str) -> Run | None:
+        """The run, or None if it was deleted."""
+        try:
+            run = self.client.get_run(run_id)
+        except MlflowException as error:
+            # A server with accounts does not tell a run that is gone from one that is someone else's.
+            if is_missing(error) or is_forbidden(error):
+                return None
+            raise
+        return run if is_active(run) else None
+
+    def discard_run(self, run: Run) -> None:
+        """Close a run that was made in error, and delete it if this user may."""
+        self.end_run(run, "KILLED")
+        with if_permitted():
+            self.client.delete_run(run.info.run_id)
+
+    def runs(self, experiment: str, condition: str, with_deleted: bool = False) -> Iterator[Run]:
+        """The runs that meet a condition in MLflow's search syntax, newest first."""
+        view = ViewType.ALL if with_deleted else ViewType.ACTIVE_ONLY
         token = None
         while True:
-            page = self.client.search_runs([experiment], condition, max_results=500, page_token=token)
+            page = self.client.search_runs([experiment], condition, view, max_results=500, page_token=token)
             yield from page
             if not (token := page.token):
                 return
 
     def latest_search(self, name: str) -> Run:
+        """The newest search of this name that has finished and was not deleted."""
         if (experiment := self.client.get_experiment_by_name(name)) is None:
             raise unknown(
                 "name", name, [item.name for item in self.client.search_experiments() if TARGET_TAG in item.tags]
             )
-        condition = f"tags.`{KIND_TAG}` = 'search' and attributes.status = 'FINISHED'"
+        if experiment.lifecycle_stage != "active":
+            raise InputError(f"The experiment {name!r} was deleted. Restore it in MLflow to see its searches.")
+        condition = f"{IS_SEARCH} and attributes.status = 'FINISHED'"
         if (run := next(self.runs(experiment.experiment_id, condition), None)) is None:
-            raise InputError(f"No search of {name!r} has finished. Continue it with `tabtrial run ... --resume`.")
+            raise InputError(
+                f"No search of {name!r} has finished, or its run was deleted. "
+                "Continue it with `tabtrial run ... --resume`, or restore the run in MLflow."
+            )
         return run
+
+    def exists(self, uri: str) -> bool:
+        """Whether there is an artifact, or a folder of them, at this address."""
+        if path := local_path(uri):
+            return path.exists()
+        folder, name = posixpath.split(uri.rstrip("/"))
+        try:
+            listed = get_artifact_repository(folder, tracking_uri=self.uri).list_artifacts()
+        except MlflowException as error:
+            if is_missing(error):
+                return False
+            raise
+        return any(posixpath.basename(item.path) == name for item in listed)
 
     @contextlib.contextmanager
     def fetched(self, uri: str) -> Iterator[Path]:
-        """An artifact or a model as a local path."""
+        """An artifact or a model as a local path. Raises DamagedModelError if there is none."""
         if path := local_path(uri):
+            if not path.exists():
+                raise DamagedModelError(path, GONE)
             yield path
             return
         with tempfile.TemporaryDirectory() as scratch:
-            found = mlflow.artifacts.download_artifacts(
-                uri, dst_path=scratch, tracking_uri=self.uri, registry_uri=self.uri
-            )
+            try:
+                found = mlflow.artifacts.download_artifacts(
+                    uri, dst_path=scratch, tracking_uri=self.uri, registry_uri=self.registry_uri
+                )
+            except (MlflowException, OSError):
+                # A failed download does not say whether the file or the server was missing.
+                if self.exists(uri):
+                    raise
+                raise DamagedModelError(redacted(uri), GONE) from None
             yield Path(found)
 
     def read_json(self, uri: str) -> Any:
+        """The content of a JSON artifact. Raises DamagedModelError if it is missing or unreadable."""
         with self.fetched(uri) as path:
-            return json.loads(path.read_bytes())
+            try:
+                return json.loads(path.read_bytes())
+            except ValueError:
+                raise DamagedModelError(redacted(uri), f"{path.name} is not valid JSON") from None
+
+
+@contextlib.contextmanager
+def if_permitted() -> Iterator[None]:
+    """For tidying up: on a server with accounts, the right to edit does not include the right to delete."""
+    try:
+        yield
+    except MlflowException as error:
+        if not is_forbidden(error):
+            raise
 
 
 def _milliseconds(moment: float | None) -> int:

@@ -1,58 +1,47 @@
 """Whether a version may become champion."""
 
 import dataclasses
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tabtrial.config import RunConfig
-from tabtrial.data.cohort import Cohort
 from tabtrial.data.findings import Finding
 from tabtrial.evaluation.assessment import CONSTANT, Assessment, paired_gain, subset
-from tabtrial.evaluation.intervals import Gain
-from tabtrial.evaluation.lineage import Ancestry, Lineage
-from tabtrial.evaluation.metrics import LOWER_IS_BETTER, Scorer, judged_by, metric_names
-from tabtrial.predictor.errors import InputError, listed, unknown
+from tabtrial.evaluation.intervals import Estimate, Gain
+from tabtrial.evaluation.lineage import Lineage
+from tabtrial.evaluation.metrics import LOWER_IS_BETTER, judged_by, metric_names
+from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.predictor.model import Predictor, Target
+from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.tracking import packaging
-from tabtrial.tracking.registry import CHALLENGER, CHAMPION, ModelVersion, Registry
+from tabtrial.tracking.registry import CHALLENGER, CHAMPION, ModelVersion, Registry, has_files, is_copy, location
 from tabtrial.tracking.store import Store
+from tabtrial.workflows.contest import Contest, UnknownRowsError
+from tabtrial.workflows.dossier import blockers_of, read_lineage
 from tabtrial.workflows.fitting import one_row_ms, scored
+from tabtrial.workflows.promises import broken_promise, other_outcomes
 
-LINEAGE_FILE, GATE_TAG = "lineage.json", "tabtrial.gate."
-LATENCY_FLOOR, FEWEST_COMMON_ROWS, FEWEST_TEST_UNITS = "latency_ms", 10, 5
+GATE_TAG = "tabtrial.gate."
+REASON_TAG = f"{GATE_TAG}reason"
+LATENCY_FLOOR = "latency_ms"
+# Below these, a bootstrap has too few different samples for its bound to mean anything.
+FEWEST_COMMON_ROWS = 10
+FEWEST_TEST_UNITS = 5
 
 
 @dataclass
 class Verdict:
+    """The gate's decision. `evidence` holds the figures of a comparison with the champion, if one was made."""
+
     promoted: bool
     reason: str
     evidence: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
-@dataclass
-class Contest:
-    """A candidate's scores on rows that it never saw, and what is known of where those rows come from."""
-
-    predictor: Predictor
-    metric: str
-    scorer: Scorer
-    cohort: Cohort
-    ancestry: Ancestry | None = None
-    # The cohort's positions in the ancestry's table, unless it came from a file of its own.
-    positions: np.ndarray | None = None
-    test_file_fingerprint: str | None = None
-
-
-def read_lineage(store: Store, version: ModelVersion) -> Lineage | None:
-    """None for a version that something else than tabtrial registered."""
-    is_ours = f"{GATE_TAG}blockers" in version.tags
-    return Lineage(**packaging.read_document(store, version.source, LINEAGE_FILE)) if is_ours else None
-
-
 def check_floors(config: RunConfig, target: Target) -> None:
+    """Refuse a floor on a metric that this target does not have."""
     for name in (config.floors or {}).keys() - {*metric_names(target), LATENCY_FLOOR}:
         raise unknown("metric in --floors", name, [*metric_names(target), LATENCY_FLOOR])
 
@@ -81,89 +70,122 @@ def _described(gain: Gain, metric: str) -> str:
     return f"gain in {metric} {gain.estimate}, one-sided 90% bound {gain.lower_bound_90:.3g}"
 
 
-def broken_promise(ours: Predictor, theirs: Predictor) -> str | None:
-    """How replacing `theirs` would break its clients."""
-    if list(map(repr, ours.target.classes)) != list(map(repr, theirs.target.classes)):
-        return (
-            f"its classes ({listed(ours.target.classes)}) differ from the champion's ({listed(theirs.target.classes)})"
-        )
-    kinds = {column.name: column.kind for column in theirs.schema.columns}
-    if new := [column.name for column in ours.schema.columns if column.name not in kinds]:
-        return f"it requires columns that the champion's clients do not send: {listed(new)}"
-    if changed := [c.name for c in ours.schema.columns if c.kind != kinds[c.name] and c.kind in ("number", "date")]:
-        return f"it needs numbers or dates where the champion accepts other values: {listed(changed)}"
-    return None
+def _compared(gain: Gain, metric: str, n_rows: int, champion: ModelVersion) -> Verdict:
+    if gain.is_beyond_chance:
+        verb = "beats"
+    elif gain.estimate.high < 0:
+        verb = "is worse than"
+    else:
+        verb = "is not clearly better than"
+    evidence = {
+        "champion": champion.version,
+        # With the number, this tells the champion from a version of another model: tags travel with a copy.
+        "champion_created": champion.creation_timestamp,
+        "metric": metric,
+        "rows": n_rows,
+        "bound": gain.lower_bound_90,
+        "difference": gain.estimate.value,
+        "low": gain.estimate.low,
+        "high": gain.estimate.high,
+    }
+    reason = f"it {verb} {_rival(champion)} on {n_rows:,} rows that neither was trained on ({_described(gain, metric)})"
+    return Verdict(gain.is_beyond_chance, reason, evidence)
 
 
-def _common_rows(contest: Contest, theirs: Lineage) -> np.ndarray | None:
-    """The contest's rows that the champion was not trained on, or None if that cannot be known."""
-    everything = np.arange(len(contest.cohort.y))
-    if contest.ancestry is None or (theirs.test_file_fingerprint or "") == contest.test_file_fingerprint:
-        return everything
-    if not contest.ancestry.continues(theirs):
-        return None
-    # A test file was already cleared of the table's rows, and so of the champion's.
-    return (
-        everything if contest.positions is None else everything[contest.ancestry.unseen_by(theirs)[contest.positions]]
-    )
+def _rival(champion: ModelVersion) -> str:
+    return f"the champion (version {champion.version})"
 
 
-def against_champion(store: Store, champion: ModelVersion, contest: Contest) -> Verdict:
-    rival = f"the champion (version {champion.version})"
-    if (lineage := read_lineage(store, champion)) is None:
-        return Verdict(False, f"{rival} was not made by tabtrial, so the two cannot be compared")
-    theirs = packaging.load_model(store, champion.source)
-    if broken := broken_promise(contest.predictor, theirs):
-        return Verdict(False, broken)
-    if (rows := _common_rows(contest, lineage)) is None:
-        cause = "its rows were changed or reordered, not only added to"
+def _on_common_rows(contest: Contest, champion: ModelVersion, theirs: Predictor, lineage: Lineage) -> Verdict:
+    rival = _rival(champion)
+    if changed := other_outcomes(contest.cohort, theirs.target):
+        return Verdict(False, changed)
+    try:
+        rows = contest.common_rows(lineage)
+    except UnknownRowsError as cause:
         return Verdict(False, f"it is unknown which test rows {rival} was trained on: {cause}")
-    if len(rows) < FEWEST_COMMON_ROWS:
-        return Verdict(False, f"only {len(rows)} test rows are new to {rival} too, and {FEWEST_COMMON_ROWS} are needed")
+    units = contest.units(lineage)[rows]
+    if len(rows) < FEWEST_COMMON_ROWS or len(set(units.tolist())) < FEWEST_TEST_UNITS:
+        return Verdict(
+            False,
+            f"only {len(rows)} test rows are new to both it and {rival}, given the --group and --time of each; "
+            f"{FEWEST_COMMON_ROWS} are needed, from {FEWEST_TEST_UNITS} groups",
+        )
     ours = subset(contest.scorer, rows)
     try:
         values = contest.cohort.subset(rows).values_for(theirs.schema)
     except InputError:
         return Verdict(False, f"{rival} cannot read the test rows, so the two cannot be compared")
-    their_scores = dataclasses.replace(scored(theirs, values, ours.y), target=ours.target)
     metric = judged_by(contest.metric)
-    gain = paired_gain(metric, ours, their_scores, contest.cohort.units[rows])
-    evidence = {"champion": champion.version, "metric": metric, "rows": len(rows), "bound": gain.lower_bound_90}
-    evidence |= {"difference": gain.estimate.value, "low": gain.estimate.low, "high": gain.estimate.high}
-    verb = "beats" if gain.is_beyond_chance else "is not clearly better than"
-    reason = f"it {verb} {rival} on {len(rows):,} rows that neither was trained on ({_described(gain, metric)})"
-    return Verdict(gain.is_beyond_chance, reason, evidence)
+    return _compared(paired_gain(metric, ours, scored(theirs, values, ours.y), units), metric, len(rows), champion)
+
+
+def _as_compared_before(store: Store, version: ModelVersion, champion: ModelVersion, theirs: Lineage) -> Verdict:
+    """The outcome of an earlier comparison with this very champion, if the version's tags still hold all of it."""
+    tags = {key.removeprefix(GATE_TAG): text for key, text in version.tags.items() if key.startswith(GATE_TAG)}
+    uncompared = Verdict(
+        False, f"it has not been compared with version {champion.version}; pass --data with unseen rows"
+    )
+    if "champion_created" in tags:
+        is_valid = tags["champion_created"] == str(champion.creation_timestamp)
+    else:
+        # Version 0.1.0 compared them, which was fair only if both were split by the same groups and times.
+        ours = read_lineage(store, version)
+        is_alike = ours and all(ours.settings.get(key) == theirs.settings.get(key) for key in ("group", "time"))
+        is_valid = bool(is_alike) and not is_copy(version)
+    if not is_valid or tags.get("champion") != str(champion.version):
+        return uncompared
+    try:
+        estimate = Estimate(float(tags["difference"]), float(tags["low"]), float(tags["high"]))
+        return _compared(Gain(estimate, float(tags["bound"])), tags["metric"], int(tags["rows"]), champion)
+    except (KeyError, ValueError):
+        return uncompared
+
+
+def against_champion(store: Store, version: ModelVersion, champion: ModelVersion, contest: Contest | None) -> Verdict:
+    """Whether `version` is the better of the two: on the contest's rows, or without one, when they last met."""
+    try:
+        if (lineage := read_lineage(store, champion)) is None:
+            return Verdict(False, f"{_rival(champion)} was not made by tabtrial, so the two cannot be compared")
+        theirs = packaging.load_model(store, location(store, champion))
+    except (DamagedModelError, InputError):
+        state = "cannot be loaded" if has_files(store, champion) else "has lost its files"
+        return Verdict(
+            False, f"{_rival(champion)} {state}, so the two cannot be compared; `promote --force` replaces it"
+        )
+    ours = contest.predictor if contest else packaging.load_model(store, location(store, version))
+    if broken := broken_promise(ours, theirs):
+        return Verdict(False, broken)
+    if contest:
+        return _on_common_rows(contest, champion, theirs, lineage)
+    return _as_compared_before(store, version, champion, lineage)
 
 
 def judge(registry: Registry, version: ModelVersion, contest: Contest | None, action: str, note: str = "") -> Verdict:
     """Decide and move the alias under one lock, so that two versions are never judged against the same champion."""
-    against = json.loads(version.tags.get(f"{GATE_TAG}blockers", '["it was not made by tabtrial"]'))
+    against = blockers_of(registry.store, version)
     with registry.locked(version.run_id):
         champion = registry.champion()
         if champion and champion.version == version.version:
-            return Verdict(True, version.tags.get(f"{GATE_TAG}reason", "it is the champion already"))
+            return Verdict(True, champion.tags.get(REASON_TAG, "it is the champion already"))
         if against:
             verdict = Verdict(False, "; ".join(against))
         elif champion is None:
             verdict = Verdict(True, "it beats a constant prediction by more than chance, and there was no champion")
-        elif contest:
-            verdict = against_champion(registry.store, champion, contest)
-        elif version.tags.get(f"{GATE_TAG}champion") == str(champion.version):
-            verdict = Verdict(float(version.tags[f"{GATE_TAG}bound"]) > 0, version.tags[f"{GATE_TAG}reason"])
         else:
-            return Verdict(
-                False, f"it has not been compared with version {champion.version}; pass --data with unseen rows"
-            )
+            verdict = against_champion(registry.store, version, champion, contest)
         verdict.reason += note
-        registry.tag(
-            version, {GATE_TAG + key: value for key, value in (verdict.evidence | {"reason": verdict.reason}).items()}
-        )
+        # Asking again without new rows establishes nothing, and must not erase why the run was refused.
+        if contest or verdict.promoted:
+            evidence = {GATE_TAG + key: value for key, value in verdict.evidence.items()}
+            registry.tag(version, evidence | {REASON_TAG: verdict.reason})
         if verdict.promoted or action == "run":
             registry.move(CHAMPION if verdict.promoted else CHALLENGER, version, action, verdict.reason)
     return verdict
 
 
 def restart_notice(name: str) -> str:
+    """What to tell the user whenever a champion is replaced."""
     return (
         "A running model server keeps its old version. To serve the new "
         f"champion of {name!r}, stop it and start it again."

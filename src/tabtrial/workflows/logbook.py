@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-from tabtrial.predictor.errors import TabtrialError
 from tabtrial.report import figures
 from tabtrial.search.archive import Archive
 from tabtrial.search.cache import Cache, TrialRecord
@@ -44,26 +43,38 @@ def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
 
 
 @contextlib.contextmanager
-def recording(store: Store, run: Run, name: str, cache: Cache) -> Iterator[Recorder]:
+def recording(store: Store, run: Run, name: str, cache: Cache, earlier_runs: list[str]) -> Iterator[Recorder]:
     """Records trials, starting with those that an earlier process finished. No run is left open, however it ends."""
+    with _closing(store, run):
+        # Opened at once, because a wrong address or password must not be waited out as an outage.
+        journal = store.folder / "mlruns" / "optuna" / f"{run.info.run_id}.journal"
+        archive = Archive(f"{name}/{run.info.run_id}", journal)
 
-    @functools.cache
-    def archive() -> Archive:
-        return Archive(f"{name}/{run.info.run_id}", store.folder / "mlruns" / "optuna" / f"{run.info.run_id}.journal")
+        def persist(record: TrialRecord) -> None:
+            archive.add(record, cache.attachments(record)["space"])
 
-    def persist(record: TrialRecord) -> None:
-        archive().add(record, cache.attachments(record)["space"])
+        recorder = Recorder(store, run, functools.partial(trial_entry, cache=cache), persist, earlier_runs)
+        try:
+            for record in cache.records():
+                recorder.add(record)
+            yield recorder
+        except BaseException as error:
+            # The error at hand is the one to report.
+            with contextlib.suppress(Exception):
+                recorder.close(_status_after(error), SECONDS_TO_WRAP_UP)
+            raise
 
-    recorder = Recorder(store, run, functools.partial(trial_entry, cache=cache), persist)
+
+@contextlib.contextmanager
+def _closing(store: Store, run: Run) -> Iterator[None]:
     try:
-        for record in cache.records():
-            recorder.add(record)
-        yield recorder
+        yield
     except BaseException as error:
-        status = "FAILED" if isinstance(error, Exception) else "KILLED"
-        with contextlib.suppress(OSError, TabtrialError, *STORE_ERRORS):
-            recorder.close(status, SECONDS_TO_WRAP_UP)
         with contextlib.suppress(OSError, *STORE_ERRORS):
-            store.end_run(run, status)
+            store.end_run(run, _status_after(error))
         raise
     store.end_run(run)
+
+
+def _status_after(error: BaseException) -> str:
+    return "FAILED" if isinstance(error, Exception) else "KILLED"

@@ -19,10 +19,11 @@ from tabtrial.tracking import packaging
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.recorder import Recorder
-from tabtrial.tracking.registry import ModelVersion, Registry
-from tabtrial.tracking.store import Run, Store, local_path
-from tabtrial.workflows import gate
+from tabtrial.tracking.registry import ModelVersion, Registry, location
+from tabtrial.tracking.store import VERSION_TAG, Run, Store, local_path
+from tabtrial.workflows import dossier, gate
 from tabtrial.workflows.console import Console
+from tabtrial.workflows.contest import Contest
 from tabtrial.workflows.fitting import Model
 from tabtrial.workflows.holdout import Holdout
 from tabtrial.workflows.reproduction import rows_to_reproduce
@@ -30,6 +31,7 @@ from tabtrial.workflows.result import RunResult
 from tabtrial.workflows.workspace import private_folder
 
 REFERENCE_FILE, LINEAR_FOLDER = "reference.json", "linear"
+MODEL_FOLDER = "model"
 
 
 def logged_scores(found: Assessment, prefix: str) -> dict[str, float]:
@@ -67,12 +69,11 @@ class Publisher:
     def publish(
         self, model: Model, cohort: Cohort, scorer: Scorer, fresh: FreshProcess, recorder: Recorder
     ) -> RunResult:
-        facts, registry = self.facts, Registry(self.store, self.facts.name)
-        winner = f"{facts.winner.record.name} of {facts.n_trials} trials"
-        own = [version for version in registry.versions() if version.run_id == self.run.info.run_id]
-        # A kill between registering and finishing must not give a second, equal version.
-        version = next((version for version in own if version.tags.get("tabtrial.winner") == winner), None)
-        source = version.source if version else self._log_model(model, f"model-{len(own) + 1}" if own else "model")
+        """Make the run's one version. Repeating this after a kill completes it, and makes no second one."""
+        facts = self.facts
+        registry = Registry(self.store, facts.name)
+        version = next(iter(registry.made_by(self.run.info.run_id)), None)
+        source = location(self.store, version) if version else self._log_model(model, MODEL_FOLDER)
         with ThreadPoolExecutor(1) as background:
             mismatch = background.submit(
                 fresh.mismatch, source, *rows_to_reproduce(facts.predictor, cohort, facts.table)
@@ -81,10 +82,8 @@ class Publisher:
             against = gate.blockers(facts.predictor, facts.assessment, facts.findings, facts.config)
             recorder.close("FINISHED")
             broken = mismatch.result()
-        tags = {"tabtrial.winner": winner, "tabtrial.metric": facts.plan.metric}
-        tags |= {f"{gate.GATE_TAG}blockers": json.dumps([broken] if broken else against)}
-        tags |= {f"test_{name}": f"{value:.6g}" for name, value in facts.assessment.scores.items()}
-        version = version or registry.register(source, self.run.info.run_id, facts.model_card(), tags)
+        self._log_scores(recorder)
+        version = version or self._register(registry, source, [broken] if broken else against)
         had_champion = registry.champion()
         verdict = self._judge(registry, version, cohort, scorer, broken)
         if verdict.promoted and had_champion:
@@ -93,20 +92,33 @@ class Publisher:
         document.sections["Summary"].append(Text(result.verdict))
         files = document.files()
         result.report = report_path(self.store, self.run, files["report.html"])
-        metrics = logged_scores(facts.assessment, "test") | {f"cv_{name}": value for name, value in result.cv.items()}
-        metrics |= {"trials": result.trials, "tracking_cpu_seconds": recorder.cpu_seconds}
-        outcome = {
-            "tabtrial.best": result.best,
-            "tabtrial.version": result.version,
-            "tabtrial.promoted": result.promoted,
-        }
+        outcome = {"tabtrial.best": result.best, VERSION_TAG: result.version, "tabtrial.promoted": result.promoted}
         documents = {"leaderboard.json": result.leaderboard, "weights.json": result.weights, **files}
-        self.store.log(self.run, Entry(metrics=metrics, tags=outcome, files=documents))
+        self.store.log(self.run, Entry(tags=outcome, files=documents))
         return result
+
+    def _log_scores(self, recorder: Recorder) -> None:
+        """Before the version exists, so that no kill leaves one without its scores."""
+        facts = self.facts
+        metrics = logged_scores(facts.assessment, "test")
+        metrics |= {key: value for key, value in facts.winner.record.metrics.items() if key.startswith("cv_")}
+        metrics |= {"trials": facts.n_trials, "tracking_cpu_seconds": recorder.cpu_seconds}
+        self.store.log(self.run, Entry(metrics=metrics))
+
+    def _register(self, registry: Registry, source: str, against: list[str]) -> ModelVersion:
+        facts = self.facts
+        tags = {
+            "tabtrial.winner": f"{facts.winner.record.name} of {facts.n_trials} trials",
+            dossier.METRIC_TAG: facts.plan.metric,
+            dossier.BLOCKERS_TAG: json.dumps(against),
+        }
+        tags |= {f"test_{name}": f"{value:.6g}" for name, value in facts.assessment.scores.items()}
+        self.store.log(self.run, Entry(files={f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{dossier.TAGS_FILE}": tags}))
+        return registry.register(source, self.run.info.run_id, facts.model_card(), tags)
 
     def _log_model(self, model: Model, path: str) -> str:
         reference = {"drift": model.drift_reference, "constant": model.constant.tolist()}
-        documents = {gate.LINEAGE_FILE: dataclasses.asdict(self.holdout.lineage), REFERENCE_FILE: reference}
+        documents = {dossier.LINEAGE_FILE: dataclasses.asdict(self.holdout.lineage), REFERENCE_FILE: reference}
         return packaging.log_model(
             self.store, self.run, path, model.predictor, documents, {LINEAR_FOLDER: model.linear}
         )
@@ -116,18 +128,10 @@ class Publisher:
     ) -> gate.Verdict:
         facts, lineage = self.facts, self.holdout.lineage
         if broken:
-            registry.tag(version, {f"{gate.GATE_TAG}reason": broken})
+            registry.tag(version, {gate.REASON_TAG: broken})
             return gate.Verdict(False, broken)
         positions = None if lineage.test_file_fingerprint else self.holdout.test
-        contest = gate.Contest(
-            facts.predictor,
-            facts.plan.metric,
-            scorer,
-            cohort,
-            self.ancestry,
-            positions,
-            lineage.test_file_fingerprint,
-        )
+        contest = Contest(facts.predictor, facts.plan.metric, scorer, cohort, lineage, self.ancestry, positions)
         n_judged = 1 + sum(
             self._shares_test_rows(other) for other in registry.versions() if other.version != version.version
         )
@@ -136,7 +140,7 @@ class Publisher:
         return gate.judge(registry, version, contest, "run", note)
 
     def _shares_test_rows(self, other: ModelVersion) -> bool:
-        if (theirs := gate.read_lineage(self.store, other)) is None:
+        if (theirs := dossier.intact_lineage(self.store, other)) is None:
             return False
         if theirs.test_file_fingerprint:
             return theirs.test_file_fingerprint == self.holdout.lineage.test_file_fingerprint

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import os
 import shlex
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from tabtrial.report.document import shown
+from tabtrial.tracking.environment import DEFAULT_URI, REGISTRY_VARIABLE, TRACKING_VARIABLE, is_hidden_by_older_store
 
 
 def text_table(frame: pd.DataFrame) -> str:
@@ -26,6 +28,16 @@ def leaderboard_text(lines: list[dict[str, Any]]) -> str:
     metric = lines[0]["metric"]
     frame = pd.DataFrame(lines).drop(columns="metric").rename(columns={"cv": f"cv {metric}"})
     return f"Leaderboard (the search selected on these scores, so they are optimistic)\n{text_table(frame)}"
+
+
+def _mlflow_commands(model_uri: str) -> list[str]:
+    """The stock commands that show the store and serve a model, as they must be typed in this folder."""
+    serve = f"mlflow models serve -m {model_uri} --env-manager local"
+    if is_hidden_by_older_store():
+        return [f"mlflow ui --backend-store-uri {DEFAULT_URI}", f"env {TRACKING_VARIABLE}={DEFAULT_URI} {serve}"]
+    # `mlflow ui` does not read the variables that name a store.
+    is_elsewhere = os.environ.get(TRACKING_VARIABLE) or os.environ.get(REGISTRY_VARIABLE)
+    return ["tabtrial ui" if is_elsewhere else "mlflow ui", serve]
 
 
 @dataclass(repr=False)
@@ -79,8 +91,7 @@ class RunResult:
         commands = [
             f"tabtrial report {name}",
             f"tabtrial predict {name if self.promoted else uri} NEW_ROWS.csv",
-            "mlflow ui",
-            f"mlflow models serve -m {uri} --env-manager local",
+            *_mlflow_commands(uri),
         ]
         parts = [
             leaderboard_text(self.leaderboard),

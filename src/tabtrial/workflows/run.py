@@ -24,13 +24,14 @@ from tabtrial.search.executors import Executor
 from tabtrial.search.plan import default_time_limit
 from tabtrial.search.schedules import Budget
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.environment import local_database, project_folder, tracking_uri
+from tabtrial.tracking.environment import database_of, project_folder, registry_uri, tracking_uri
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.recorder import Recorder, end_abandoned
 from tabtrial.tracking.registry import Registry
-from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, Run, Store
+from tabtrial.tracking.store import STORE_ERRORS, Run, Store
 from tabtrial.workflows import gate
 from tabtrial.workflows.console import Console
+from tabtrial.workflows.dossier import intact_lineage
 from tabtrial.workflows.explanation import explained_rows
 from tabtrial.workflows.fitting import Model, Prepared, fit_model
 from tabtrial.workflows.holdout import Holdout, choose_rows, held_out_cohort
@@ -38,31 +39,42 @@ from tabtrial.workflows.logbook import recording
 from tabtrial.workflows.nested import outer_predictions
 from tabtrial.workflows.publishing import Publisher
 from tabtrial.workflows.result import RunResult
-from tabtrial.workflows.workspace import State, Workspace, binding_options, check_resumable, claimed, discard, store_key
+from tabtrial.workflows.resuming import binding_options, check_resumable, family_identities
+from tabtrial.workflows.search_run import is_still_registered, open_search_run
+from tabtrial.workflows.workspace import State, Workspace, claimed, discard, store_key
 
 # Measured costs of what follows the search.
-FINISH_SECONDS, SECONDS_PER_TEST_CELL, SECONDS_PER_TRIAL, SECONDS_PER_COLUMN = 2.4, 2.5e-5, 0.01, 7e-4
+FINISH_SECONDS = 2.4
+SECONDS_PER_TEST_CELL = 2.5e-5
+SECONDS_PER_TRIAL = 0.04
+SECONDS_PER_COLUMN = 7e-4
 # The bootstrap draws fewer samples of more rows, so its time levels off.
 BOOTSTRAP_SECONDS_PER_CELL, MOST_BOOTSTRAP_SECONDS = 2e-4, 1.0
 EXPLAINING_SHARE = 0.02
 
 
 def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
+    """Run or resume the search of `name`, and register its model. `started` is when the time limit began to count."""
     gate.check_floors(config, table.target)
     with claimed(project_folder(), name, store_key(tracking_uri()), config.resume) as (workspace, idle):
         job = Job.checked(table, config, name, workspace, started, console)
-        if (state := workspace.state) and state.result and not state.is_extended_by(config):
-            console.say("That search has finished. To extend it, give a larger --trials or --time-limit.")
-            return RunResult(**state.result)
         store = Store(create=True)
-        search_run = job.open_run(store)
+        registry = Registry(store, name)
+        if (state := workspace.state) and state.result and not state.is_extended_by(config):
+            if is_still_registered(registry, state):
+                console.say("That search has finished. To extend it, give a larger --trials or --time-limit.")
+                return RunResult(**state.result)
+            console.say("That search has finished, but its version or its run was deleted. It is registered again.")
+        search_run = job.open_run(registry)
         for other in idle:
             if other.state and other.state.run_id:
                 with contextlib.suppress(*STORE_ERRORS):
-                    end_abandoned(store, other.state.run_id)
+                    end_abandoned(store, search_run.info.experiment_id, other.state.run_id)
             discard(other)
-        with FreshProcess(store.uri) as fresh, recording(store, search_run, name, workspace.cache()) as recorder:
-            facts, scorer, model = job.search_and_test(executor, recorder)
+        logbook = recording(store, search_run, name, workspace.cache(), job.state.earlier_runs)
+        with FreshProcess(store.uri) as fresh, logbook as recorder:
+            is_registered = bool(registry.made_by(search_run.info.run_id))
+            facts, scorer, model = job.search_and_test(executor, recorder, is_registered)
             publisher = Publisher(store, search_run, facts, job.holdout, job.ancestry, console)
             result = publisher.publish(model, job.cohort, scorer, fresh, recorder)
         result.seconds = round(time.monotonic() - started, 2)
@@ -74,12 +86,13 @@ def _earlier_lineages(name: str, workspace: Workspace) -> list[Lineage]:
     """Those whose split a run may inherit: its own if it is resumed, else the champion's, then the latest versions'."""
     if workspace.state:
         return [Lineage(**workspace.state.lineage)]
-    if (database := local_database()) and not database.exists():
+    if (database := database_of(registry_uri())) and not database.exists():
         return []
-    registry = Registry(store := Store(), name)
+    store = Store(create=True)
+    registry = Registry(store, name)
     versions = [version for version in (registry.champion(), *registry.versions()[:-6:-1]) if version]
     # A later version that kept the champion's split knows the sides of more rows, so it comes first.
-    found = [lineage for version in versions if (lineage := gate.read_lineage(store, version))]
+    found = [lineage for version in versions if (lineage := intact_lineage(store, version))]
     return sorted(found, key=lambda lineage: -lineage.n_rows if _agrees(lineage, found[0]) else 0)
 
 
@@ -115,29 +128,32 @@ class Job:
         limit = config.time_limit
         if not limit and not config.trials:
             limit = default_time_limit(len(table.y), len(table.features)) * ((config.nested or 0) + 1)
-        state = State(prepared.dataset.fingerprint(), binding_options(config), dataclasses.asdict(holdout.lineage))
-        state.trials, state.time_limit = config.trials, limit
+        state = State(
+            rows=prepared.dataset.fingerprint(),
+            options=binding_options(config, table),
+            lineage=dataclasses.asdict(holdout.lineage),
+            trials=config.trials,
+            time_limit=limit,
+            families=family_identities(prepared.plan),
+        )
         if earlier := workspace.state:
-            check_resumable(earlier, state)
+            check_resumable(earlier, state, table)
             findings = [finding for finding in findings if finding.code != "inherited_split"]
-            state.run_id, state.is_searched = earlier.run_id, earlier.is_searched and not earlier.is_extended_by(config)
+            state.run_id = earlier.run_id
+            state.earlier_runs = earlier.earlier_runs
+            state.is_searched = earlier.is_searched and not earlier.is_extended_by(config)
         elif config.resume:
             console.say(f"There is no search of {name!r} to resume in this folder, so a new one starts.")
         console.notices([*findings, *prepared.plan.notices()])
         return cls(name, config, ancestry, holdout, prepared, cohort, findings, workspace, state, started, console)
 
-    def open_run(self, store: Store) -> Run:
-        table, plan, state = self.ancestry.table, self.prepared.plan, self.state
-        experiment = store.experiment(self.name, table.target.name)
-        # Named before it exists, so that a kill between the two steps cannot orphan it.
-        self.workspace.save(state)
-        tags = {KIND_TAG: "search", "tabtrial.workspace": self.workspace.folder.name}
-        found = next(store.runs(experiment, f"tags.`tabtrial.workspace` = '{self.workspace.folder.name}'"), None)
-        run = found or store.start_run(experiment, f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", tags)
-        if found:
-            store.client.update_run(run.info.run_id, "RUNNING")
-        state.run_id = run.info.run_id
-        self.workspace.save(state)
+    def open_run(self, registry: Registry) -> Run:
+        """The search's run, with the options and library versions logged."""
+        store = registry.store
+        table = self.ancestry.table
+        plan = self.prepared.plan
+        state = self.state
+        run = open_search_run(registry, store.experiment(self.name, table.target.name), self.workspace, state)
         resolved = as_record(self.config) | {
             "task": table.target.task,
             "metric": plan.metric,
@@ -153,11 +169,16 @@ class Job:
         store.log(run, Entry(params, tags=tags, files={"config.json": resolved, "versions.json": versions}))
         return run
 
-    def search_and_test(self, executor: Executor, recorder: Recorder) -> tuple[RunFacts, Scorer, Model]:
+    def search_and_test(
+        self, executor: Executor, recorder: Recorder, is_registered: bool
+    ) -> tuple[RunFacts, Scorer, Model]:
+        """The winning model and its test. If a killed process has registered it already, the same one is rebuilt."""
         config, plan, cohort, cache = self.config, self.prepared.plan, self.cohort, self.workspace.cache()
         limit = self.state.time_limit or math.inf
         # A resumed search has only what is left of its time.
         deadline = self.started + limit - max((record.elapsed for record in cache.records()), default=0)
+        if is_registered:
+            deadline = self.started  # One more trial of an ensemble could change the winner.
         explaining = min(EXPLAINING_SHARE * limit, 5) if limit < math.inf else 0.5
 
         def reserve(cost: float) -> float:

@@ -1,4 +1,4 @@
-"""The private folder of a name's latest search, and the rules for resuming it."""
+"""The private folder of a name's latest search, from which it can be resumed."""
 
 import dataclasses
 import hashlib
@@ -14,31 +14,17 @@ from typing import Any
 
 import filelock
 
-from tabtrial.config import RunConfig, as_record
+from tabtrial.config import RunConfig
 from tabtrial.predictor.errors import InputError
 from tabtrial.search.cache import Cache, write_json
 
 STATE_FILE = "state.json"
-# Trials made under other settings of these, or a verdict reached under them, would not belong to the same search.
-BINDING_OPTIONS = (
-    "metric",
-    "models",
-    "resampling",
-    "params",
-    "seed",
-    "min_sensitivity",
-    "nested",
-    "ensembles",
-    "winner",
-    "floors",
-    "allow",
-    "max_latency_ms",
-    "subgroups",
-)
 
 
 @dataclass
 class State:
+    """What a search was asked to do, and how far it got. `rows` is a digest of its training rows and folds."""
+
     rows: str
     options: dict[str, Any]
     lineage: dict[str, Any]
@@ -47,8 +33,18 @@ class State:
     time_limit: float | None = None
     is_searched: bool = False
     result: dict[str, Any] | None = None
+    # The digest of each of the user's own families.
+    families: dict[str, str] | None = None
+    # The runs that the search had before `run_id`: one for each version so far, and any that were deleted.
+    earlier_runs: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def is_from_first_release(self) -> bool:
+        """Version 0.1.0 recorded fewer options, and nothing about the families."""
+        return self.families is None
 
     def is_extended_by(self, config: RunConfig) -> bool:
+        """Whether these options ask for more trials or time than the search has had."""
         if config.trials and self.trials:
             return config.trials > self.trials or (config.time_limit or math.inf) > (self.time_limit or math.inf)
         return bool(config.trials or self.trials) or (config.time_limit or 0) > (self.time_limit or 0)
@@ -79,26 +75,6 @@ def private_folder(project: Path) -> Path:
 def store_key(uri: str) -> str:
     """A local store travels with the folder; a server is known by a digest of its address."""
     return "local" if uri.startswith("sqlite:") else hashlib.sha256(uri.rpartition("@")[2].encode()).hexdigest()[:16]
-
-
-def binding_options(config: RunConfig) -> dict[str, Any]:
-    record = json.loads(json.dumps(as_record(config), default=str))
-    return {name: record.get(name) for name in BINDING_OPTIONS}
-
-
-def check_resumable(state: State, wanted: State) -> None:
-    if state.rows != wanted.rows or any(
-        state.lineage[key] != wanted.lineage[key] for key in ("fingerprint", "test_file_fingerprint")
-    ):
-        raise InputError(
-            "Cannot resume: the data or its folds differ from that search's. Run without --resume to start anew."
-        )
-    for name, value in state.options.items():
-        if wanted.options[name] != value:
-            raise InputError(
-                f"Cannot resume: --{name.replace('_', '-')} was {value!r} and is now {wanted.options[name]!r}. "
-                "Repeat it, or run without --resume to start anew."
-            )
 
 
 @contextmanager

@@ -1,0 +1,68 @@
+"""What a champion's clients rely on, and so what its successor must keep."""
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.cohort import Cohort
+from tabtrial.data.target import read_outcomes
+from tabtrial.predictor.errors import InputError, listed
+from tabtrial.predictor.model import Predictor, Target
+
+OTHER_MEANING = "its outcome means something else than the champion's"
+
+
+def broken_promise(ours: Predictor, theirs: Predictor) -> str | None:
+    """How replacing `theirs` would break its clients, or None if it would not."""
+    return _other_outcome(ours.target, theirs.target) or _other_columns(ours, theirs)
+
+
+def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
+    """Why the champion's training would not have coded these rows' outcomes as the cohort has them, or None."""
+    try:
+        their_y = cohort.outcomes_for(theirs)
+    except InputError:
+        # The error would quote a cell, and the reason is stored.
+        return f"{OTHER_MEANING}: the test rows have outcomes that the champion cannot read"
+    if not np.allclose(their_y, cohort.y, rtol=1e-6, atol=0):
+        return f"{OTHER_MEANING}: the two read the same cells as different outcomes"
+    return None
+
+
+def _other_outcome(ours: Target, theirs: Target) -> str | None:
+    if ours.name != theirs.name:
+        return f"it predicts {ours.name!r}, and the champion {theirs.name!r}"
+    if list(map(repr, ours.classes)) != list(map(repr, theirs.classes)):
+        return f"its classes ({listed(ours.classes)}) differ from the champion's ({listed(theirs.classes)})"
+    if _classes_are_recoded(ours, theirs):
+        return f"{OTHER_MEANING}: a label has moved to another class, or to or from the missing values"
+    if ours.task == "binary" and ours.positive != theirs.positive:
+        return (
+            f"its positive class is {ours.classes[ours.positive]!r}, and the champion's is "
+            f"{theirs.classes[theirs.positive]!r} (see --positive)"
+        )
+    return None
+
+
+def _classes_are_recoded(ours: Target, theirs: Target) -> bool:
+    """Looks at every label that either model knows, since the test rows may lack a rare one."""
+    assert ours.reader is not None
+    assert theirs.reader is not None
+    for label in {*ours.reader.codes, *theirs.reader.codes} if ours.classes else ():
+        cell = pd.Series([label], dtype=object)
+        try:
+            our_code = read_outcomes(ours, ours.reader, cell)
+            their_code = read_outcomes(theirs, theirs.reader, cell)
+        except InputError:
+            continue  # One of them never met this label, and so gave it no meaning.
+        if not np.array_equal(our_code, their_code, equal_nan=True):
+            return True
+    return False
+
+
+def _other_columns(ours: Predictor, theirs: Predictor) -> str | None:
+    kinds = {column.name: column.kind for column in theirs.schema.columns}
+    if new := [column.name for column in ours.schema.columns if column.name not in kinds]:
+        return f"it requires columns that the champion's clients do not send: {listed(new)}"
+    if changed := [c.name for c in ours.schema.columns if c.kind != kinds[c.name] and c.kind in ("number", "date")]:
+        return f"it needs numbers or dates where the champion accepts other values: {listed(changed)}"
+    return None
