@@ -15,12 +15,14 @@ import numpy as np
 import pandas as pd
 import requests
 
-from tabtrial.config import RunConfig
+from tabtrial.config import PredictOptions, RunConfig
 from tabtrial.data.table import load_table
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
+from tabtrial.workflows.console import Console
 from tabtrial.workflows.fitting import Prepared, fit_model
+from tabtrial.workflows.prediction import predictions
 
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"trials": 1, "models": "logistic", "ensembles": "none", "folds": 3, "jobs": 1, "quiet": True}
@@ -58,6 +60,11 @@ def fit(frame, **options):
     """A search on all rows, in this process and with nothing tracked."""
     with tempfile.TemporaryDirectory() as scratch:
         return fit_model(prepare(frame, **options), InlineExecutor(), Cache(Path(scratch)), Budget())
+
+
+def predict_with(predictor, data, **options):
+    """What `tabtrial predict` gives, for a model that is in no store."""
+    return pd.concat(predictions(predictor, data, PredictOptions.parse(options), Console(quiet=False)))
 
 
 def environment(**more):

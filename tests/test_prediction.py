@@ -8,15 +8,12 @@ import shap
 import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
-from tables import fit, patients
+from tables import fit, patients, predict_with
 
 import tabtrial
-from tabtrial.config import PredictOptions
 from tabtrial.predictor import storage
 from tabtrial.predictor.explain import Background, shap_values
 from tabtrial.report.document import spreadsheet_csv
-from tabtrial.workflows.console import Console
-from tabtrial.workflows.prediction import predictions
 
 SAVED = Path(__file__).parent / "saved_models"
 
@@ -86,6 +83,7 @@ def test_a_row_does_not_depend_on_its_types(predictor, change, n_rows):
     assert_close(predictor.predict(change(frame)), predictor.predict(frame))
 
 
+@pytest.mark.filterwarnings("ignore::tabtrial.InputWarning")
 def test_blanks_of_every_form_agree(predictor):
     frame, columns = messy().head(50), ["age", "ward", "seen", "note", "smoker"]
     first, *others = (
@@ -99,9 +97,7 @@ def test_blanks_of_every_form_agree(predictor):
 def test_file_in_another_convention_predicts_the_same(predictor, tmp_path):
     frame = messy()
     frame.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
-    assert_close(
-        pd.concat(predictions(predictor, tmp_path / "t.csv", PredictOptions(), Console(True))), predictor.predict(frame)
-    )
+    assert_close(predict_with(predictor, tmp_path / "t.csv"), predictor.predict(frame))
 
 
 @pytest.mark.parametrize(

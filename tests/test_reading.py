@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import tabtrial
 from tabtrial.config import ReadOptions
-from tabtrial.data import layout, limits
+from tabtrial.data import limits
+from tabtrial.data.formats import layout
 from tabtrial.data.reading import read_table
-from tabtrial.predictor import cells
+from tabtrial.predictor import cells, dates, numerals
 
 HEADER = ["site", "weight", "cost", "seen", "outcome"]
 ROWS = [
@@ -197,9 +198,9 @@ def test_limits_are_refused_before_reading(tmp_path, monkeypatch):
 def test_numbers_read_back_in_every_convention(whole, decimals):
     value = whole / 10**decimals
     english = f"{value:,.{decimals}f}"
-    assert cells.parse_number(english, "point") == value
-    assert cells.parse_number(english.translate(str.maketrans(",.", ".,")), "comma_grouped") == value
-    assert cells.parse_number(english.replace(",", "\N{NARROW NO-BREAK SPACE}") + " €", "point") == value
+    assert numerals.parse_number(english, "point") == value
+    assert numerals.parse_number(english.translate(str.maketrans(",.", ".,")), "comma_grouped") == value
+    assert numerals.parse_number(english.replace(",", "\N{NARROW NO-BREAK SPACE}") + " €", "point") == value
 
 
 @given(st.lists(st.sampled_from(["a", " a", "a.1", "", "b", "Unnamed: 0"]), max_size=8))
@@ -219,7 +220,7 @@ def test_dates_read_back(day):
         ("%m/%d/%Y", "mdy"),
         ("%b %d, %Y", ""),
     ):
-        assert cells.parse_date(day.strftime(form), order) == days
+        assert dates.parse_date(day.strftime(form), order) == days
 
 
 def test_short_years_and_hours():
@@ -228,7 +229,7 @@ def test_short_years_and_hours():
         ("15/03/24", "2024-03-15"),
         ("2024-01-05 8:30", "2024-01-05T08:30"),
     ):
-        assert cells.parse_date(written, "dmy") == cells.parse_date(meant, "")
+        assert dates.parse_date(written, "dmy") == dates.parse_date(meant, "")
 
 
 def test_sparse_last_rows_are_data(tmp_path):

@@ -11,6 +11,7 @@ _HOMES = dict.fromkeys((*_API, "export_report", "versions", "promote", "rollback
     "ECAPRAFRegressor": "methods.ecapraf",
     "custom_family": "families.custom",
     "InputError": "predictor.errors",
+    "InputWarning": "predictor.errors",
     "NotPromotedError": "predictor.errors",
     "TabtrialError": "predictor.errors",
 }

@@ -91,10 +91,10 @@ def inspect(data: Any, target: str | None = None, **options: Any) -> dict[str, A
 
 @_explained
 def predict(model: str, data: Any, **options: Any) -> "pd.DataFrame":
-    """Predictions for a file or a DataFrame, read as `tabtrial predict` reads it."""
+    """Predictions for a file or a table, read as `tabtrial predict` reads it. A pandas frame's index is kept."""
     import pandas as pd
 
-    return pd.concat(predict_in_blocks(model, data, **options), ignore_index=True)
+    return pd.concat(predict_in_blocks(model, data, **options), ignore_index=not isinstance(data, pd.DataFrame))
 
 
 def predict_in_blocks(model: str, data: Any, **options: Any) -> "Iterator[pd.DataFrame]":

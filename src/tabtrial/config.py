@@ -38,13 +38,20 @@ class ReadOptions(Options):
     separator: str | None = option(None, _separator, "CHAR", "the field separator (default: detected)")
     encoding: str | None = option(None, text, "NAME", "the text encoding (default: detected)")
     decimal: str | None = option(None, one_of(".", ","), "MARK", "the decimal mark (default: detected)")
-    date_order: str | None = option(None, one_of("dmy", "mdy"), "dmy|mdy", "how to read 01/02/2024")
+    date_order: str | None = option(None, one_of("dmy", "mdy", "ymd"), "dmy|mdy|ymd", "how to read 01/02/03")
     pad_short_rows: bool = option(False, switch, None, "read the absent last cells of a short row as blank")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableOptions(ReadOptions):
+class CellOptions(ReadOptions):
     missing: tuple[str, ...] = option((), texts, "a,b", "more values that mean missing, such as -200")
+    allow: tuple[str, ...] = option(
+        (), texts, "a,b", "columns to accept though they seem leaks, identifiers or recoded"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(CellOptions):
     zero_is_missing: tuple[str, ...] = option((), texts, "a,b", "columns in which 0 means missing")
     categories: tuple[str, ...] = option((), texts, "a,b", "columns to read as categories, whatever they hold")
     keep_case: tuple[str, ...] = option((), texts, "a,b", "columns whose labels differ by case on purpose")
@@ -55,12 +62,11 @@ class TableOptions(ReadOptions):
         "TASK",
         "binary, multiclass or regression (default: inferred)",
     )
-    positive: str | None = option(None, text, "LABEL", "the positive class (default: 1, true or yes, else the rarer)")
+    positive: str | None = option(None, text, "LABEL", "the positive class (default: one like yes, else the rarer)")
     merge_classes: Mapping[str, tuple[str, ...]] | None = option(
         None, pairs(_labels), "NEW=a|b", "classes to merge; * stands for all the others"
     )
     drop: tuple[str, ...] = option((), texts, "a,b", "columns to leave out")
-    allow: tuple[str, ...] = option((), texts, "a,b", "columns to use though they look like leaks or identifiers")
     group: str | None = option(None, text, "COL", "keep each patient or herd on one side of every split")
     time: str | None = option(None, text, "COL", "train on the past only")
 
@@ -123,13 +129,13 @@ class RepeatedConfig(StudyConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ReadOptions):
+class EvaluateOptions(CellOptions):
     group: str | None = option(None, text, "COL", "resample whole patients or herds for the intervals")
     subgroups: tuple[str, ...] = option((), texts, "a,b", "report performance within each level of these columns")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(ReadOptions):
+class PredictOptions(CellOptions):
     keep: tuple[str, ...] = option((), texts, "a,b", "columns to carry to the output, such as an identifier")
     explain: bool = option(False, switch, None, "add each row's main SHAP contributions")
 

@@ -39,6 +39,9 @@ class Options:
 
 
 def text(value: Any) -> str:
+    if isinstance(value, tuple):
+        # A column's label of several levels, spelled as the table's reader spells it.
+        return " ".join(filter(None, (text(level).strip() for level in value)))
     if not isinstance(value, str | int | float | os.PathLike):
         raise TypeError("expected text")
     return str(value)

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -55,8 +54,10 @@ def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> in
 
         getattr(launchers, command)(*arguments, **options)
     elif command == "predict":
+        from tabtrial.cli.output import write_csv
+
         output = options.pop("output", None)
-        _write_csv(api.predict_in_blocks(*arguments, **options), output and Path(output), Path(arguments[1]))
+        write_csv(api.predict_in_blocks(*arguments, **options), output and Path(output), Path(arguments[1]))
     else:
         try:
             extra = {"_started": IMPORTED_AT} if command == "run" else {}
@@ -96,25 +97,3 @@ def _as_text(command: str, result: Any) -> str:
         "rollback": printing.promotion,
     }
     return printable(writers[command](result))
-
-
-def _write_csv(blocks: Iterable[Any], output: Path | None, source: Path) -> None:
-    from tabtrial.report.document import spreadsheet_csv
-
-    texts = (spreadsheet_csv(block, header=index == 0) for index, block in enumerate(blocks))
-    if output is None:
-        sys.stdout.writelines(texts)
-        return
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError(f"Writing to {output} would overwrite the input. Choose another file.")
-    if not output.parent.is_dir() or output.is_dir():
-        raise InputError(f"Cannot write {output}: it must be a file in a folder that exists.")
-    # A bad row far down the file must not leave half a result in place of an older whole one.
-    partial = output.with_name(f".{output.name}.{os.getpid()}") if output.is_file() or not output.exists() else output
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(texts)
-        partial.replace(output)
-    finally:
-        if partial != output:
-            partial.unlink(missing_ok=True)

@@ -9,8 +9,8 @@ from tabtrial.options import Options, flag, names
 from tabtrial.predictor.errors import InputError, unknown
 
 ARGUMENTS = {
-    "data": "a table (CSV, TSV, Excel, Parquet, ARFF), builtin:NAME, or a TOML file of options",
-    "rows": "a table (CSV, TSV, Excel, Parquet, ARFF)",
+    "data": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), builtin:NAME, or a TOML file of options",
+    "rows": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS)",
     "model": "a name (its champion), an MLflow model URI or a model's folder",
     "name": "the experiment's and registered model's name",
     "version": "a version's number",

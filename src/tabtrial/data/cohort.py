@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import ReadOptions, TableOptions
-from tabtrial.data.conventions import Conventions, adapted
+from tabtrial.config import CellOptions, TableOptions
+from tabtrial.data.conventions import Conventions
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
 from tabtrial.data.reading import read_table
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
+from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import Target
 from tabtrial.predictor.schema import Schema
+from tabtrial.predictor.surprises import Surprises
 
 
 @dataclass
@@ -29,22 +31,27 @@ class Cohort:
     subjects: np.ndarray
     frame: pd.DataFrame
     findings: list[Finding]
-    # The same rows as they were given, and the schema adapted to their file's conventions.
+    # The same rows as they were given, the schema adapted to their conventions, and what else is known of those.
     raw: pd.DataFrame
     schema: Schema
-    options: ReadOptions
+    hints: Hints
 
     def values_for(self, schema: Schema) -> np.ndarray:
         """These rows as another model reads them. Raises InputError if it cannot."""
-        return adapted(schema, self.raw, self.options).read(self.raw)
+        # Stray text that one model takes as missing must not keep the other from being compared with it.
+        forms = {column.name: column.missing_forms for column in self.schema.columns}
+        columns = [
+            dataclasses.replace(column, missing_forms=[*column.missing_forms, *forms.get(column.name, [])])
+            for column in schema.columns
+        ]
+        return Schema(columns).read(self.raw, self.hints)
 
     def outcomes_for(self, target: Target) -> np.ndarray:
         """These rows' outcomes as another model's training would have coded them, as floats. May raise InputError."""
-        assert target.reader is not None
-        written = self.raw[target.name]
-        return read_outcomes(target, Conventions.of(self.raw, self.options).applied(target.reader, written), written)
+        return read_outcomes(target, self.raw, self.hints)
 
     def subset(self, rows: np.ndarray) -> "Cohort":
+        """The cohort of these rows, given as positions or as a mask."""
         return dataclasses.replace(
             self,
             values=self.values[rows],
@@ -58,34 +65,41 @@ class Cohort:
 
 def read_cohort(
     data: Any,
-    options: ReadOptions,
+    options: CellOptions,
     schema: Schema,
     target: Target,
     group: str | None,
     subgroups: tuple[str, ...],
     usual_group: str | None = None,
 ) -> Cohort:
-    """`usual_group` stands in for `group` if the table has that column."""
+    """The rows of `data` that have an outcome. `usual_group` stands in for `group` if the table has that column."""
     assert target.reader is not None
-    raw = read_table(data, options, frozenset(schema.names))
-    conventions = Conventions.of(raw.frame, options)
-    outcomes = raw.frame[named_columns(raw, (target.name,), "target column")[0]]
-    y = read_outcomes(target, conventions.applied(target.reader, outcomes), outcomes)
+    raw = read_table(data, options, [*schema.columns, target.reader])
+    hints = raw.declared.hints(options)
+    named_columns(raw, (target.name,), "target column")
+    y = read_outcomes(target, raw.frame, hints)
     findings = list(raw.findings)
     if n_absent := int(np.isnan(y).sum()):
         findings.append(Finding("no_target", f"Left out {counted(n_absent, 'test row')} without a target.", "warning"))
     rows = raw.frame[~np.isnan(y)]
+    y = y[~np.isnan(y)].astype(int if target.classes else float)
     if len(rows) < 2:
         raise InputError(f"Fewer than two of the rows to score have a value for {target.name!r}.")
+
+    reading = schema.reading(rows, hints)
+    surprises = Surprises(schema)
+    surprises.add(reading)
+    surprises.refuse_recoded(options.allow)
+    findings += [Finding("unlike_training", notice, "warning") for notice in surprises.notices()]
+
+    settings = TableOptions(decimal=options.decimal, date_order=options.date_order, missing=options.missing)
+    conventions = Conventions(settings, set(), set())
     names = named_columns(raw, subgroups, "column in --subgroups")
-    frame = pd.DataFrame(
-        {n: parse_column(rows[n], TableOptions(), conventions, False).values for n in names}, rows.index
-    )
+    parsed = {name: parse_column(rows[name], conventions, raw.declared, is_category=False).values for name in names}
     units = np.arange(len(rows))
     if group := group or (usual_group if usual_group in rows else None):
-        groups = parse_column(
-            rows[named_columns(raw, (group,), "group column")[0]], TableOptions(), conventions, True
-        ).values
+        written = rows[named_columns(raw, (group,), "group column")[0]]
+        groups = parse_column(written, conventions, raw.declared, is_category=True).values
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
-    schema, y = adapted(schema, rows, options), y[~np.isnan(y)].astype(int if target.classes else float)
-    return Cohort(schema.read(rows), y, units, units, frame, findings, rows, schema, options)
+    frame = pd.DataFrame(parsed, rows.index)
+    return Cohort(reading.values, y, units, units, frame, findings, rows, reading.schema, hints)

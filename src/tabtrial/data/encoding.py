@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.fences import fences_around
 from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_WORD_SUBJECTS, subjects_per_code
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
-from tabtrial.predictor.columns import Column, numeric_alias
+from tabtrial.predictor.columns import Column, value_alias
 from tabtrial.predictor.schema import Schema
 
 MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
@@ -40,7 +41,8 @@ def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Col
     spread = np.sort(np.abs(distinct / 2 - middle / 2))[len(distinct) // 2]
     unit = 2.0 ** min(max(np.ceil(np.log2(spread)), -1000), 1000)
     shift = np.round(middle / unit) * unit if abs(middle) / 1000 > unit else 0.0
-    return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
+    fences = fences_around(values, subjects) if column.kind == "number" else []
+    return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit), fences=fences)
 
 
 def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:
@@ -49,15 +51,17 @@ def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -
     is_common = subjects_per_code(values.codes.astype(int) + 1, subjects, len(labels)) >= FEWEST_LEVEL_SUBJECTS
     common = [position for position in np.argsort(-counts, kind="stable") if is_common[position]]
     codes = {cells.level_key(labels[position], column.keep_case): code for code, position in enumerate(common)}
-    aliases = Counter(numeric_alias(key) for key in codes)
-    extra = {alias: code for key, code in codes.items() if (alias := numeric_alias(key)) and aliases[alias] == 1}
+    aliases = Counter(value_alias(key) for key in codes)
+    extra = {alias: code for key, code in codes.items() if (alias := value_alias(key)) and aliases[alias] == 1}
     if len(values.categories) <= 2 and codes.keys() <= {"", *cells.TRUE_WORDS, *cells.FALSE_WORDS}:
         for synonyms in (cells.TRUE_WORDS, cells.FALSE_WORDS):
             extra |= {word: codes[key] for key in sorted(codes.keys() & synonyms) for word in sorted(synonyms)}
     codes = extra | codes
     private = len(values.categories) > MOST_READABLE_LEVELS
     stored = {cells.digest(key): code for key, code in codes.items()} if private else codes
-    return dataclasses.replace(column, codes=stored, private=private)
+    # Rounded, so that it counts nobody's rows.
+    rare_share = round(float(counts[1:][~is_common[1:]].sum() / max(counts[1:].sum(), 1)), 1)
+    return dataclasses.replace(column, codes=stored, private=private, rare_share=rare_share)
 
 
 def _with_words(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:

@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from tabtrial.predictor import cells
-from tabtrial.predictor.columns import plain_numbers
+from tabtrial.predictor import cells, dates
+from tabtrial.predictor.numerals import parse_number, plain_numbers
 
 NUMBERS_AT_ONCE = 100_000
 
@@ -30,13 +30,20 @@ def _numbers(series: pd.Series) -> np.ndarray | None:
 def _text_hashes(series: pd.Series) -> np.ndarray:
     positions, distinct = cells.distinct(series)
     keys = [cells.level_key(cell) for cell in distinct]
-    values = [np.nan if key in cells.MISSING_AMONG_NUMBERS else cells.parse_number(key, "comma") for key in keys]
-    values = [cells.parse_date(key, "dmy") if value is None else value for key, value in zip(keys, values, strict=True)]
+    values = [_value(key) for key in keys]
     is_text = np.array([value is None for value in values])
     hashes = np.where(
         is_text, pd.util.hash_array(np.array(keys, dtype=object)), _number_hashes(np.array(values, dtype=float))
     )
     return np.asarray(hashes[positions])
+
+
+def _value(key: str) -> float | None:
+    """Stored versions hold these digests, so a spelling that counts as text here must go on doing so."""
+    if key in cells.MISSING_AMONG_NUMBERS:
+        return np.nan
+    number = parse_number(key, "comma")
+    return dates.parse_date(key, "dmy") if number is None and dates.is_common_date(key) else number
 
 
 def _number_hashes(values: np.ndarray) -> np.ndarray:

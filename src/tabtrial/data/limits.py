@@ -19,6 +19,11 @@ def check(what: str, amount: int) -> None:
         raise InputError(f"The data has more than {LIMITS[what]:,} {what}, which is the limit. Use a part of it.")
 
 
+def fits(rows: int, columns: int) -> bool:
+    """Whether a table of this shape is within the limits."""
+    return rows <= LIMITS["rows"] and columns <= LIMITS["columns"] and rows * columns <= LIMITS["cells"]
+
+
 def check_shape(rows: int, columns: int) -> None:
     check("rows", rows)
     check("columns", columns)

@@ -11,6 +11,7 @@ import pandas as pd
 from tabtrial.config import TableOptions
 from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
+from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
@@ -40,6 +41,7 @@ class Table:
     times: np.ndarray | None
     # The same rows as they were given, with the target.
     raw: pd.DataFrame
+    declared: Declared
 
     @cached_property
     def cleaned(self) -> dict[str, pd.Series]:
@@ -83,16 +85,18 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
 
 
 def parse_columns(raw: RawTable, options: TableOptions, conventions: Conventions) -> dict[str, Parsed]:
-    categories = {*options.categories, *raw.declared_categories, options.group}
+    categories = {*options.categories, *raw.declared.categories, options.group}
     parsed = {}
     for name, series in raw.frame.items():
         try:
             if name != options.target:
-                parsed[name] = parse_column(series, options, conventions, name in categories)
+                parsed[name] = parse_column(series, conventions, raw.declared, name in categories)
         except InputError:
             if name not in options.drop:
                 raise
-            parsed[name] = parse_column(series, options, conventions, is_category=True)
+            parsed[name] = parse_column(series, conventions, raw.declared, is_category=True)
+    for name in parsed.keys() & raw.declared.index:
+        parsed[name].unusable = "the frame's index"
     return parsed
 
 
@@ -106,16 +110,15 @@ def load_table(data: Any, options: TableOptions) -> tuple[Table, Any]:
 
 
 def understand(raw: RawTable, options: TableOptions) -> Table:
-    conventions = Conventions.of(raw.frame, options)
-    is_category = options.target in (*options.categories, *raw.declared_categories)
-    target, y, findings = parse_target(raw.frame[options.target], options, conventions, is_category)
+    conventions = Conventions.of(raw, options)
+    target, y, findings = parse_target(raw.frame[options.target], conventions, raw.declared)
     findings = raw.findings + findings
     if n_absent := int(np.isnan(y).sum()):
         lines = f"{raw.frame.index.name} {listed(raw.frame.index[np.isnan(y)].tolist(), 5)}"
         findings.append(
             Finding("no_target", f"Left out {counted(n_absent, 'row')} without a target: {lines}.", "warning")
         )
-        raw = RawTable(raw.frame[~np.isnan(y)], [], raw.declared_categories)
+        raw = RawTable(raw.frame[~np.isnan(y)], [], raw.declared)
     y = y[~np.isnan(y)].astype(int if target.classes else float)
     parsed = parse_columns(raw, options, conventions)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
@@ -126,7 +129,20 @@ def understand(raw: RawTable, options: TableOptions) -> Table:
     findings += roles.findings
     columns = {name: item.column for name, item in parsed.items()}
     times = _times(frame, options.time)
-    return Table(frame, columns, features, ignored, findings, target, y, roles.units, roles.subjects, times, raw.frame)
+    return Table(
+        frame,
+        columns,
+        features,
+        ignored,
+        findings,
+        target,
+        y,
+        roles.units,
+        roles.subjects,
+        times,
+        raw.frame,
+        raw.declared,
+    )
 
 
 def check_trainable(table: Table) -> None:

@@ -7,34 +7,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import TableOptions
 from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
+from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
 from tabtrial.predictor import cells
-from tabtrial.predictor.columns import Column, numeric_alias
+from tabtrial.predictor.columns import value_alias
+from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.model import Target, Task
+from tabtrial.predictor.schema import Schema
 
 MOST_INFERRED_CLASSES = 10
 RARE_CLASS_ROWS = 2
 LARGEST_TARGET = 1e100
+# Labels that say by themselves that the event happened.
+POSITIVE_WORDS = {"1", "true", "yes", "positive", "pos", "+", "+ve", "present", "detected", "case", "ja", "oui", "sí"}
+# Letters that say so only beside their opposite.
+POSITIVE_OF_PAIR = {("n", "y"): "y", ("f", "t"): "t", ("j", "n"): "j", ("no", "si"): "si"}
 
 
 def parse_target(
-    series: pd.Series, options: TableOptions, conventions: Conventions, is_category: bool
+    series: pd.Series, conventions: Conventions, declared: Declared
 ) -> tuple[Target, np.ndarray, list[Finding]]:
     """The target, its values or class codes as floats (NaN where absent), and what was noticed."""
     name = str(series.name)
-    parsed = parse_column(series, options, conventions, is_category and options.task != "regression")
+    options = conventions.options
+    is_category = name in (*options.categories, *declared.categories)
+    parsed = parse_column(series, conventions, declared, is_category and options.task != "regression")
     n_distinct, is_number = parsed.values.nunique(), parsed.column.kind == "number"
     if n_distinct < 2:
         found = "is empty" if not n_distinct else "is constant: it has one value only"
         raise InputError(f"The target {name!r} {found}, so there is nothing to learn. Choose another column.")
     known = parsed.values.dropna()
     few_whole = is_number and n_distinct <= min(MOST_INFERRED_CLASSES, len(known) / 2) and (known % 1 == 0).all()
-    is_class = not is_number or n_distinct == 2 or few_whole or options.merge_classes or options.positive
+    has_few_values = not parsed.column.unit and (n_distinct == 2 or few_whole)
+    is_class = not is_number or has_few_values or options.merge_classes or options.positive
     if options.task == "regression" or (options.task is None and not is_class):
         if not is_number:
             raise InputError(f"Regression needs numbers, but the target {name!r} holds {listed(known.unique(), 4)}.")
@@ -50,7 +59,8 @@ def parse_target(
     if is_number:
         # A stray word among class numbers is a class of its own, unless it plainly means missing.
         absent = series.map(cells.spelling).str.lower().isin(cells.MISSING_AMONG_NUMBERS - {"none"})
-        parsed = parse_column(series.mask(absent | series.isin([np.inf, -np.inf])), options, conventions, True)
+        is_declared = parsed.values.isna() & pd.to_numeric(series, errors="coerce").notna()
+        parsed = parse_column(series.mask(absent | is_declared), conventions, declared, True)
     labels, codes = _written_labels(series, parsed.values)
     class_of = {cells.level_key(label, parsed.column.keep_case): label for label in labels}
     if options.merge_classes:
@@ -61,7 +71,7 @@ def parse_target(
     counts = np.bincount(y[~np.isnan(y)].astype(int))
     task = _class_task(name, classes, options.task)
     keys = {cells.level_key(label, parsed.column.keep_case): code for code, label in enumerate(classes)} | index
-    parsed.column.codes = {alias: code for key, code in keys.items() if (alias := numeric_alias(key))} | keys
+    parsed.column.codes = {alias: code for key, code in keys.items() if (alias := value_alias(key))} | keys
     findings = parsed.findings + [
         Finding(
             "rare_class",
@@ -119,23 +129,20 @@ def _positive(classes: list[Any], counts: np.ndarray, asked: str | None) -> int:
             raise unknown("positive class", asked, classes)
         return keys.index(cells.level_key(asked))
     rarer = len(counts) - 1 - int(counts[::-1].argmin())
-    return next((code for code, key in enumerate(keys) if key in ("1", "true", "yes")), rarer)
+    says_yes = POSITIVE_WORDS | {POSITIVE_OF_PAIR.get((min(keys), max(keys)))}
+    return next((code for code, key in enumerate(keys) if key in says_yes), rarer)
 
 
-def read_outcomes(target: Target, column: Column, series: pd.Series) -> np.ndarray:
-    """Another table's outcomes, coded as in training. A class that training never saw is an error."""
-    y = column.read(series)
+def read_outcomes(target: Target, frame: pd.DataFrame, hints: Hints) -> np.ndarray:
+    """Another table's outcomes, coded as in training, NaN where absent. A class that training never saw is an error."""
+    assert target.reader is not None
+    reading = Schema([target.reader]).reading(frame, hints)
+    y = reading.values[:, 0]
     if target.classes:
-        texts = series[np.isnan(y)].map(cells.spelling)
-        digests = texts.map(lambda text: cells.digest(cells.level_key(text)))
-        new = (
-            texts[~texts.str.lower().isin(cells.MISSING_AMONG_NUMBERS) & ~digests.isin(column.missing_digests)]
-            if len(texts)
-            else texts
-        )
-        if len(new):
+        unread = reading.batch.series(0)[np.isnan(y)].map(cells.spelling).unique()
+        if new := [text for text in unread if not reading.schema.columns[0].is_blank(text)]:
             raise InputError(
-                f"The target {target.name!r} has the class {listed(new.unique())}, which the training data lacks. "
+                f"The target {target.name!r} has the class {listed(new)}, which the training data lacks. "
                 f"Its classes are: {listed(target.classes)}."
             )
     return y

@@ -13,6 +13,10 @@ class InputError(TabtrialError, ValueError):
     """The data or the options are at fault."""
 
 
+class InputWarning(UserWarning):
+    """Rows were scored, but some are unlike the training rows. The message names the column and gives a count."""
+
+
 class NotPromotedError(TabtrialError):
     """Promotion was required, but the gate refused it. The version is registered, and `result` describes it."""
 

@@ -1,5 +1,6 @@
 """The model that users call."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,9 +10,11 @@ import pandas as pd
 
 from .columns import Column
 from .ensemble import Ensemble
-from .errors import InputError
+from .errors import InputWarning
 from .explain import Background, shap_values
+from .frames import as_rows
 from .schema import Schema
+from .surprises import Surprises
 
 Task = Literal["binary", "multiclass", "regression"]
 OTHER_COLUMNS = "(other columns)"
@@ -51,9 +54,22 @@ class Predictor:
         return f"Predictor({self.target.task} for {self.target.name!r}: {members})"
 
     def predict(self, data: Any) -> pd.DataFrame:
-        """One row for each row of `data`, which is a DataFrame, one record or a list of records."""
-        frame = _as_frame(data)
-        return self.table(self.schema.read(frame), frame.index)
+        """One row for each row of `data`: a pandas, polars or Arrow table, one record, or a list of records.
+
+        A recoded column raises an InputError. New levels and far-off numbers are scored, with an InputWarning.
+        """
+        frame = as_rows(data)
+        return self.table(self.read(frame), frame.index)
+
+    def read(self, frame: pd.DataFrame) -> np.ndarray:
+        """The frame's values, for `outputs`, once they are checked against what training saw."""
+        reading = self.schema.reading(frame)
+        surprises = Surprises(self.schema)
+        surprises.add(reading)
+        surprises.refuse_recoded()
+        for notice in surprises.notices():
+            warnings.warn(notice, InputWarning, stacklevel=3)
+        return reading.values
 
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         outputs = self.outputs(values)
@@ -78,8 +94,8 @@ class Predictor:
 
         What is explained is the predicted value, the positive class's probability, or that of the predicted class.
         """
-        frame = _as_frame(data)
-        base, contributions = self.contributions(self.schema.read(frame), n_orders)
+        frame = as_rows(data)
+        base, contributions = self.contributions(self.read(frame), n_orders)
         return pd.DataFrame(np.column_stack([base, contributions]), frame.index, ["(base)", *self.player_names])
 
     def contributions(self, values: np.ndarray, n_orders: int) -> tuple[np.ndarray, np.ndarray]:
@@ -111,14 +127,3 @@ class Predictor:
     @cached_property
     def _labels(self) -> Any:
         return pd.Series(self.target.classes).values
-
-
-def _as_frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, dict | pd.Series):
-        is_record = not any(pd.api.types.is_list_like(value) for value in dict(data).values())
-        return pd.DataFrame([dict(data)] if is_record else data, dtype=object)
-    if isinstance(data, list):
-        return pd.DataFrame(data, dtype=object)
-    raise InputError(f"Expected a DataFrame with named columns, or records, but got {type(data).__name__}.")

@@ -1,44 +1,77 @@
 """From a user's frame to the feature matrix that every member reads."""
 
+import contextlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from .cells import clean_names
+from . import conventions
 from .columns import DATE_PARTS, Column
-from .errors import InputError, listed
+from .conventions import NO_HINTS, Hints
+from .errors import InputError
+from .frames import Batch
 
 LARGEST_FEATURE = 1e15
-# Below this, pandas' cost for each column outweighs a Python loop over the cells.
-FEW_ROWS = 32
+
+
+@dataclass
+class Reading:
+    """A frame as a model read it: one value for each row and column, and the schema that was adapted to it."""
+
+    values: np.ndarray
+    schema: "Schema"
+    batch: Batch
 
 
 @dataclass
 class Schema:
+    """The columns that a model needs, and what training learned about each."""
+
     columns: list[Column]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
-    def read(self, frame: pd.DataFrame) -> np.ndarray:
+    def read(self, frame: pd.DataFrame, hints: Hints = NO_HINTS) -> np.ndarray:
         """One value for each row and column."""
-        positions = find_columns(self.names, tuple(frame.columns.tolist()))
-        pairs = list(zip(self.columns, positions, strict=True))
-        values = np.empty((len(frame), len(pairs)))
-        if len(frame) <= FEW_ROWS:
-            try:
-                for index, row in enumerate(frame.to_numpy(dtype=object).tolist()):
-                    values[index] = [column.read_cell(row[position]) for column, position in pairs]
-            except InputError:
-                pass  # Reading by column raises the same error, with the row named.
-            else:
+        return self.reading(frame, hints).values
+
+    def reading(self, frame: pd.DataFrame, hints: Hints = NO_HINTS) -> Reading:
+        """Read a frame. Every interface comes through here, which is why a cell means the same in all of them."""
+        batch = Batch(frame, self.names)
+        columns = conventions.adapted(self.columns, batch, hints)
+        schema = self if columns is self.columns else Schema(columns)
+        values = schema._values(batch)
+        for index, column in enumerate(columns):
+            conventions.check_percentages(column, batch, index, values, hints)
+        return Reading(values, schema, batch)
+
+    def _values(self, batch: Batch) -> np.ndarray:
+        values = np.empty((len(batch), len(self.columns)))
+        if batch.lists is not None:
+            # Reading by column raises the same error, with the row named.
+            with contextlib.suppress(InputError):
+                pairs = zip(self.columns, batch.lists, strict=True)
+                values.T[:] = [[column.read_cell(cell) for cell in cells] for column, cells in pairs]
                 return values
-        for index, (column, position) in enumerate(pairs):
-            values[:, index] = column.read(frame.iloc[:, position])
+        for index, column in enumerate(self.columns):
+            values[:, index] = column.read(batch.series(index))
         return values
+
+    @cached_property
+    def expectations(self) -> np.ndarray:
+        """Three lines with an entry for each column: its lower fence, its upper fence, and a blank cell's value."""
+        fences = [column.fences or (-np.inf, np.inf) for column in self.columns]
+        blanks = [column.read_cell(None) if column.kind != "text" else np.nan for column in self.columns]
+        return np.vstack([np.transpose(fences), blanks])
+
+    def made_up_rows(self) -> pd.DataFrame:
+        """Two rows that belong to nobody: middling numbers and first levels, and all blanks."""
+        row = {column.name: _made_up_cell(column) for column in self.columns}
+        return pd.DataFrame([row, dict.fromkeys(row)], dtype=object)
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """float32 features: one for each column but text, then the extra ones of dates and text."""
@@ -71,18 +104,10 @@ class Schema:
         )
 
 
-@lru_cache(maxsize=16)
-def find_columns(wanted: tuple[str, ...], given: tuple[object, ...]) -> list[int]:
-    """Each wanted column's position. Case and spacing may differ where only one column can be meant."""
-
-    def loose(name: str) -> str:
-        return " ".join(name.casefold().split())
-
-    exact = {name: position for position, name in enumerate(clean_names(given))}
-    spare: dict[str, list[int]] = {}
-    for name in exact.keys() - set(wanted):
-        spare.setdefault(loose(name), []).append(exact[name])
-    found = {name: [exact[name]] if name in exact else spare.pop(loose(name), []) for name in wanted}
-    if absent := [name for name, positions in found.items() if len(positions) != 1]:
-        raise InputError(f"The data lacks the column {listed(absent)}. It has: {listed(exact, 12)}.")
-    return [positions[0] for positions in found.values()]
+def _made_up_cell(column: Column) -> object:
+    if column.kind == "date":
+        return "2000-01-01"
+    if column.kind == "number":
+        return column.written(float(np.mean(column.fences)) if column.fences and not column.yes_no else 0.0)
+    levels = [key for key, code in column.codes.items() if code == 0 and not column.private]
+    return levels[-1] if levels else ""

@@ -24,22 +24,19 @@ SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "p
 DATA_FOLDER, EXAMPLE_FILE = "data/tabtrial", "example.json"
 
 
-def made_up_rows(predictor: Predictor) -> pd.DataFrame:
-    """Two rows that belong to nobody: zeros and first levels, and all blanks."""
-    samples = {"number": 0.0, "date": "2000-01-01", "text": "", "category": ""}
-    row = {}
-    for column in predictor.schema.columns:
-        levels = [key for key, code in column.codes.items() if code == 0 and not column.private]
-        row[column.name] = levels[-1] if levels else samples[column.kind]
-    return pd.DataFrame([row, dict.fromkeys(row)], dtype=object)
-
-
 def signature(predictor: Predictor) -> ModelSignature:
     """Inputs are untyped: MLflow's casts would change cells before the model could read them as in training."""
     label_types = {bool: "boolean", int: "long", float: "double", str: "string"}
     label = label_types[type(predictor.target.classes[0])] if predictor.target.classes else "double"
     outputs = [ColSpec(label if name == "prediction" else "double", name) for name in predictor.output_names]
-    return ModelSignature(Schema([ColSpec(AnyType(), name) for name in predictor.schema.names]), Schema(outputs))
+    inputs = []
+    for column in predictor.schema.columns:
+        # MLflow passes on only the columns that are named exactly, so the training table's own label is listed too.
+        names = [column.name] if column.label is None else [column.name, column.label]
+        inputs += [ColSpec(AnyType(), name, required=column.label is None) for name in names]
+    # MLflow takes the label 0 for no name and uses the position instead, so it must come first.
+    inputs.sort(key=lambda spec: spec.name != 0)
+    return ModelSignature(Schema(inputs), Schema(outputs))
 
 
 def _requirements(predictor: Predictor) -> list[str]:
@@ -68,7 +65,7 @@ def log_model(
     store: Store, run: Run, path: str, predictor: Predictor, documents: dict[str, Any], baselines: dict[str, Predictor]
 ) -> str:
     """Upload the model with `documents` as JSON files and `baselines` beside its data, and return its URI."""
-    example = made_up_rows(predictor)
+    example = predictor.schema.made_up_rows()
     expected = predictor.outputs(predictor.schema.read(example))
     documents = documents | {EXAMPLE_FILE: {"rows": as_request(example), "outputs": expected.tolist()}}
     with tempfile.TemporaryDirectory() as scratch:

@@ -56,7 +56,17 @@ def held_out_cohort(table: Table, holdout: Holdout, schema: Schema, config: RunC
         rows = holdout.test
         values, subgroups = table_values(table, schema, rows), table.frame[list(config.subgroups)].iloc[rows]
         units, subjects = table.units[rows], table.subjects[rows]
-        return Cohort(values, table.y[rows], units, subjects, subgroups, [], table.raw.iloc[rows], schema, config)
+        return Cohort(
+            values,
+            table.y[rows],
+            units,
+            subjects,
+            subgroups,
+            [],
+            table.raw.iloc[rows],
+            schema,
+            table.declared.hints(config),
+        )
     options = dataclasses.replace(config, sheet=None) if config.sheet else config
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
     shared = rows_among(cohort.values, table_values(table, schema, holdout.train))

@@ -18,7 +18,7 @@ def inspect(data: Any, options: TableOptions) -> dict[str, Any]:
     options = resolve_columns(raw, options)
     about_target: dict[str, Any] = {}
     if options.target is None:
-        parsed = parse_columns(raw, options, Conventions.of(raw.frame, options))
+        parsed = parse_columns(raw, options, Conventions.of(raw, options))
         frame = pd.DataFrame({name: item.values for name, item in parsed.items()})
         roles = assign_roles(frame, parsed, options, None)
         ignored = roles.ignored

@@ -12,9 +12,11 @@ import pyarrow as pa
 from tabtrial.config import ReadOptions
 from tabtrial.data import limits
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.sources import Row
-from tabtrial.predictor.cells import MISSING_AMONG_NUMBERS, clean_names, looks_like_date, parse_number, tidy
+from tabtrial.data.formats.text import Row
+from tabtrial.predictor.cells import MISSING_AMONG_NUMBERS, clean_names, tidy
+from tabtrial.predictor.dates import is_common_date
 from tabtrial.predictor.errors import InputError, listed
+from tabtrial.predictor.numerals import parse_number
 
 HEAD_ROWS, FOOTER_ROWS, BLOCK_CELLS, FEWEST_BLOCK_ROWS = 60, 12, 1_000_000, 250
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
@@ -31,7 +33,7 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return parse_number(tidy(cell), "point") is not None or looks_like_date(tidy(cell))
+    return parse_number(tidy(cell), "point") is not None or is_common_date(tidy(cell))
 
 
 class Layout:

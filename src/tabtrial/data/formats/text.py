@@ -1,13 +1,13 @@
-"""Text files, ARFF files and workbooks as numbered rows of text cells."""
+"""Delimited text and ARFF files as numbered rows of text cells."""
 
+import codecs
+import contextlib
 import csv
-import datetime as dt
 import io
 import itertools
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,18 +16,21 @@ import clevercsv
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from tabtrial.config import ReadOptions
 from tabtrial.data import limits
-from tabtrial.predictor.errors import InputError, listed, unknown
+from tabtrial.data.findings import Finding
+from tabtrial.predictor.errors import InputError, listed
 
 Row = tuple[int, list[str]]
 SEPARATORS = [",", ";", "\t", "|"]
-ENCODING_SAMPLE_BYTES = 32 * 2**20
-SNIFFED_LINES, SNIFFED_CHARACTERS = 40, 600
+# This much text outside ASCII is plenty to tell encodings apart.
+ENCODING_SAMPLE_BYTES = 200_000
+# The separator is found from the start of the first lines.
+SNIFFED_LINES = 40
+SNIFFED_CHARACTERS = 600
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|(\S+))\s*(.*)""", re.IGNORECASE)
 
 
-@contextmanager
+@contextlib.contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
     compression = infer_compression(path.name)
     if compression == "zip":
@@ -56,41 +59,64 @@ def count_lines(path: Path) -> int:
     return lines
 
 
-def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    if encoding is None:
-        with unpacked(path) as stream:
-            sample = stream.read(ENCODING_SAMPLE_BYTES)
-        encoding = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)[
-            "encoding"
-        ]
-        if encoding is None:
-            raise InputError("It is not a text table. Give a CSV, TSV, Excel, Parquet or ARFF file.")
+def detect_encoding(path: Path) -> str:
+    """The encoding that chardet finds for the file."""
+    sample = _telling_bytes(path)
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    if found is None:
+        raise InputError("It is not a text table. Give a CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS or SAS file.")
+    return "utf-8" if found == "ascii" else found
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The file's distinct cells that are not ASCII. Among thousands of numbers, one accent would go unweighed."""
+    found: dict[bytes, None] = {}
+    with unpacked(path) as stream:
+        while sum(map(len, found)) < ENCODING_SAMPLE_BYTES and (piece := stream.read(2**20)):
+            if not found and piece[:4000].count(0) > len(piece[:4000]) / 10:
+                return piece  # UTF-16 and UTF-32 cannot be cut at single bytes.
+            piece += stream.readline(2**20)
+            if not piece.isascii():
+                found |= dict.fromkeys(cell for cell in re.split(rb"[,;\t\r\n]", piece) if not cell.isascii())
+    return b" ".join(found)
+
+
+def encoding_findings(encoding: str) -> list[Finding]:
+    """A finding that names any encoding but UTF-8, because a few accents can fit several."""
+    with contextlib.suppress(LookupError):
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+            return []
+    message = f"The file was read as {encoding}, not UTF-8. If its accents look wrong, name another with --encoding."
+    return [Finding("encoding", message)]
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    """The file's lines, with their ends."""
     try:
         with unpacked(path) as stream:
-            yield from io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding, newline="")
+            yield from io.TextIOWrapper(stream, encoding, newline="")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"It cannot be read as {encoding} ({error}). Name its encoding with --encoding.") from None
 
 
-def delimited_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
-    lines = text_lines(path, options.encoding)
+def delimited_rows(lines: Iterator[str], separator: str | None) -> tuple[Iterator[Row], str]:
+    """The rows, and their separator, which is detected unless one is given."""
     head = list(itertools.islice(lines, SNIFFED_LINES))
     hint = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
     if hint:
         head[0] = "\n"
     sample = "\n".join(line[:SNIFFED_CHARACTERS].rstrip("\r\n") for line in head if line.strip() and line[0] != "#")
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS) if sample else None
-    separator = options.separator or (hint and hint[1]) or (dialect and dialect.delimiter) or ","
+    separator = separator or (hint and hint[1]) or (dialect and dialect.delimiter) or ","
     lines = itertools.chain(head, lines)
     if separator != "," and any(line.rstrip().endswith(",,") for line in head):
         # A spreadsheet that took the commas for separators has padded the lines with them.
         lines = (line.rstrip("\r\n").rstrip(",") + "\n" for line in lines)
-    return _parsed(lines, 0, delimiter=separator)
+    return _parsed(lines, 0, delimiter=separator), separator
 
 
-def arff_rows(path: Path, options: ReadOptions) -> tuple[Iterator[Row], list[str]]:
+def arff_rows(lines: Iterator[str]) -> tuple[Iterator[Row], list[str]]:
     """The rows under a header made from the attributes, and the names of the nominal ones."""
-    lines = text_lines(path, options.encoding)
     attributes = {}
     for number, line in enumerate(lines, 1):
         if attribute := _ARFF_ATTRIBUTE.match(line.strip()):
@@ -110,6 +136,8 @@ def _arff_data(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _parsed(lines: Iterable[str], lines_before: int, **dialect: Any) -> Iterator[Row]:
+    # The csv module has one limit for the whole process. It is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LIMITS["bytes in one line"]))
     # A last blank line is a row of its own, unless an open quote swallows it.
     reader = csv.reader(itertools.chain(lines, ["\n"]), skipinitialspace=True, **dialect)
     start, held = lines_before + 1, None
@@ -130,42 +158,3 @@ def _parsed(lines: Iterable[str], lines_before: int, **dialect: Any) -> Iterator
 
 def _holds_whole_rows(cells: list[str], n_lines: int, separator: str) -> bool:
     return len(cells) > 3 and any(cell.count(separator) == (len(cells) - 1) * (n_lines - 1) for cell in cells)
-
-
-def workbook_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
-    import python_calamine as calamine
-
-    if zipfile.is_zipfile(path):
-        _check_workbook_size(path)
-    try:
-        book = calamine.load_workbook(str(path))
-        if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise unknown("sheet", options.sheet, book.sheet_names)
-        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)]
-    except calamine.CalamineError as error:
-        raise InputError(f"It is not a readable workbook ({error}).") from None
-    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
-    if len(tables) > 1:
-        raise InputError(f"Several sheets hold data: {listed(sheet.name for sheet in tables)}. Choose with --sheet.")
-    for number, row in enumerate(tables[0].to_python(skip_empty_area=False), 1):
-        yield number, [_cell_text(cell) for cell in row]
-
-
-def _check_workbook_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        limits.check("bytes in a workbook when unpacked", sum(item.file_size for item in archive.infolist()))
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(2000))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                limits.check_shape(int(corner[2]), width)
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float):
-        text = str(int(cell)) if cell.is_integer() else repr(cell)
-        # A fourth decimal keeps a true number from ever being read as 1.234 thousands.
-        return text + "0" if text[-4:-3] == "." else text
-    return cell.isoformat() if isinstance(cell, dt.date | dt.time) else str(cell)

@@ -1,0 +1,49 @@
+"""The bounds beyond which a number is far from anything in training.
+
+The lowest and the highest value are each one subject's own, so the bounds are built without them.
+"""
+
+import math
+
+import numpy as np
+
+from tabtrial.data.privacy import FEWEST_SUMMARISED_SUBJECTS
+
+# How many spans of the usual range a fence may stand beyond it. The first that holds every training value is taken,
+# so that a long tail raises no alarm; the steps are coarse, so that they say next to nothing about its end.
+REACHES = (1, 4, 16)
+# The subjects at the ends of a column are looked for among so many of its most extreme rows.
+MOST_EXTREME_ROWS = 2000
+
+
+def fences_around(values: np.ndarray, subjects: np.ndarray) -> list[float]:
+    """A low and a high bound, or nothing if too few subjects vary. Both arrays have one entry a row."""
+    is_known = ~np.isnan(values)
+    known = values[is_known]
+    if ((known == 0) | (known == 1)).all():
+        return [-0.5, 1.5]
+    low = _lowest_shared(known, subjects[is_known])
+    high = -_lowest_shared(-known, subjects[is_known])
+    span = high - low
+    if not 0 < span < 1e300:
+        return []
+    above = next((high + reach * span for reach in REACHES if high + reach * span >= known.max()), high + span)
+    below = next((low - reach * span for reach in REACHES if low - reach * span <= known.min()), low - span)
+    step = 10.0 ** math.floor(math.log10(span))
+    below = math.floor(below / step) * step
+    # A positive quantity in a larger unit, such as creatinine in mg/dl, is far away by its ratio alone.
+    if low > 0 and 0 < (by_ratio := low * (low / high) / 2) < known.min():
+        below = max(below, 2.0 ** math.floor(math.log2(by_ratio)))
+    return [float(below), float(math.ceil(above / step) * step)]
+
+
+def _lowest_shared(values: np.ndarray, subjects: np.ndarray) -> float:
+    """The lowest value that enough subjects reach for it to describe none of them."""
+    rows = np.arange(len(values))
+    if len(rows) > MOST_EXTREME_ROWS:
+        rows = np.argpartition(values, MOST_EXTREME_ROWS)[:MOST_EXTREME_ROWS]
+    rows = rows[np.argsort(values[rows], kind="stable")]
+    firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
+    return float(
+        values[rows[firsts[FEWEST_SUMMARISED_SUBJECTS - 1] if len(firsts) >= FEWEST_SUMMARISED_SUBJECTS else -1]]
+    )
