@@ -11,11 +11,34 @@ _SUBJECTS = {"patient", "subject", "participant", "person", "animal", "cow", "he
 _COUNTERS = {"no", "nr", "num", "number", "index", "idx", "row", "order", "serial", "code", "tag", "key"}
 _RECORDS = {"record", "case", "sample", "study", "chart", "accession", "ear", "hospital", "nhs", "medical"}
 _PERSONAL = {"name", "surname", "firstname", "lastname", "fullname", "email", "phone", "address"}
+_PLACES = {"hospital", "clinic", "site", "centre", "center", "ward", "practice", "facility", "institution", "lab"}
+_PLACES |= {"herd", "farm", "flock", "pen", "school", "village", "town", "city", "district", "region", "country"}
+_PLACES |= {"study", "trial", "cohort", "batch"}
+_INDIVIDUALS = (_SUBJECTS - _PLACES) | {"pat", "pt", "subj", "individual", "child", "donor", "mouse", "rat", "dog"}
+_INDIVIDUALS |= {"pid", "mrn", "ssn", "subjid", "usubjid", "eartag", "surname", "firstname", "lastname", "fullname"}
 FEWEST_SUBJECTS = 5
 
 
 def _name_words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether a column's name alone says that it identifies something, as `patient_id`, `herd` and `surname` do."""
+    words = _name_words(name)
+    is_personal = bool(set(words) & _PERSONAL) and set(words) <= _SUBJECTS | _PERSONAL | {"first", "last", "full"}
+    return _names_a_subject(words) or is_personal
+
+
+def names_a_person(name: str) -> bool:
+    """Whether an identifier's name says that it is one person's or animal's."""
+    words = {word.removesuffix("id") for word in _name_words(name)} | set(_name_words(name))
+    return bool(words & _INDIVIDUALS) or _name_words(name) in (["id"], ["name"])
+
+
+def names_a_place(name: str) -> bool:
+    """Whether an identifier's name says that it is that of a hospital, a herd or the like."""
+    return any(word.removesuffix("id") in _PLACES for word in _name_words(name))
 
 
 def identifier_kind(
