@@ -5,16 +5,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabtrial.evaluation.balancing import balanced_parts
 from tabtrial.predictor.errors import InputError
 
 Fold = tuple[np.ndarray, np.ndarray]
 # Past this, more validation rows tell a search nothing new, and are better used for training.
 MOST_VALIDATION_ROWS = 30_000
 UNTESTABLE_CLASS_ROWS = 2
+# A part is stratified if no class misses its share by more than this many rows, or this much of that share.
+STRATIFIED_ROWS = 2
+STRATIFIED_SHARE = 0.05
 
 
 def default_fold_count(n_rows: int) -> int:
     return 5 if n_rows < 100 else 8 if n_rows < 10_000 else 5 if n_rows < 100_000 else 3
+
+
+def is_stratified(y: np.ndarray, parts: list[np.ndarray]) -> bool:
+    """Whether each part, given as positions in `y`, holds its share of every class or band of the outcome.
+
+    A split aims at that, but large groups or an inherited split can prevent it.
+    """
+    strata = _strata(y)
+    shares = np.bincount(strata) / len(y)
+    for rows in parts:
+        expected = shares * len(rows)
+        misses = np.abs(np.bincount(strata[rows], minlength=len(shares)) - expected)
+        if (misses > np.maximum(STRATIFIED_ROWS, STRATIFIED_SHARE * expected)).any():
+            return False
+    return True
+
+
+def _strata(y: np.ndarray) -> np.ndarray:
+    """Classes from the rarest up, or bands of a number."""
+    if y.dtype.kind == "i":
+        return np.bincount(y).argsort(kind="stable").argsort()[y]
+    return np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
 
 
 @dataclass
@@ -60,8 +86,11 @@ class Splitter:
         """Each row's part. Every stratum is spread over the parts in proportion to their shares."""
         random = np.random.default_rng(self.seed)
         _, unit_of, sizes = np.unique(self.units[rows], return_inverse=True, return_counts=True)
-        strata = np.full(len(sizes), len(rows))
-        np.minimum.at(strata, unit_of, self._strata(self.y[rows]))
+        if len(sizes) < len(rows):
+            return np.asarray(balanced_parts(unit_of, _strata(self.y[rows]), shares, random)[unit_of])
+        # Single rows are dealt in the order of their strata. A search resumes only if this gives the same folds.
+        strata = np.empty(len(sizes), int)
+        strata[unit_of] = _strata(self.y[rows])
         order = np.lexsort([random.random(len(sizes)), strata])
         # A unit goes to the part furthest below its share; for many units, an even sequence does as well.
         parts, filled = np.empty(len(sizes), int), np.zeros(len(shares))
@@ -73,13 +102,6 @@ class Splitter:
                 parts[unit] = ((filled + sizes[unit] / 2) / shares).argmin()
                 filled[parts[unit]] += sizes[unit]
         return parts[unit_of]
-
-    @staticmethod
-    def _strata(y: np.ndarray) -> np.ndarray:
-        """Classes from the rarest up, so that a group counts as its rarest class; or bands of a number."""
-        if y.dtype.kind == "i":
-            return np.bincount(y).argsort(kind="stable").argsort()[y]
-        return np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
 
     def _timed_fold(self, rows: np.ndarray, start: float, end: float) -> Fold:
         """Validate on the units that first appear in a span of time; train on the rows before it."""
