@@ -8,14 +8,16 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
-from tables import fit, patients
+from tables import QUICK, fit, patients
 
+import tabtrial
 from tabtrial.evaluation import curves
 from tabtrial.evaluation.calibration import fit_calibration
-from tabtrial.evaluation.intervals import Bootstrap
+from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
 from tabtrial.evaluation.metrics import Scorer
 from tabtrial.evaluation.statistics import corrected_p_value, regression_effects
 from tabtrial.predictor.model import Target
+from tabtrial.report.performance import _verdict
 
 BINARY, NUMERIC = Target("y", "binary", [0, 1]), Target("y", "regression", [])
 
@@ -151,3 +153,60 @@ def test_odds_ratios_match_the_two_by_two_table_and_scikit_learn():
     ours = regression_effects(terms, y, 0, np.arange(300)).estimate
     np.testing.assert_allclose(ours, np.exp(coefficients[1:] - coefficients[0]).T.ravel(), rtol=1e-3)
     assert regression_effects(pd.DataFrame({"x": y == 1}), (y == 1) * 1, 0, np.arange(300)).estimate.isna().all()
+
+
+def estimates_of(y, called, units):
+    scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * called, 0.1 + 0.8 * called]))
+    bootstrap = Bootstrap(units, 2)
+    return bootstrap.estimates(scorer, bootstrap.metric_samples(scorer))
+
+
+@given(st.integers(1, 12), st.integers(0, 12))
+def test_a_small_class_gets_wilsons_interval(n_events, n_found):
+    n_found = min(n_found, n_events)
+    found = estimates_of((np.arange(80) < n_events) * 1, np.arange(80) < n_found, np.arange(80))
+    wilson = scipy.stats.binomtest(n_found, n_events).proportion_ci(method="wilson")
+    assert (found["recall"].low, found["recall"].high) == pytest.approx(tuple(wilson))
+
+
+def test_repeating_each_patients_row_does_not_narrow_an_interval():
+    patient = np.arange(400) // 5
+    recall = estimates_of((patient < 7) * 1, patient < 5, patient)["recall"]
+    assert (recall.low, recall.high) == pytest.approx((0.36, 0.92), abs=0.01)
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_intervals_of_a_small_class_reach_their_level(size):
+    held = []
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        y = np.repeat(np.arange(60) < 7, size) * 1
+        # A patient's visits fare alike, but not the same.
+        luck = scipy.stats.norm.cdf(0.8 * np.repeat(random.normal(size=60), size) + 0.6 * random.normal(size=60 * size))
+        called = luck < np.where(y, 0.7, 0.1)
+        scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * called, 0.1 + 0.8 * called]))
+        bootstrap = Bootstrap(np.arange(60 * size) // size, 2)
+        truth = {"recall": 0.7, "specificity": 0.9, "balanced_accuracy": 0.8, "precision": 0.48, "roc_auc": 0.8}
+        found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer, tuple(truth)))
+        held.append([found[name].low <= value <= found[name].high for name, value in truth.items()])
+    assert np.mean(held, axis=0).min() > 0.915, np.mean(held, axis=0)
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1e60, 0), (1e97, 0), (1e-60, 0), (1, 1.7e9), (1, -1e12)])
+def test_the_targets_units_change_nothing(folder, factor, shift):
+    frame = patients(task="regression")
+    options = QUICK | {"models": "logistic,decision_tree", "ensembles": "blend,stacking,gbwoem"}
+    plain = tabtrial.run(frame, "outcome", name="plain", **options)
+    moved = tabtrial.run(frame.assign(outcome=frame.outcome * factor + shift), "outcome", name="moved", **options)
+    assert moved.promoted
+    assert np.divide(moved.intervals["rmse"], factor) == pytest.approx(plain.intervals["rmse"], rel=0.01)
+    assert np.divide(moved.intervals["mse"], factor**2) == pytest.approx(plain.intervals["mse"], rel=0.02)
+    radius = tabtrial.load("moved").interval_radius
+    assert radius / factor == pytest.approx(tabtrial.load("plain").interval_radius, rel=0.01)
+
+
+@given(st.floats(-3, 3), st.floats(0, 3), st.floats(0, 3), st.floats(0, 3))
+def test_the_summary_says_better_exactly_when_the_gate_does(value, below, above, to_bound):
+    gain = Gain(Estimate(value, value - below, value + above), value - to_bound)
+    said = _verdict(gain, "constant prediction", True)
+    assert said.startswith(("clearly better", "probably better")) == gain.is_beyond_chance

@@ -52,6 +52,21 @@ def test_exported_part_equals_its_library(name, task):
         )
 
 
+@pytest.mark.parametrize(("name", "task"), [case for case in CASES if case[1] != "multiclass"])
+def test_a_family_that_takes_weights_heeds_them(name, task):
+    require(name)
+    prepared = prepare(patients(200, task), models=name)
+    family = FAMILIES[name]
+    params = prepared.plan.default(family)
+    rows, _ = fold_rows(prepared.dataset, Task(family, params, (0,), 0, 1000), 0)
+    means = []
+    for weight in (0.1, 10.0) if family.takes_weights else ():
+        rows.weights = np.where(rows.y > rows.y.mean(), weight, 1.0)
+        part = family.fit({key: value for key, value in params.items() if key not in SEARCH_PARAMS}, rows).part
+        means.append(part.scores(np.array(rows.x_valid.T, order="C"))[-1].mean())
+    assert len(set(means)) == len(means)
+
+
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_family_learns_repeats_and_survives_saving(name, task, tmp_path):
     require(name)

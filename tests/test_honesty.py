@@ -48,6 +48,16 @@ def test_leaks_are_named_and_strong_markers_pass():
     assert blocking(numeric.assign(billed=np.exp(numeric.outcome / 10))) == {("leak", "billed")}
 
 
+def test_being_blank_for_most_of_an_outcome_is_a_leak():
+    random = np.random.default_rng(0)
+    frame = patients(1000).assign(outcome=np.arange(1000) < 60)
+    is_telling = random.random(1000) < np.where(frame.outcome, 0.88, 0.03)
+    frame["discharge_weight"] = np.where(is_telling, np.nan, random.normal(70, 9, 1000))
+    frame["pathologist"] = np.where(is_telling, random.choice(["a", "b"], 1000), None)
+    frame["lactate"] = np.where(random.random(1000) < np.where(frame.outcome, 0.9, 0.4), random.random(1000), np.nan)
+    assert blocking(frame) == {("leak", "discharge_weight"), ("leak", "pathologist")}
+
+
 def test_repeated_identifier_calls_for_a_group():
     frame = patients().assign(patient=np.arange(300) // 3 * 7)
     assert blocking(frame) == {("repeated_identifier", "patient")}

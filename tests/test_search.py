@@ -13,8 +13,10 @@ from tabtrial.ensembles.base import Pool
 from tabtrial.families import FAMILIES
 from tabtrial.families.base import Range, Rows
 from tabtrial.families.mlp import Network
+from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.parts import Pairs
 from tabtrial.search.cache import TrialRecord
+from tabtrial.search.selection import Winner, leaderboard
 from tabtrial.search.studies import importances
 from tabtrial.search.worker import Task, fold_rows
 from tabtrial.workflows import fitting
@@ -128,3 +130,50 @@ def test_importances_take_trials_that_lack_a_newer_hyperparameter():
     params = [{"a": number / 10} | ({"b": 1 - number / 10} if number > 5 else {}) for number in range(10)]
     records = [TrialRecord("study", number, each, loss=each["a"]) for number, each in enumerate(params)]
     assert list(importances(records, {"a": Range(0.0, 1.0), "b": Range(0.0, 1.0)})) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "svm.kernel=sigmoid",
+        "mlp.activation=tanh",
+        "mlp.dropout=1",
+        "mlp.depth=2.5",
+        "mlp.width=0",
+        "logistic.C=high",
+        "logistic.C=NaN",
+        "logistic.C=true",
+        "logistic.view=tree",
+        "lightgbm.extra_trees=maybe",
+        "lightgbm.pairs=-1",
+        "random_forest.max_features=3",
+    ],
+)
+def test_a_meaningless_hyperparameter_is_refused(setting):
+    key, _, value = setting.partition("=")
+    with pytest.raises(InputError, match=key):
+        prepare(patients(), models=key.partition(".")[0], params={key: value})
+
+
+def test_a_hyperparameter_may_lie_beyond_the_search_and_takes_the_familys_type():
+    params = {"lightgbm": {"extra_trees": "False", "num_leaves": 200.0, "feature_fraction": 1, "lambda_l2": "0"}}
+    fixed = prepare(patients(), models="lightgbm", params=params).plan.fixed["lightgbm"]
+    assert list(map(repr, fixed.values())) == ["False", "200", "1.0", "0.0"]
+
+
+def test_every_familys_default_learns_the_target_as_it_is_and_each_also_tries_its_log():
+    frame = patients(task="regression")
+    plan = prepare(frame.assign(outcome=np.exp(frame.outcome / 8)), models=None, resampling="none").plan
+    for family in plan.families:
+        assert [start.params["log_target"] for start in plan.starts(family)][:2] == [False, True]
+
+
+def test_the_leaderboards_default_is_the_default_configuration_whenever_it_ran():
+    plan = prepare(patients(), models="extra_trees", trials=None).plan
+    family = plan.families[0]
+    starts = [start.params for start in plan.starts(family)]
+    records = [TrialRecord(family.name, n, each, loss=n, metrics={"cv_log_loss": n}) for n, each in enumerate(starts)]
+    place = starts.index(family.starts(plan.shape)[0].params)
+    for ran, expected in ((records, place), (records[:place], None)):
+        winner = Winner(records[0], None, None, {family.name: ran}, {family.name: plan.default(family)})
+        assert leaderboard(winner, "log_loss")[0]["default"] == expected

@@ -13,24 +13,77 @@ from tabtrial.predictor.cells import spelling, words
 # Real markers stay below: TSH removes about 0.75 of them for hypothyroidism.
 LEAK_IN_LEVELS, LEAK_IN_MEASUREMENTS, LEAK_IN_REGRESSION = 0.90, 0.95, 0.98
 MOST_ROWS, FEWEST_ERRORS, NEIGHBOURS, MOST_WORDS = 5000, 5, 3, 100
+# Being blank, or being filled in, gives a class away if it holds for this share of the class and so few other rows.
+TELLING_IN_CLASS = 0.75
+TELLING_ELSEWHERE = 0.1
+# A smaller class could show that by chance in one of many columns.
+FEWEST_TELLING_ROWS = 10
 
 
 def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None = None) -> list[Finding]:
-    rows = np.random.default_rng(0).permutation(np.arange(len(table.y)) if rows is None else rows)[:MOST_ROWS]
+    """A finding for each feature that gives the target away in these rows, by its values or by being blank."""
+    rows = np.arange(len(table.y)) if rows is None else rows
+    names = [name for name in table.features if name not in allowed]
+    findings = _leaking_values(table, names, rows)
+    named = {finding.column for finding in findings}
+    return findings + _leaking_blanks(table, [name for name in names if name not in named], rows)
+
+
+def _advice(name: str) -> str:
+    return (
+        f"If it is known only after the outcome, pass --drop {name!r}; if it is a real marker, pass --allow {name!r}."
+    )
+
+
+def _leaking_blanks(table: Table, names: list[str], rows: np.ndarray) -> list[Finding]:
+    """All rows are counted, since a sample would hold too few of a rare outcome. A number's tails act as classes."""
+    y = table.y[rows]
+    labels = [f"the rows of class {label!r}" for label in table.target.classes]
+    if not labels:
+        low, high = np.quantile(y, [0.1, 0.9])
+        y = (y >= low).astype(int) + (y > high)
+        labels = [f"the rows with {which} outcomes" for which in ("the lowest", "middling", "the highest")]
+    sizes = np.bincount(y, minlength=len(labels))
+    is_judged = np.minimum(sizes, len(y) - sizes) >= FEWEST_TELLING_ROWS
+    findings = []
+    for name in names:
+        is_blank = pd.isna(table.cleaned[name].values)[rows]
+        if not is_blank.any():
+            continue
+        blanks = np.bincount(y[is_blank], minlength=len(labels))
+        for state, counts in (("missing", blanks), ("filled in", sizes - blanks)):
+            inside = counts / np.maximum(sizes, 1)
+            outside = (counts.sum() - counts) / np.maximum(len(y) - sizes, 1)
+            telling = np.flatnonzero(is_judged & (inside >= TELLING_IN_CLASS) & (outside <= TELLING_ELSEWHERE))
+            if len(telling):
+                code = telling[0]
+                message = (
+                    f"{name!r} gives the target away by being {state}: it is for {inside[code]:.0%} of "
+                    f"{labels[code]}, and for {outside[code]:.0%} of the others. {_advice(name)}"
+                )
+                findings.append(Finding("leak", message, "blocks_promotion", str(name)))
+                break
+    return findings
+
+
+def _leaking_values(table: Table, names: list[str], rows: np.ndarray) -> list[Finding]:
+    rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
     y, is_regression = table.y[rows], not table.target.classes
     if (y != y[0]).sum() == 0 or (not is_regression and len(y) - np.bincount(y).max() < FEWEST_ERRORS):
         return []
+    # In standard units, no target is too large or too far from zero for sums of squares.
+    y = (y - y.mean()) / y.std() if is_regression else y
     outcomes = y[:, None] if is_regression else np.eye(y.max() + 1, dtype=np.float32)[y]
     findings = []
-    for name in (name for name in table.features if name not in allowed):
+    for name in names:
         values = table.cleaned[name].values[rows]
         parts = [values.codes if isinstance(values, pd.Categorical) else values]
         parts += _word_indicators(values) if table.columns[name].kind == "text" else []
         share, limit = max(_errors_removed(part, y, outcomes, is_regression) for part in parts)
         if share >= (LEAK_IN_REGRESSION if is_regression else limit):
             message = (
-                f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error. If it is "
-                f"known only after the outcome, pass --drop {name!r}; if it is a real marker, pass --allow {name!r}."
+                f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error. "
+                + _advice(name)
             )
             findings.append(Finding("leak", message, "blocks_promotion", str(name)))
     return findings

@@ -1,21 +1,24 @@
 """Everything that is said about a model's performance on rows that it never saw."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
 from tabtrial.data.cohort import Cohort
-from tabtrial.evaluation.curves import FEWEST_BIN_ROWS
-from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain, wilson
+from tabtrial.data.privacy import are_enough
+from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
 from tabtrial.evaluation.metrics import Scorer, judged_by, metric_names
+from tabtrial.evaluation.proportions import Share
+from tabtrial.evaluation.subgroups import subgroup_rows
 from tabtrial.predictor.model import Target
 
 CONSTANT, LINEAR = "constant prediction", "plain linear model"
 # Below this many rows of the rarer outcome, intervals are too wide to tell a good model from a fair one.
 FEWEST_EVENTS = 30
-# Levels of a column with more than this many could be identifiers, so they are numbered instead.
-MOST_SUBGROUPS, MOST_NAMED_LEVELS = 12, 30
+# Fewer rows or groups than this cannot show that a model beats a baseline, whatever their scores.
+FEWEST_TEST_UNITS = 5
+# A smaller subgroup's scores would say nothing.
+FEWEST_SUBGROUP_ROWS = 10
 
 
 @dataclass
@@ -47,6 +50,11 @@ class Assessment:
         return int(np.bincount(y, minlength=self.target.size).min()) if self.target.classes else len(y)
 
     @property
+    def can_tell_models_apart(self) -> bool:
+        """Whether the rows are many and varied enough for a gain over a baseline to mean anything."""
+        return self.n_units >= FEWEST_TEST_UNITS and bool((self.scorer.y != self.scorer.y[0]).any())
+
+    @property
     def is_too_small(self) -> bool:
         return min(self.n_events, self.n_units) < FEWEST_EVENTS
 
@@ -67,7 +75,9 @@ def assess(
     baselines: dict[str, Scorer],
     interval_radius: float | np.ndarray,
 ) -> Assessment:
+    """Scores with intervals, paired gains over the `baselines`, and the same within each of the cohort's subgroups."""
     units = cohort.units
+    scorer = replace(scorer, subjects=cohort.subjects)
     bootstrap = Bootstrap(units, scorer.target.size)
     samples = bootstrap.metric_samples(scorer)
     result = Assessment(scorer, metric, bootstrap.n_units, bootstrap.n_samples, bootstrap.estimates(scorer, samples))
@@ -78,12 +88,12 @@ def assess(
         result.gains[name] = {key: bootstrap.gain(key, samples[key], theirs[key]) for key in headline}
     if not scorer.target.classes:
         covered = np.abs(scorer.y - scorer.outputs[0]) <= interval_radius
-        shares = bootstrap.samples(scorer, lambda sample: {"coverage": sample.mean(covered)})["coverage"]
-        result.coverage = bootstrap.estimate(shares).covering(*wilson(covered.sum(), len(covered)))
+        share = Share.of(covered, np.ones(len(covered), bool), bootstrap.groups)
+        result.coverage = Estimate(share.value, *share.limits)
     for column, values in cohort.frame.items():
-        for level, rows in _levels(values).items():
+        for level, rows in subgroup_rows(str(column), values, units, cohort.subjects).items():
             estimates = {}
-            if len(rows) >= 2 * FEWEST_BIN_ROWS:
+            if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(cohort.subjects[rows]):
                 part, within = subset(scorer, rows), Bootstrap(units[rows], scorer.target.size)
                 estimates = within.estimates(part, within.metric_samples(part, headline))
             result.subgroups.append((str(column), level, len(rows), estimates))
@@ -98,21 +108,3 @@ def subset(scorer: Scorer, rows: np.ndarray) -> Scorer:
 def paired_gain(metric: str, ours: Scorer, theirs: Scorer, units: np.ndarray) -> Gain:
     bootstrap = Bootstrap(units, ours.target.size)
     return bootstrap.gain(metric, *(bootstrap.metric_samples(scorer, (metric,))[metric] for scorer in (ours, theirs)))
-
-
-def _levels(values: pd.Series) -> dict[str, np.ndarray]:
-    """A measurement is cut into thirds. Levels too rare to name are pooled."""
-    if values.dtype.kind == "f" and values.nunique() > MOST_SUBGROUPS:
-        low, high = (float(f"{cut:.4g}") for cut in values.quantile([1 / 3, 2 / 3]))
-        bands = np.array([f"up to {low:g}", f"over {low:g} to {high:g}", f"over {high:g}"], dtype=object)
-        labels = pd.Series(bands[np.searchsorted([low, high], values.fillna(low))], values.index)
-    else:
-        labels = values.map("{:g}".format) if values.dtype.kind == "f" else values.astype(object)
-    if labels.nunique() > MOST_NAMED_LEVELS:
-        labels = pd.Series(pd.factorize(labels)[0] + 1, values.index).map("level {}".format)
-    labels = labels.mask(values.isna(), "(missing)")
-    counts = labels.value_counts()
-    named = counts[counts >= FEWEST_BIN_ROWS].index[:MOST_SUBGROUPS]
-    labels = labels.where(labels.isin(named), "(other levels)").to_numpy()
-    order = values.groupby(labels).mean().sort_values().index if values.dtype.kind == "f" else sorted(set(labels))
-    return {level: np.flatnonzero(labels == level) for level in order}

@@ -1,14 +1,16 @@
-"""Curves on fixed grids or in bins, so that none reveals a row."""
+"""Curves on fixed grids or in bins, so that none reveals a subject."""
 
 from typing import Any
 
 import numpy as np
 
+from tabtrial.data.privacy import FEWEST_SUMMARISED_SUBJECTS, merged_bins
 from tabtrial.evaluation.metrics import Scorer, ranked_counts
 from tabtrial.predictor.model import Target
 
 GRID = np.linspace(0, 1, 101)
-FEWEST_BIN_ROWS, MOST_DRAWN_CLASSES = 5, 10
+# There are no more colours.
+MOST_DRAWN_CLASSES = 10
 
 
 def drawn_classes(target: Target, y: np.ndarray) -> list[int]:
@@ -31,14 +33,26 @@ def roc_and_precision(is_event: np.ndarray, score: np.ndarray) -> dict[str, Any]
     }
 
 
-def equal_bins(values: np.ndarray, most: int = 10, fewest_rows: int = FEWEST_BIN_ROWS) -> list[np.ndarray]:
-    """Row positions in bins of equal size, from the lowest values up."""
+def equal_bins(values: np.ndarray, subjects: np.ndarray, most: int, fewest_rows: int) -> list[np.ndarray]:
+    """Row positions in bins of equal size, from the lowest values up. A bin of too few subjects joins the next."""
     count = min(most, len(values) // fewest_rows)
-    return np.array_split(np.argsort(values, kind="stable"), count) if count else []
+    return merged_bins(np.array_split(np.argsort(values, kind="stable"), count), subjects) if count else []
 
 
-def residual_bands(y: np.ndarray, predictions: np.ndarray) -> dict[str, list[float]]:
-    bins, residuals = equal_bins(predictions, 15, 2 * FEWEST_BIN_ROWS), y - predictions
+def histogram(values: np.ndarray, subjects: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The rows between each pair of edges. Bars of too few subjects share their rows evenly with their neighbours."""
+    places = np.searchsorted(edges[1:-1], values, "right")
+    heights = np.zeros(len(edges) - 1)
+    for rows in merged_bins([np.flatnonzero(places == place) for place in range(len(heights))], subjects):
+        span = slice(places[rows].min(), places[rows].max() + 1)
+        heights[span] = len(rows) / (span.stop - span.start)
+    return heights
+
+
+def residual_bands(y: np.ndarray, predictions: np.ndarray, subjects: np.ndarray) -> dict[str, list[float]]:
+    """The mean and spread of the residuals, in bins of the prediction."""
+    bins = equal_bins(predictions, subjects, 15, 2 * FEWEST_SUMMARISED_SUBJECTS)
+    residuals = y - predictions
     return {
         "prediction": [float(predictions[rows].mean()) for rows in bins],
         "mean": [float(residuals[rows].mean()) for rows in bins],
@@ -50,14 +64,15 @@ def trial_curve(scorer: Scorer) -> dict[str, Any]:
     """What a trial logs: one-vs-rest ROC curves by class label, or bands of residuals."""
     target, y, outputs = scorer.target, scorer.y, scorer.outputs
     if not target.classes:
-        return {"residuals": residual_bands(y, outputs[0])}
+        return {"residuals": residual_bands(y, outputs[0], scorer.row_subjects)}
     curves = {str(target.classes[c]): roc_and_precision(y == c, outputs[c]) for c in drawn_classes(target, y)}
     return {"roc": {label: {key: curve[key] for key in ("auc", "fpr", "tpr")} for label, curve in curves.items()}}
 
 
-def calibration_bins(is_event: np.ndarray, risk: np.ndarray) -> list[tuple[float, int, int]]:
+def calibration_bins(is_event: np.ndarray, risk: np.ndarray, subjects: np.ndarray) -> list[tuple[float, int, int]]:
     """Each bin's mean risk, events and rows."""
-    return [(float(risk[rows].mean()), int(is_event[rows].sum()), len(rows)) for rows in equal_bins(risk, 10, 15)]
+    bins = equal_bins(risk, subjects, 10, 15)
+    return [(float(risk[rows].mean()), int(is_event[rows].sum()), len(rows)) for rows in bins]
 
 
 def calibration_line(is_event: np.ndarray, risk: np.ndarray) -> dict[str, tuple[float, float]]:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from tabtrial.evaluation.metrics import LOWER_IS_BETTER, Scorer, metric_names
+from tabtrial.evaluation.proportions import Z_95, Limits, Share, class_shares_of, share_limits, wilson
 
 MOST_SAMPLES, FEWEST_SAMPLES, CELL_BUDGET, CELLS_AT_ONCE = 1000, 100, 5_000_000, 2_000_000
-Z_95 = float(ndtri(0.975))
 BY_CLASS = ("precision", "recall", "specificity", "f1")
 
 
@@ -43,19 +43,17 @@ class Gain:
         return self.lower_bound_90 > 0
 
 
-def wilson(successes: float, total: float) -> tuple[float, float]:
-    if not total:
-        return 0.0, 1.0
-    centre = (successes + Z_95**2 / 2) / (total + Z_95**2)
-    radius = Z_95 * np.sqrt(max(successes * (total - successes), 0) / total + Z_95**2 / 4) / (total + Z_95**2)
-    return max(centre - radius, 0.0), min(centre + radius, 1.0)
-
-
 def _auc_lower_limit(auc: float, n_events: float, n_others: float) -> float:
     """Newcombe's score limit, which stays below 1 when a small test set happens to be ranked perfectly."""
     area = np.linspace(0, 1, 2001)
     extra = ((n_events + n_others) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
     return float(area[auc - area <= Z_95 * np.sqrt(area * (1 - area) * (1 + extra) / (n_events * n_others))].min())
+
+
+def _spread(values: np.ndarray) -> float:
+    """The standard deviation, also of numbers whose squares would overflow or vanish."""
+    unit = np.abs(values).max() or 1
+    return float((values / unit).std() * unit)
 
 
 class Bootstrap:
@@ -87,14 +85,14 @@ class Bootstrap:
         if not len(drawn) or not np.isfinite(value):
             return Estimate(value, np.nan, np.nan)
         reach = float(stdtrit(self.freedom, 0.975)) * self.widening
+        spread = _spread(drawn)
         if self.n_samples < 4 * FEWEST_SAMPLES:
             # Too few resamples for their tails, but then so many rows that the statistic is normal.
-            return Estimate(value, value - reach * drawn.std(ddof=1), value + reach * drawn.std(ddof=1))
+            return Estimate(value, value - reach * spread, value + reach * spread)
         # BCa, with the acceleration taken from the resamples' skew.
         bias = ndtri(np.clip(np.mean(drawn < value) + np.mean(drawn == value) / 2, 0.01, 0.99))
-        acceleration = (
-            np.mean((drawn - drawn.mean()) ** 3) / drawn.std() ** 3 / 6 if drawn.std() > 1e-12 * abs(value) > 0 else 0
-        )
+        is_varied = spread > 1e-12 * abs(value) > 0
+        acceleration = np.mean(((drawn - drawn.mean()) / spread) ** 3) / 6 if is_varied else 0
         z = bias + np.array([-reach, reach])
         low, high = np.quantile(drawn, ndtr(bias + z / np.maximum(1 - acceleration * z, 0.1)))
         return Estimate(value, min(float(low), value), max(float(high), value))
@@ -102,7 +100,7 @@ class Bootstrap:
     def gain(self, metric: str, ours: np.ndarray, theirs: np.ndarray) -> Gain:
         gains = theirs - ours if metric in LOWER_IS_BETTER else ours - theirs
         drawn = gains[1:][np.isfinite(gains[1:])]
-        error = drawn.std() * self.widening if len(drawn) and self.n_units > 1 else np.inf
+        error = _spread(drawn) * self.widening if len(drawn) and self.n_units > 1 else np.inf
         return Gain(self.estimate(gains), float(gains[0] - stdtrit(self.freedom, 0.9) * error))
 
     def metric_samples(self, scorer: Scorer, names: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
@@ -117,43 +115,46 @@ class Bootstrap:
         return self.samples(scorer, measure)
 
     def estimates(self, scorer: Scorer, samples: dict[str, np.ndarray]) -> dict[str, Estimate]:
-        """Intervals, widened to score intervals where those are wider: no resample shows an error that no row made."""
+        """Each sampled metric's interval.
+
+        Shares of rows get score intervals, which the bootstrap of a small class cannot match. Other metrics of
+        classes are widened to score limits, because no resample shows an error that no row made.
+        """
         found = {name: self.estimate(values) for name, values in samples.items()}
-        if scorer.target.classes:
-            for name, limits in _score_limits(scorer).items():
-                if name in found and np.isfinite(found[name].value):
-                    found[name] = found[name].covering(*limits)
+        if not scorer.target.classes:
+            return found
+        shares = class_shares_of(scorer, self.groups)
+        exact = share_limits(scorer, shares)
+        least = _least_limits(scorer, shares, exact["balanced_accuracy"][0])
+        for name, estimate in found.items():
+            if not np.isfinite(estimate.value):
+                continue
+            if name in exact:
+                found[name] = Estimate(estimate.value, *exact[name]).covering(estimate.value, estimate.value)
+            elif name in least:
+                wide = estimate.covering(*least[name])
+                found[name] = Estimate(wide.value, max(wide.low, -1 if name == "mcc" else 0), min(wide.high, 1))
         return found
 
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Each row's unit, or None if every row stands alone."""
+        return self.unit_of if self.n_units < len(self.unit_of) else None
 
-def _score_limits(scorer: Scorer) -> dict[str, tuple[float, float]]:
-    right, actual, called = (tally[0] for tally in scorer.tallies)
-    limits = {"accuracy": wilson(right.sum(), actual.sum())}
-    for label in range(scorer.target.size):
-        for name in ("precision", "recall", "specificity"):
-            limits[f"{name}/{label}"] = wilson(*(part[0, label] for part in scorer.fractions(name)))
-        low, high = wilson(right[label], actual[label] + called[label] - right[label])
-        limits[f"f1/{label}"] = (2 * low / (1 + low), 2 * high / (1 + high))
-    present = np.flatnonzero(actual)
+
+def _least_limits(scorer: Scorer, shares: dict[str, Share], lowest_balanced: float) -> dict[str, Limits]:
+    """What a bootstrap interval must at least cover."""
+    sizes = np.array([shares[f"recall/{label}"].size for label in range(scorer.target.size)])
+    present = sizes[sizes > 0]
     # The number of rows that would give a plain proportion the variance of a mean over classes.
-    effective = len(present) ** 2 / (1 / actual[present]).sum()
-    for name in ("balanced_accuracy", *BY_CLASS):
-        limits[name] = wilson(scorer.value(name) * effective, effective)
-    if scorer.target.task == "binary":
-        limits |= {name: limits[f"{name}/{scorer.target.positive}"] for name in BY_CLASS}
+    effective = len(present) ** 2 / (1 / present).sum()
+    limits = {name: wilson(scorer.value(name) * effective, effective) for name in BY_CLASS}
     if len(present) > 1:
-        auc, precision, n_events = (
-            scorer.value("roc_auc"),
-            scorer.value("average_precision"),
-            actual[scorer.scored_classes].sum(),
-        )
-        n_others = actual.sum() - n_events if scorer.target.task == "binary" else n_events
+        n_events = sizes[scorer.scored_classes].sum()
+        n_others = sizes.sum() - n_events if scorer.target.task == "binary" else n_events
+        auc = scorer.value("roc_auc")
+        mcc = scorer.value("mcc")
         limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
-        limits["average_precision"] = wilson(precision * n_events, n_events)
-        limits["mcc"] = (
-            min(2 * limits["balanced_accuracy"][0] - 1, scorer.value("mcc"))
-            if right.sum() == actual.sum()
-            else scorer.value("mcc"),
-            scorer.value("mcc"),
-        )
+        limits["average_precision"] = wilson(scorer.value("average_precision") * n_events, n_events)
+        limits["mcc"] = (min(2 * lowest_balanced - 1, mcc) if shares["accuracy"].value == 1 else mcc, mcc)
     return limits

@@ -63,6 +63,13 @@ class Scorer:
     outputs: np.ndarray
     decisions: np.ndarray | None = None
     given_weights: np.ndarray | None = None
+    # See `Table.subjects`. They decide what may be drawn, and change no score.
+    subjects: np.ndarray | None = None
+
+    @property
+    def row_subjects(self) -> np.ndarray:
+        """Each row's subject. Where none were given, each row is one."""
+        return np.arange(len(self.y)) if self.subjects is None else self.subjects
 
     def value(self, metric: str) -> float:
         return float(getattr(self, metric)[0])

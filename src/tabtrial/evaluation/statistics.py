@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from tabtrial.evaluation.intervals import Z_95, Estimate
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.evaluation.proportions import Z_95
 
 # A standard error this large, for a standardised term, means that the classes are separated.
 SEPARATED_ERROR = 25
@@ -14,7 +15,9 @@ SEPARATED_ERROR = 25
 
 def corrected_error(scores: np.ndarray, n_folds: int) -> float:
     """The standard error of a mean over overlapping folds, as corrected by Nadeau and Bengio."""
-    return float(np.sqrt((1 / len(scores) + 1 / (n_folds - 1)) * scores.var(ddof=1)))
+    # In this unit, the squares of a huge target's errors do not overflow.
+    unit = np.abs(scores).max(initial=0) or 1
+    return float(unit * np.sqrt((1 / len(scores) + 1 / (n_folds - 1)) * (scores / unit).var(ddof=1)))
 
 
 def fold_estimate(scores: np.ndarray, n_folds: int) -> Estimate:

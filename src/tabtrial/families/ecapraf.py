@@ -49,4 +49,4 @@ def fit(params: Params, rows: Rows) -> Fitted:
     return Fitted(ClusteredTrees(forests, model.cluster_centers_, model.spread_), model.predict, details, nearest)
 
 
-FAMILY = Family("ecapraf", fit, space, starts, classifies=False, first_rows=1000, most_rows=20_000)
+FAMILY = Family("ecapraf", fit, space, starts, classifies=False, takes_weights=False, first_rows=1000, most_rows=20_000)

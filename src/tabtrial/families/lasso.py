@@ -18,7 +18,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
     from sklearn.linear_model import Lasso, LogisticRegression
 
     if not rows.n_classes:
-        return fitted_linear(Lasso(params["alpha"], tol=1e-3, max_iter=300).fit(rows.x.astype(float), rows.y))
+        lasso = Lasso(params["alpha"], tol=1e-3, max_iter=300)
+        return fitted_linear(lasso.fit(rows.x.astype(float), rows.y, sample_weight=rows.weights))
     model = LogisticRegression(
         C=1 / (params["alpha"] * len(rows.y)),
         l1_ratio=1,

@@ -15,6 +15,8 @@ class Background:
     centroids: np.ndarray
     weights: np.ndarray
     players: list[int]
+    # The training rows' average outputs. Older models lack them, and start from their centroids' mean.
+    average: np.ndarray | None = None
 
     @property
     def n_players(self) -> int:
@@ -47,4 +49,14 @@ def shap_values(
                 path = outputs.reshape(len(base), len(rows), n_players, -1) @ background.weights
                 gains = np.diff(path - base[:, None, None], axis=2, prepend=0)
                 contributions[:, start : start + step] += gains[:, :, turn]
-    return base, contributions / (2 * n_orders)
+    contributions /= 2 * n_orders
+    if background.average is None:
+        return base, contributions
+    return background.average, _with_remainder(contributions, base - background.average)
+
+
+def _with_remainder(contributions: np.ndarray, remainder: np.ndarray) -> np.ndarray:
+    """Shares out what the centroids miss of the average, by each contribution's size: an unused column gets none."""
+    sizes = np.abs(contributions)
+    sizes[sizes.sum(axis=2) == 0] = 1
+    return np.asarray(contributions + remainder[:, None, None] * (sizes / sizes.sum(axis=2, keepdims=True)))

@@ -9,6 +9,7 @@ from tabtrial.config import RunConfig
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.table import Table
 from tabtrial.evaluation.assessment import Assessment, headline_metrics
+from tabtrial.evaluation.splits import is_stratified
 from tabtrial.predictor.model import Predictor
 from tabtrial.report.performance import metric_title, plain_words, size_caution
 from tabtrial.search.plan import Plan
@@ -34,8 +35,8 @@ class RunFacts:
     winner: Winner
     predictor: Predictor
     assessment: Assessment
-    # The test rows explained, as `Schema.read` gives them, and their SHAP values.
-    explained: tuple[np.ndarray, np.ndarray]
+    # The test rows explained, as `Schema.read` gives them, their SHAP values, and their subjects.
+    explained: tuple[np.ndarray, np.ndarray, np.ndarray]
 
     @property
     def n_trials(self) -> int:
@@ -101,14 +102,17 @@ class RunFacts:
         elif config.test is not None:
             text = "A separate table was used as the test set"
         else:
-            how = f"as the latest by {config.time}" if config.time else "at random, stratified by outcome"
+            y = np.concatenate([self.assessment.scorer.y, self.table.y[self.train]])
+            stratified = ", stratified by outcome" * is_stratified(y, [np.arange(len(self.assessment.scorer.y))])
+            how = f"as the latest by {config.time}" if config.time else f"at random{stratified}"
             text = f"Before any modelling, {len(self.assessment.scorer.y):,} rows were set aside {how}, as the test set"
         return text + (f"; rows of one {config.group} stayed on one side of every split made." if config.group else ".")
 
     def modelling(self) -> str:
         plan, studies = self.plan, self.winner.studies
         families = [family.name for family in plan.families if studies[family.name]]
-        order = "forward-chaining" if self.config.time else "stratified"
+        dealt = "stratified" if plan.has_stratified_folds else "random"
+        order = "forward-chaining" if self.config.time else dealt
         text = (
             f"Models ({', '.join(families) or 'a linear model alone'}) were tuned "
             f"for {plan.metric} with Optuna, from fixed "
@@ -137,7 +141,7 @@ class RunFacts:
     def uncertainty(self) -> str:
         found = self.assessment
         unit = "rows" if found.n_units == len(found.scorer.y) else "groups"
-        widened = ", widened to score intervals where those were wider" * bool(found.target.classes)
+        widened = "; shares of rows, such as sensitivity, had Wilson score intervals" * bool(found.target.classes)
         return f"95% intervals came from {found.n_samples:,} bootstrap resamples of {unit}{widened}."
 
     def methods_paragraph(self) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tabtrial.evaluation import curves
-from tabtrial.evaluation.intervals import Estimate, wilson
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.evaluation.proportions import wilson
 from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
 
 UNIT = (0.0, 1.0)
@@ -29,11 +30,11 @@ def precision_recall(by_class: Mapping[str, Mapping[str, Any]]) -> str:
     return chart.svg()
 
 
-def calibration(risks: Risks) -> str:
+def calibration(risks: Risks, subjects: np.ndarray) -> str:
     chart = Chart("Calibration", UNIT, "Predicted probability", UNIT, "Observed share")
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, pair) in zip(COLOURS, risks.items(), strict=False):
-        bins = curves.calibration_bins(*pair)
+        bins = curves.calibration_bins(*pair, subjects)
         chart.line([risk for risk, _, _ in bins], [events / rows for _, events, rows in bins], colour, f"Class {label}")
         for risk, events, rows in bins:
             chart.dot(risk, events / rows, colour)
@@ -54,9 +55,13 @@ def decision_curve(risks: Risks) -> str:
     return chart.svg()
 
 
-def risk_distribution(by_outcome: Mapping[str, np.ndarray], x_label: str) -> str:
-    shares = {label: np.histogram(risk, 10, UNIT)[0] / len(risk) for label, risk in by_outcome.items() if len(risk)}
-    top = 1.05 * max(share.max() for share in shares.values())
+def risk_distribution(by_outcome: Mapping[str, tuple[np.ndarray, np.ndarray]], x_label: str) -> str:
+    """`by_outcome` holds the risks of each outcome's rows, and those rows' subjects."""
+    edges = np.linspace(0, 1, 11)
+    shares = {
+        label: curves.histogram(*pair, edges) / len(pair[0]) for label, pair in by_outcome.items() if len(pair[0])
+    }
+    top = 1.05 * max(share.max() for share in shares.values()) or 1
     chart = Chart("Predicted risk by outcome", UNIT, x_label, (0, top), "Share of the outcome's rows")
     width = 0.09 / len(shares)
     for index, (colour, (label, heights)) in enumerate(zip(COLOURS, shares.items(), strict=False)):
@@ -79,11 +84,12 @@ def residuals(bands: Mapping[str, Sequence[float]], title: str) -> str:
     return chart.svg()
 
 
-def residual_histogram(errors: np.ndarray) -> str:
+def residual_histogram(errors: np.ndarray, subjects: np.ndarray) -> str:
     reach = 3.5 * float(np.sqrt(np.mean(errors**2))) or 1.0
-    counts, edges = np.histogram(errors.clip(-reach, reach), 14, (-reach, reach))
+    edges = np.linspace(-reach, reach, 15)
+    counts = curves.histogram(errors, subjects, edges)
     chart = Chart(
-        "Distribution of residuals", (-reach, reach), "Observed - predicted", (0, 1.05 * counts.max()), "Rows"
+        "Distribution of residuals", (-reach, reach), "Observed - predicted", (0, 1.05 * counts.max() or 1), "Rows"
     )
     for count, start in zip(counts, edges, strict=False):
         chart.box((start, start + reach / 7.4), (0, count), COLOURS[0])

@@ -6,8 +6,9 @@ import pandas as pd
 from tabtrial.evaluation import curves
 from tabtrial.evaluation.assessment import Assessment, headline_metrics
 from tabtrial.evaluation.calibration import INTERVAL_COVERAGE
-from tabtrial.evaluation.intervals import BY_CLASS, Z_95, Estimate
+from tabtrial.evaluation.intervals import BY_CLASS, Estimate, Gain
 from tabtrial.evaluation.metrics import judged_by, metric_names
+from tabtrial.evaluation.proportions import Z_95
 from tabtrial.predictor.model import Target
 from tabtrial.report import figures
 from tabtrial.report.document import Block, Bullets, Figure, Grid, Text
@@ -43,22 +44,21 @@ def plain_words(found: Assessment) -> list[str]:
             f"and explain {scores['r2']:.0%} of the "
             f"variance. Its {INTERVAL_COVERAGE:.0%} prediction intervals held {found.coverage:.0%} of the true values."
         )
-    verdicts = []
-    for name, gains in found.gains.items():
-        gain = gains[judged_by(found.metric)].estimate
-        verb = (
-            "clearly better than"
-            if gain.low > 0
-            else "clearly worse than"
-            if gain.high < 0
-            else "not clearly different from"
-        )
-        verdicts.append(f"{verb} a {name}")
-    sure = (
-        f"Brackets hold 95% intervals. On {metric_title(judged_by(found.metric), target)} "
-        f"it is {', and '.join(verdicts)}."
-    )
+    metric = judged_by(found.metric)
+    verdicts = [_verdict(gains[metric], name, found.can_tell_models_apart) for name, gains in found.gains.items()]
+    sure = f"Brackets hold 95% intervals. On {metric_title(metric, target)} it is {', and '.join(verdicts)}."
     return [good, sure]
+
+
+def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
+    """Better exactly where the promotion gate would say so; clearly, if the 95% interval agrees."""
+    if can_tell and gain.is_beyond_chance:
+        if gain.estimate.low > 0:
+            return f"clearly better than a {baseline}"
+        return f"probably better than a {baseline} (beyond chance at a one-sided 90%, but not at 95%)"
+    if gain.estimate.high < 0 and not gain.is_beyond_chance:
+        return f"clearly worse than a {baseline}"
+    return f"not shown to be better than a {baseline}"
 
 
 def size_caution(found: Assessment) -> list[str]:
@@ -78,7 +78,7 @@ def headline_table(found: Assessment) -> Grid:
     for baseline, scores in found.baselines.items():
         columns[baseline.capitalize()] = [scores.get(name) for name in names]
         columns[f"Gain over {baseline.split()[-2]}"] = [found.gains[baseline][name].estimate for name in names]
-    caption = f"Scores on {len(found.scorer.y):,} unseen rows. Gains are paired; above zero favours this model."
+    caption = f"Scores on {len(found.scorer.y):,} rows. Gains are paired; above zero favours this model."
     return Grid("headline", pd.DataFrame(columns), caption)
 
 
@@ -90,8 +90,9 @@ def performance_blocks(found: Assessment) -> list[Block]:
         "This model": [found.estimates[n] for n in names],
     }
     scores |= {name.capitalize(): [values.get(metric) for metric in names] for name, values in found.baselines.items()}
+    scored = ", or score intervals for shares of rows" * bool(target.classes)
     averaged = " Class-wise metrics are unweighted means over the classes." * (target.task == "multiclass")
-    caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {unit}.{averaged}"
+    caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {unit}{scored}.{averaged}"
     blocks: list[Block] = [*map(Text, size_caution(found)), Grid("metrics", pd.DataFrame(scores), caption)]
     return blocks + (_class_tables(found) + _class_figures(found) if target.classes else _regression_blocks(found))
 
@@ -127,18 +128,20 @@ def _class_figures(found: Assessment) -> list[Block]:
             for key, (v, error) in curves.calibration_line(*pair).items()
         }
         lines.append([label, line.get("slope", "not defined"), line["intercept"]])
+    subjects = found.scorer.row_subjects
     if target.task == "binary":
-        by_outcome = {str(label): outputs[target.positive, y == code] for code, label in enumerate(target.classes)}
+        risk = outputs[target.positive]
+        by_outcome = {str(label): (risk[y == code], subjects[y == code]) for code, label in enumerate(target.classes)}
         x_label = f"Predicted probability of {next(iter(risks))}"
     else:
-        by_outcome, x_label = (
-            {label: risk[own] for label, (own, risk) in risks.items()},
-            "Probability given to the true class",
-        )
+        by_outcome = {label: (risk[own], subjects[own]) for label, (own, risk) in risks.items()}
+        x_label = "Probability given to the true class"
     return [
         Figure("roc", figures.roc(drawn, "ROC curve"), "Each class against the rest." * (len(risks) > 1)),
         Figure("precision_recall", figures.precision_recall(drawn)),
-        Figure("calibration", figures.calibration(risks), "Bins of equal size. On the diagonal, risks are right."),
+        Figure(
+            "calibration", figures.calibration(risks, subjects), "Bins of equal size. On the diagonal, risks are right."
+        ),
         Figure("decision_curve", figures.decision_curve(risks), "The model helps where it is above the dashed lines."),
         Figure("risk_distribution", figures.risk_distribution(by_outcome, x_label)),
         Grid(
@@ -152,11 +155,12 @@ def _class_figures(found: Assessment) -> list[Block]:
 
 def _regression_blocks(found: Assessment) -> list[Block]:
     y, predictions = found.scorer.y, found.scorer.outputs[0]
+    subjects = found.scorer.row_subjects
     coverage = pd.DataFrame({"Nominal coverage": [INTERVAL_COVERAGE], "Measured coverage": [found.coverage]})
     return [
         Grid("coverage", coverage, "How often the conformal prediction interval held the true value."),
-        Figure("residuals", figures.residuals(curves.residual_bands(y, predictions), "Residuals")),
-        Figure("residual_histogram", figures.residual_histogram(y - predictions)),
+        Figure("residuals", figures.residuals(curves.residual_bands(y, predictions, subjects), "Residuals")),
+        Figure("residual_histogram", figures.residual_histogram(y - predictions, subjects)),
     ]
 
 
@@ -164,9 +168,7 @@ def subgroup_blocks(found: Assessment) -> list[Block]:
     if not found.subgroups:
         return []
     names = headline_metrics(found.target, found.metric)
-    lines = [
-        [*about, *(estimates.get(name, "too few rows") for name in names)] for *about, estimates in found.subgroups
-    ]
+    lines = [[*about, *(estimates.get(name, "too few") for name in names)] for *about, estimates in found.subgroups]
     titles = [metric_title(name, found.target) for name in names]
     drawn = {f"{column}: {level}": scores[names[0]] for column, level, _, scores in found.subgroups if scores}
     caption = "Wide, overlapping intervals are no evidence that the model is equally good in every subgroup."

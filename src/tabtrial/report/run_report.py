@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.privacy import FEWEST_SUMMARISED_SUBJECTS, are_enough
 from tabtrial.data.profile import summary_by_outcome
-from tabtrial.evaluation.curves import FEWEST_BIN_ROWS, equal_bins
+from tabtrial.evaluation.curves import equal_bins
 from tabtrial.evaluation.metrics import LOWER_IS_BETTER
 from tabtrial.report import figures
 from tabtrial.report.document import Block, Bullets, Document, Figure, Grid, Text
@@ -45,7 +46,11 @@ def _data(facts: RunFacts) -> list[Block]:
             f"{(y == code).sum():,} ({(y == code).mean():.1%})" for y in parts.values()
         ]
     if not target.classes:
-        sizes[f"{target.name}: mean (SD)"] = [f"{y.mean():.4g} ({y.std(ddof=1):.4g})" for y in parts.values()]
+        subjects = [table.subjects[facts.train], facts.assessment.scorer.row_subjects]
+        sizes[f"{target.name}: mean (SD)"] = [
+            f"{y.mean():.4g} ({y.std(ddof=1):.4g})" if are_enough(about) else "too few"
+            for y, about in zip(parts.values(), subjects, strict=True)
+        ]
     cut = f" The first {MOST_LISTED} of {len(table.features):,} are shown." * (len(table.features) > MOST_LISTED)
     blocks: list[Block] = [
         Grid("splits", sizes, "Rows and events."),
@@ -58,7 +63,10 @@ def _data(facts: RunFacts) -> list[Block]:
 
 
 def _explanation(facts: RunFacts) -> list[Block]:
-    predictor, (values, contributions) = facts.predictor, facts.explained
+    predictor = facts.predictor
+    values, contributions, subjects = facts.explained
+    if not are_enough(subjects):
+        return [Text("The rows explained are about too few subjects for their SHAP values to be shown.")]
     target, names = predictor.target, predictor.player_names
     sizes = np.abs(contributions).mean(axis=0)
     order = np.argsort(-sizes, kind="stable")
@@ -67,7 +75,7 @@ def _explanation(facts: RunFacts) -> list[Block]:
         if player < len(predictor.background.players):
             column = predictor.background.players[player]
             is_ordered = predictor.schema.columns[column].kind in ("number", "date")
-            effects[names[player]] = _binned_effects(values[:, column], contributions[:, player], is_ordered)
+            effects[names[player]] = _binned_effects(values[:, column], contributions[:, player], subjects, is_ordered)
     what = target.name if not target.classes else "the predicted class's probability"
     what = f"the probability of {target.classes[target.positive]}" if target.task == "binary" else what
     largest = {names[player]: float(sizes[player]) for player in order[:MOST_DRAWN_COLUMNS]}
@@ -81,22 +89,22 @@ def _explanation(facts: RunFacts) -> list[Block]:
         Figure(
             "shap_summary",
             figures.shap_summary(effects, f"Effect on {what}"),
-            "Each dot is the mean of at least five rows.",
+            "Each dot is the mean of at least five subjects.",
         ),
         Grid("shap", importance.head(MOST_DRAWN_COLUMNS), "The columns that matter most to the model."),
     ]
 
 
 def _binned_effects(
-    values: np.ndarray, contributions: np.ndarray, is_ordered: bool
+    values: np.ndarray, contributions: np.ndarray, subjects: np.ndarray, is_ordered: bool
 ) -> list[tuple[float | None, float]]:
     known = np.flatnonzero(~np.isnan(values))
     bins = [np.flatnonzero(values == level) for level in np.unique(values[known])]
     if is_ordered and len(bins) > 5:
-        bins = [known[rows] for rows in equal_bins(values[known], 7)]
+        bins = [known[rows] for rows in equal_bins(values[known], subjects[known], 7, FEWEST_SUMMARISED_SUBJECTS)]
     places = [index / max(len(bins) - 1, 1) if is_ordered else None for index in range(len(bins))]
     pairs = zip([*places, None], [*bins, np.flatnonzero(np.isnan(values))], strict=True)
-    return [(place, float(contributions[rows].mean())) for place, rows in pairs if len(rows) >= FEWEST_BIN_ROWS]
+    return [(place, float(contributions[rows].mean())) for place, rows in pairs if are_enough(subjects[rows])]
 
 
 def _search(facts: RunFacts) -> list[Block]:

@@ -23,6 +23,8 @@ class Dataset:
     folds: list[Fold]
     target: Target
     seed: int
+    # See `Table.subjects`. Without them, each row is one.
+    subjects: np.ndarray | None = None
     _views: dict[tuple[str, int], View] = field(default_factory=dict)
 
     @cached_property

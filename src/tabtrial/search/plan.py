@@ -1,7 +1,5 @@
 """What a search will try, resolved from the options and the table."""
 
-import contextlib
-import json
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,12 +10,17 @@ from tabtrial.ensembles import METHODS
 from tabtrial.ensembles.base import Method
 from tabtrial.evaluation.calibration import check_sensitivity, fit_class_weights
 from tabtrial.evaluation.metrics import DECISION_METRICS, Scorer, choose_metric
+from tabtrial.evaluation.splits import is_stratified
 from tabtrial.families import FAMILIES, find_family
-from tabtrial.families.base import Family, Shape, Space, Start
+from tabtrial.families.base import Family, Params, Shape, Space, Start
 from tabtrial.families.resampling import RESAMPLINGS
+from tabtrial.families.settings import checked_setting
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.model import Target, decide
 from tabtrial.search.dataset import Dataset
+
+# A variant of a family's default configuration waits this many turns, so that other families start first.
+VARIANT_DELAY = 8
 
 
 def default_time_limit(n_rows: int, n_columns: int) -> float:
@@ -47,6 +50,10 @@ class Plan:
     methods: list[Method]
     resampling: tuple[str, ...]
     fixed: dict[str, dict[str, Any]]
+    # Whether every fold was found to hold its share of each outcome.
+    has_stratified_folds: bool = False
+    # The subjects of the out-of-fold rows.
+    subjects: np.ndarray | None = None
 
     @classmethod
     def of(cls, options: SearchOptions, dataset: Dataset) -> Self:
@@ -68,8 +75,10 @@ class Plan:
             raise InputError(f"Resampling balances classes, but {target.name!r} is a regression target.")
         if not resampling and metric in DECISION_METRICS and metric != "accuracy":
             resampling = ("none", "class_weight")
-        fixed = _fixed_params(options, {family.name: family.space(shape) for family in families})
-        return cls(options, target, shape, metric, families, methods, resampling, fixed)
+        fixed = _fixed_params(options, families, shape)
+        stratified = is_stratified(dataset.y, [valid for _, valid in dataset.folds])
+        subjects = None if dataset.subjects is None else dataset.subjects[dataset.validated]
+        return cls(options, target, shape, metric, families, methods, resampling, fixed, stratified, subjects)
 
     def space(self, family: Family) -> Space:
         space = dict(family.space(self.shape))
@@ -81,18 +90,27 @@ class Plan:
 
     def starts(self, family: Family) -> list[Start]:
         """With a number of trials the default configuration leads; against the clock, whatever pays soonest."""
+        starts = self._starts(family)
+        starts = starts if self.options.trials else sorted(starts, key=lambda start: start.turn)
+        return [start for index, start in enumerate(starts) if start.params not in [s.params for s in starts[:index]]]
+
+    def default(self, family: Family) -> Params:
+        """The configuration that tuning is compared with. For every family it learns the target as it is."""
+        return self._starts(family)[0].params
+
+    def _starts(self, family: Family) -> list[Start]:
         starts = family.starts(self.shape)
+        default = starts[0]
+        later = default.turn + VARIANT_DELAY
         if self.resampling:
-            first = starts[0]
-            others = [Start(first.turn + 8, first.params | {"resampling": name}) for name in self.resampling[1:]]
+            others = [Start(later, default.params | {"resampling": name}) for name in self.resampling[1:]]
             starts = [Start(start.turn, start.params | {"resampling": self.resampling[0]}) for start in starts]
             starts[1:1] = others
         if self.shape.has_skewed_target:
-            # About half of the starts learn the logarithm, which gives the blend both kinds.
-            starts = [Start(start.turn, start.params | {"log_target": start.turn % 2 == 1}) for start in starts]
-        held = [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
-        held = held if self.options.trials else sorted(held, key=lambda start: start.turn)
-        return [start for index, start in enumerate(held) if start.params not in [s.params for s in held[:index]]]
+            # Every second start learns the logarithm, so that each family gives the blend both kinds.
+            starts = starts if len(starts) > 1 else [*starts, Start(later, starts[0].params)]
+            starts = [Start(s.turn, s.params | {"log_target": place % 2 == 1}) for place, s in enumerate(starts)]
+        return [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
 
     def class_weights(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray | None:
         return fit_class_weights(self.target, y, outputs, self.metric, self.options.min_sensitivity)
@@ -100,7 +118,8 @@ class Plan:
     def scorer(self, y: np.ndarray, outputs: np.ndarray) -> Scorer:
         """Scores out-of-fold outputs, under the thresholds tuned on them."""
         weights = self.class_weights(y, outputs)
-        return Scorer(self.target, y, outputs, None if weights is None else decide(outputs, weights))
+        decisions = None if weights is None else decide(outputs, weights)
+        return Scorer(self.target, y, outputs, decisions, subjects=self.subjects)
 
     def notices(self) -> list[str]:
         embedding = [family.name for family in self.families if family.embeds_rows]
@@ -115,17 +134,15 @@ def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
     return [family for name, family in FAMILIES.items() if name in names]
 
 
-def _fixed_params(options: SearchOptions, spaces: dict[str, Space]) -> dict[str, dict[str, Any]]:
+def _fixed_params(options: SearchOptions, families: list[Family], shape: Shape) -> dict[str, dict[str, Any]]:
     flat: dict[str, Any] = {}
     for key, value in (options.params or {}).items():
         flat |= {f"{key}.{name}": entry for name, entry in value.items()} if isinstance(value, dict) else {key: value}
-    known = [f"{family}.{name}" for family, space in spaces.items() for name in space]
+    known = {f"{family.name}.{name}": (family, name) for family in families for name in family.space(shape)}
     fixed: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():
         if key not in known:
             raise unknown("hyperparameter", key, known)
-        family, _, name = key.partition(".")
-        with contextlib.suppress(TypeError, ValueError):
-            value = json.loads(value)
-        fixed.setdefault(family, {})[name] = value
+        family, name = known[key]
+        fixed.setdefault(family.name, {})[name] = checked_setting(family, name, family.space(shape)[name], value)
     return fixed

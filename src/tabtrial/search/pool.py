@@ -27,7 +27,8 @@ class TrialPool:
 
     def offer(self, record: TrialRecord, member: Member, outputs: np.ndarray) -> None:
         if record.is_start or record not in self._surplus(record):
-            self._outputs[record.name] = outputs.astype(np.float32)
+            # Probabilities fit float32. A target in its own units may be too large, or too far from zero.
+            self._outputs[record.name] = outputs.astype(np.float32 if self.dataset.target.classes else float)
             self.cache.add_model(member, self._outputs[record.name])
             self.records[record.name] = record
 

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ class Winner:
     out_of_fold: np.ndarray
     # Each study's trials. An ensemble's are those over the final pool.
     studies: dict[str, list[TrialRecord]]
+    # Each family's default configuration. An ensemble's is its first trial's.
+    defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -59,7 +61,8 @@ def choose_winner(
         ensemble = _assembled(search, pool, combination)
         if not is_fast_enough or is_fast_enough(ensemble):
             break
-    return Winner(record, ensemble, combination.outputs(pool.outputs), studies)
+    defaults = {family.name: plan.default(family) for family in plan.families}
+    return Winner(record, ensemble, combination.outputs(pool.outputs), studies, defaults)
 
 
 def _assembled(search: Search, pool: Pool, combination: Combination) -> Ensemble:
@@ -130,15 +133,18 @@ def _last_resort(
 
 
 def leaderboard(winner: Winner, metric: str) -> list[dict[str, Any]]:
-    """One line a study, best first. `default` is the score of the study's first configuration."""
+    """One line a study, best first. `default` is the score of the study's default configuration, if that was run."""
     lines = []
     for name, records in winner.studies.items():
         if not records:
             continue
-        best, first = min(records, key=lambda record: record.rank), min(records, key=lambda record: record.number)
+        best = min(records, key=lambda record: record.rank)
+        wanted = winner.defaults.get(name, {}).items()
+        in_order = sorted(records, key=lambda record: record.number)
+        default = next((record.metrics for record in in_order if wanted <= record.params.items()), {})
         states = [record.state for record in records]
         line = {"study": name, "best": best.name if best.state == "complete" else None, "metric": metric}
-        scores = {"cv": best.metrics.get(f"cv_{metric}"), "default": first.metrics.get(f"cv_{metric}")}
+        scores = {"cv": best.metrics.get(f"cv_{metric}"), "default": default.get(f"cv_{metric}")}
         counts = {"trials": len(records), "pruned": states.count("pruned"), "failed": states.count("failed")}
         lines.append((best.rank, line | scores | counts | {"seconds": round(sum(r.seconds for r in records), 2)}))
     return [line for _, line in sorted(lines, key=lambda pair: pair[0])]

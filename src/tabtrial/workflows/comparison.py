@@ -13,7 +13,7 @@ from tabtrial.config import RepeatedConfig
 from tabtrial.data.table import Table
 from tabtrial.evaluation.intervals import BY_CLASS, Estimate
 from tabtrial.evaluation.metrics import as_loss
-from tabtrial.evaluation.splits import Fold
+from tabtrial.evaluation.splits import Fold, is_stratified
 from tabtrial.evaluation.statistics import corrected_p_value, fold_estimate, holm
 from tabtrial.report import figures
 from tabtrial.report.document import Bullets, Document, Figure, Grid, Text
@@ -82,9 +82,9 @@ def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor,
     by_cell = dict(sorted(by_cell.items(), key=lambda item: as_loss(plan.metric, item[1][plan.metric].mean())))
     results = [_result(key, part, table, plan.metric, config.outer_folds) for key, part in by_cell.items()]
     tests = _paired_tests({key: part[plan.metric] for key, part in by_cell.items()}, config.outer_folds)
-    document = _document(
-        name, config, plan.metric, results, tests, [f.message for f in findings if f.severity != "note"]
-    )
+    cautions = [finding.message for finding in findings if finding.severity != "note"]
+    design = "Stratified" if is_stratified(table.y, [test for _, test in folds]) else "Random"
+    document = _document(name, config, plan.metric, results, tests, cautions, design)
     children = {
         " / ".join(row[key] for key in KEYS): Entry(
             {key: row[key] for key in KEYS},
@@ -145,6 +145,7 @@ def _document(
     results: list[dict[str, Any]],
     tests: list[dict[str, Any]],
     cautions: list[str],
+    design: str,
 ) -> Document:
     frame = results_frame(results, metric)
     series = {
@@ -158,7 +159,7 @@ def _document(
         {k: row[k] for k in KEYS} | {"class": c} | scores for row in results for c, scores in row["classes"].items()
     ]
     about = (
-        f"Stratified {config.outer_folds}-fold cross-validation, "
+        f"{design} {config.outer_folds}-fold cross-validation, "
         f"repeated {config.repeats} times. Tuning ran {config.trials} "
         "Optuna trials inside each training fold, so no score comes from rows that it saw. The top row was picked from "
         "many, which flatters it a little."

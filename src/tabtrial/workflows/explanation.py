@@ -8,10 +8,10 @@ from tabtrial.predictor.model import Predictor
 FEWEST_EXPLAINED, MOST_EXPLAINED = 5, 200
 
 
-def explained_rows(predictor: Predictor, cohort: Cohort, seconds: float) -> tuple[np.ndarray, np.ndarray]:
-    """SHAP values for as many rows as the model's estimated cost allows."""
+def explained_rows(predictor: Predictor, cohort: Cohort, seconds: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As many rows as the model's estimated cost allows, their SHAP values, and their subjects."""
     values = cohort.values
     cost = predictor.ensemble.cost() + 10 * values.shape[1]
     count = int(np.clip(seconds * 1e9 / (cost * predictor.background.evaluations(1)), FEWEST_EXPLAINED, MOST_EXPLAINED))
-    rows = values[np.random.default_rng(0).permutation(len(values))[:count]]
-    return rows, predictor.contributions(rows, 1)[1]
+    rows = np.random.default_rng(0).permutation(len(values))[:count]
+    return values[rows], predictor.contributions(values[rows], 1)[1], cohort.subjects[rows]

@@ -3,7 +3,6 @@
 import math
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.config import SearchOptions
+from tabtrial.data.drift import drift_reference
 from tabtrial.data.encoding import fit_schema, table_values
-from tabtrial.data.profile import drift_reference
 from tabtrial.data.table import Table
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR
 from tabtrial.evaluation.calibration import class_shares, conformal_radius
@@ -21,7 +20,6 @@ from tabtrial.evaluation.metrics import Scorer
 from tabtrial.evaluation.splits import Splitter, default_fold_count
 from tabtrial.predictor.ensemble import Ensemble
 from tabtrial.predictor.errors import InputError
-from tabtrial.predictor.explain import Background
 from tabtrial.predictor.model import ROWS_AT_ONCE, Predictor, decide
 from tabtrial.predictor.schema import Schema
 from tabtrial.search.cache import Cache, TrialRecord
@@ -31,8 +29,10 @@ from tabtrial.search.executors import Executor
 from tabtrial.search.plan import Plan
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import Winner, choose_winner
+from tabtrial.workflows.background import choose_players, fit_background
 
-N_CENTROIDS, FEWEST_CENTROID_ROWS, MOST_SAMPLED_ROWS, MOST_PLAYERS = 6, 5, 5000, 100
+# Enough training rows for the drift reference and for SHAP's background.
+MOST_SAMPLED_ROWS = 5000
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Prepared:
     plan: Plan
     sample: np.ndarray
     sample_y: np.ndarray
+    sample_subjects: np.ndarray
 
     @classmethod
     def of(cls, table: Table, rows: np.ndarray, options: SearchOptions) -> Self:
@@ -58,11 +59,13 @@ class Prepared:
             )
         splitter = Splitter(table.y, table.units, table.times, options.seed)
         folds = splitter.folds(rows, options.folds or default_fold_count(len(rows)))
-        dataset = Dataset(
-            np.ascontiguousarray(x), y, schema.feature_layout()[1], table.units[rows], folds, table.target, options.seed
-        )
-        sampled = rows[:: len(rows) // MOST_SAMPLED_ROWS + 1]
-        return cls(schema, dataset, Plan.of(options, dataset), table_values(table, schema, sampled), table.y[sampled])
+        levels = schema.feature_layout()[1]
+        x = np.ascontiguousarray(x)
+        dataset = Dataset(x, y, levels, table.units[rows], folds, table.target, options.seed, table.subjects[rows])
+        # At random, since every nth row of a table of visits could be every patient's first.
+        sampled = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED_ROWS])
+        sample = table_values(table, schema, sampled)
+        return cls(schema, dataset, Plan.of(options, dataset), sample, table.y[sampled], table.subjects[sampled])
 
 
 @dataclass
@@ -103,26 +106,26 @@ def fit_model(
     dataset, plan = prepared.dataset, prepared.plan
     search = Search(dataset, plan, executor, cache, budget, on_trial)
     baseline = search.fit_baseline()
-    background = _background(prepared)
+    players = choose_players(prepared.sample, prepared.sample_y)
+    reference = drift_reference(prepared.schema, prepared.sample, prepared.sample_subjects)
     y = dataset.y[dataset.validated]
 
     def predictor(ensemble: Ensemble, outputs: np.ndarray) -> Predictor:
         radius = 0.0 if dataset.target.classes else conformal_radius(y, outputs[0])
+        background = fit_background(prepared.schema, ensemble, prepared.sample, prepared.sample_subjects, players)
         return Predictor(prepared.schema, dataset.target, ensemble, background, plan.class_weights(y, outputs), radius)
 
     def is_fast_enough(ensemble: Ensemble) -> bool:
-        candidate = Predictor(prepared.schema, dataset.target, ensemble, background)
+        candidate = Predictor(prepared.schema, dataset.target, ensemble, linear.background)
         return one_row_ms(candidate) <= 0.85 * (plan.options.max_latency_ms or math.inf)
 
+    # Its first prediction starts Numba, which must not come after the search has spent the time.
     linear = predictor(Ensemble([baseline[0]], np.ones(1)), baseline[1])
-    # A first prediction starts Numba, which must not come after the search has spent the time.
-    linear.outputs(background.centroids)
     if not is_searched:
         search.run()
     on_searched()
     winner = choose_winner(search, baseline, is_fast_enough if plan.options.max_latency_ms else None)
     constant = class_shares(dataset.y, dataset.target.size) if dataset.target.classes else np.array([dataset.y.mean()])
-    reference = drift_reference(prepared.schema, prepared.sample)
     return Model(predictor(winner.ensemble, winner.out_of_fold), linear, constant, winner, reference)
 
 
@@ -136,27 +139,3 @@ def one_row_ms(predictor: Predictor) -> float:
         predictor.predict(row)
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
-
-
-def _background(prepared: Prepared) -> Background:
-    """k-means centroids of at least five rows each: means of numbers, and the commonest level of the rest."""
-    from scipy.cluster.vq import kmeans2
-
-    values, y, columns = prepared.sample, prepared.sample_y, prepared.schema.columns
-    is_code = np.array([column.kind in ("category", "text") or column.yes_no for column in columns])
-    with warnings.catch_warnings(action="ignore"):
-        ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
-        ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
-        outcomes = np.array([y == label for label in np.unique(y)[:20]] if y.dtype.kind == "i" else [y - y.mean()])
-        players = np.sort(np.argsort(-np.abs(outcomes @ ranks).max(axis=0), kind="stable")[:MOST_PLAYERS])
-        count = max(min(N_CENTROIDS, len(values) // (3 * FEWEST_CENTROID_ROWS)), 1)
-        cluster = kmeans2(ranks[:, players], count, minit="points", rng=0)[1]
-        cluster[np.bincount(cluster)[cluster] < FEWEST_CENTROID_ROWS] = np.bincount(cluster).argmax()
-        parts = [values[cluster == index] for index in np.unique(cluster)]
-        centroids = np.array([np.nanmean(part, axis=0) for part in parts])
-    for centroid, part in zip(centroids, parts, strict=True):
-        centroid[(~np.isnan(part)).sum(axis=0) < FEWEST_CENTROID_ROWS] = np.nan
-        for index in np.flatnonzero(is_code):
-            codes, counts = np.unique(part[:, index], return_counts=True)
-            centroid[index] = codes[counts.argmax()]
-    return Background(centroids, np.array([len(part) / len(values) for part in parts]), players.tolist())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.config import RepeatedConfig
-from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, are_enough
 from tabtrial.data.table import Table
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.metrics import as_loss
@@ -110,9 +110,15 @@ def _terms(table: Table, name: str) -> pd.DataFrame:
     """A number as it is; a category as indicators against its commonest level."""
     values = table.frame[name]
     if values.dtype.kind == "f":
+        # Where nearly all hold one value, the term's effect would be that of the few others.
+        is_unusual = (values.notna() & (values != values.median())).to_numpy()
+        if not are_enough(table.subjects[is_unusual], FEWEST_LEVEL_SUBJECTS):
+            return pd.DataFrame(index=values.index)
         return values.to_frame(name + " (per day)" * (table.columns[name].kind == "date"))
+    n_subjects = pd.Series(table.subjects).groupby(values.array, observed=True).nunique()
     counts = values.value_counts()
-    if len(counts := counts[counts >= FEWEST_LEVEL_SUBJECTS]) > MOST_LEVELS:
+    counts = counts[counts.index.isin(n_subjects.index[n_subjects >= FEWEST_LEVEL_SUBJECTS])]
+    if len(counts) > MOST_LEVELS:
         return pd.DataFrame(index=values.index)
     known = values.isin(counts.index)
     return pd.DataFrame(

@@ -1,0 +1,169 @@
+"""Whether later rows differ from the training rows, judged from binned counts that reveal no subject."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, xlogy
+
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each, subjects_per_code
+from tabtrial.predictor.columns import Column
+from tabtrial.predictor.schema import Schema
+
+# One column's entry in a model's reference.json. Older models have only "edges" and "counts".
+Reference = dict[str, Any]
+
+# Deciles, and the far tails where there are subjects enough.
+QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
+# A value that this share of the subjects hold gets a bin to itself, so that rows above and below it are seen.
+HEAP_SHARE = 0.05
+# Further levels share the bins in turn.
+MOST_LEVEL_BINS = 200
+# The share of unseen levels is estimated less well than a count is, by about this factor in variance.
+RARE_LEVEL_VARIANCE = 2.0
+# The customary limits of the population stability index.
+MODERATE = 0.1
+LARGE = 0.25
+# How often rows like the training rows are said to have drifted, in any column.
+FALSE_ALARM_RATE = 0.02
+
+
+def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | None = None) -> dict[str, Reference]:
+    """For each column, its bins and the training rows' count in each. The last bin is missing or unseen.
+
+    Edges lie on values that many subjects share, or are means over several subjects.
+    """
+    subjects = np.unique(np.arange(len(values)) if subjects is None else subjects, return_inverse=True)[1]
+    apart = one_row_each(subjects)
+    return {
+        column.name: _reference(column, np.ascontiguousarray(cells), subjects, apart)
+        for column, cells in zip(schema.columns, values.T, strict=True)
+    }
+
+
+def drift(schema: Schema, reference: dict[str, Reference], values: np.ndarray) -> pd.DataFrame:
+    """Each column's population stability index against training, and whether it is more than sampling alone gives.
+
+    `values` is what `Schema.read` gives. A column has drifted if its values have, or how often it is missing, or
+    how often a text holds one of its words.
+    """
+    lines = []
+    for column, cells in zip(schema.columns, values.T, strict=True):
+        stored = reference[column.name]
+        before = np.array(stored["counts"])
+        now = np.bincount(_bins(column, stored, cells), minlength=len(before))
+        pairs = [(before, now), (_against_rest(before[-1], before), _against_rest(now[-1], now))]
+        for count, found in zip(stored.get("words", []), _word_counts(column, cells), strict=False):
+            pairs.append((_against_rest(count, before), _against_rest(found, now)))
+        level = FALSE_ALARM_RATE / len(schema.columns) / len(pairs)
+        proven = [_stability_index(*pair) for pair in pairs if _p_value(*pair, stored.get("clustering", 1)) < level]
+        largest = max(proven, default=0)
+        size = "large" if largest >= LARGE else "moderate" if largest >= MODERATE else "none"
+        index = max(_stability_index(before, now), largest)
+        lines.append([column.name, index, size, before[-1] / before.sum(), now[-1] / now.sum()])
+    names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
+    return pd.DataFrame(lines, columns=names).sort_values("Stability index", ascending=False, ignore_index=True)
+
+
+def _reference(column: Column, cells: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> Reference:
+    stored: Reference = {}
+    if column.kind == "category":
+        stored["wrap"] = MOST_LEVEL_BINS
+        stored["edges"] = (np.arange(min(column.n_codes, MOST_LEVEL_BINS) - 1) + 0.5).tolist()
+    elif column.kind == "text":
+        stored["words"] = _word_counts(column, cells)
+        stored["edges"] = (np.arange(min(column.n_codes, len(QUANTILES))) + 0.5).tolist()
+    else:
+        stored["edges"] = _edges(cells[apart]).tolist()
+    bins = _bins(column, stored, cells)
+    counts = np.bincount(bins, minlength=len(stored["edges"]) + 2).astype(float)
+    n_subjects = counts.copy()
+    if len(apart) < len(cells):
+        n_subjects = subjects_per_code(bins, subjects, len(counts))
+        stored["clustering"] = _clustering(bins, subjects, apart)
+    if column.kind == "category":
+        if n_subjects[-1] >= FEWEST_SUMMARISED_SUBJECTS:
+            # Levels that only just passed the floor were lucky. By Good and Turing, their share goes to unseen ones.
+            lucky = counts[:-1][n_subjects[:-1] == FEWEST_LEVEL_SUBJECTS].sum()
+            counts[:-1] *= 1 - lucky / max(counts[:-1].sum(), 1)
+            counts[-1] += lucky
+            stored["clustering"] = RARE_LEVEL_VARIANCE * stored.get("clustering", 1)
+    else:
+        # The exact count of a bin with few subjects would be a fact about them.
+        is_small = (n_subjects > 0) & (n_subjects < FEWEST_SUMMARISED_SUBJECTS)
+        counts[is_small] = FEWEST_SUMMARISED_SUBJECTS / 2 * len(cells) / len(apart)
+    return stored | {"counts": counts.round(1).tolist()}
+
+
+def _edges(cells: np.ndarray) -> np.ndarray:
+    """`cells` holds one value of each subject."""
+    known = np.sort(cells[~np.isnan(cells)])
+    fewest = FEWEST_SUMMARISED_SUBJECTS
+    if len(known) < fewest:
+        return known[:0]
+    heap_size = max(fewest, int(HEAP_SHARE * len(known)))
+    starts = known[: len(known) - heap_size + 1]
+    heaps = np.unique(starts[starts == known[heap_size - 1 :]])
+    # Cuts are a whole number of floors apart, so that few subjects get few bins.
+    places = np.unique((QUANTILES * len(known) / fewest).round().astype(int) * fewest)
+    places = places[(places >= fewest) & (places <= len(known) - fewest)]
+    around = known[places[:, None] + np.arange(-fewest, fewest)]
+    # Where many share the value at a cut, a mean with their few neighbours would give those away.
+    is_shared = (around == known[places, None]).sum(axis=1) >= fewest
+    cuts = np.where(is_shared, known[places], (around / around.shape[1]).sum(axis=1))
+    # A heap's bin is wide enough for the same value after a trip through float32.
+    margins = np.minimum(1e-6 * np.abs(heaps), 1e-3 * np.diff(np.unique(known)).min(initial=np.inf))
+    margins = 10 ** np.floor(np.log10(np.maximum(margins, 1e-300)))
+    below = np.nextafter(heaps - margins, -np.inf)
+    return np.unique(np.concatenate([cuts[~np.isin(cuts, heaps)], below, heaps + margins]))
+
+
+def _bins(column: Column, stored: Reference, cells: np.ndarray) -> np.ndarray:
+    if column.kind == "text":
+        cells = np.bitwise_count(cells.astype(np.int64))
+    if "wrap" in stored:
+        cells = cells % stored["wrap"]
+    return np.where(np.isnan(cells), len(stored["edges"]) + 1, np.searchsorted(stored["edges"], cells))
+
+
+def _word_counts(column: Column, cells: np.ndarray) -> list[int]:
+    if column.kind != "text":
+        return []
+    masks = cells.astype(np.int64)
+    return [int(np.count_nonzero(masks >> code & 1)) for code in range(column.n_codes)]
+
+
+def _clustering(bins: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> float:
+    """The design effect: how many rows tell as much as one independent row, since a subject's rows are alike."""
+    partner = apart[np.argsort(subjects[apart])][subjects]
+    is_other = partner != np.arange(len(bins))
+    by_chance = np.sum((np.bincount(bins) / len(bins)) ** 2)
+    agreement = np.mean(bins[is_other] == bins[partner[is_other]])
+    likeness = max(agreement - by_chance, 0) / (1 - by_chance) if by_chance < 1 else 1
+    rows_each = np.sum(np.bincount(subjects) ** 2) / len(bins)
+    return round(float(1 + (rows_each - 1) * likeness), 2)
+
+
+def _against_rest(count: float, counts: np.ndarray) -> np.ndarray:
+    return np.array([count, max(counts.sum() - count, 0)])
+
+
+def _stability_index(before: np.ndarray, now: np.ndarray) -> float:
+    used = (before + now) > 0
+    expected, found = ((counts[used] + 0.5) / (counts[used] + 0.5).sum() for counts in (before, now))
+    return float(np.sum((found - expected) * np.log(found / expected)))
+
+
+def _p_value(before: np.ndarray, now: np.ndarray, clustering: float) -> float:
+    """The G-test that both samples have one distribution, with Williams's correction for small counts."""
+    table = np.array([before, now])[:, (before + now) > 0] / clustering
+    freedom = table.shape[1] - 1
+    if not freedom:
+        return 1.0
+    total = table.sum()
+    by_sample = table.sum(axis=1)
+    by_bin = table.sum(axis=0)
+    statistic = 2 * xlogy(table, table * total / np.outer(by_sample, by_bin)).sum()
+    sparseness = (np.sum(total / by_sample) - 1) * (np.sum(total / by_bin) - 1) / (6 * total * freedom)
+    # The correction overshoots where a bin expects less than a row, and would then hide any change.
+    return float(chdtrc(freedom, max(statistic, 0) / (1 + min(sparseness, 0.3))))
