@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tables import QUICK, fit, patients
+from tables import QUICK, fit, patients, prepare
 
 import tabtrial
 from tabtrial.config import RunConfig
@@ -108,3 +108,11 @@ def test_the_background_and_the_drift_edges_hold_no_subjects_own_value():
     stored = [*model.predictor.background.centroids[:, -1], *model.drift_reference["weight"]["edges"]]
     assert np.abs(np.subtract.outer(stored, weights)).min() > 1e-6
     assert np.sort(weights)[1] < min(stored) <= max(stored) < np.sort(weights)[-2]
+
+
+@pytest.mark.parametrize("view", ["quantile", "pieces"])
+def test_preprocessing_stores_no_subjects_own_value(view):
+    weights = np.random.default_rng(0).normal(70, 9, 60)
+    frame = pd.DataFrame({"patient_id": PATIENT, "weight": weights[PATIENT], "outcome": PATIENT % 2})
+    dataset = prepare(frame, group="patient_id").dataset
+    assert not np.isin(dataset.view(view, 0).curves.knots, dataset.x).any()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtri
 
+from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each
 from tabtrial.predictor.parts import Curves
 
 MOST_FEATURES, MOST_SAMPLED_ROWS, MOST_ENCODED_CLASSES, PRIOR_ROWS, INNER_FOLDS = 500, 30_000, 8, 10.0, 5
@@ -76,11 +77,20 @@ class _Builder:
         return View(curves, self.cross_fitted)
 
 
-def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, y: np.ndarray, units: np.ndarray) -> View:
-    """`rows` are the fold's training rows in `x`; `y` and `units` are theirs. `levels` is 0 for a number."""
+def fit_view(
+    name: str,
+    x: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    y: np.ndarray,
+    units: np.ndarray,
+    subjects: np.ndarray,
+) -> View:
+    """`rows` are the training rows in `x`; `y`, `units` and `subjects` are theirs. A number has 0 `levels`."""
     recipe, builder = VIEWS[name], _Builder()
     step = len(rows) // MOST_SAMPLED_ROWS + 1
     sample = x[rows[::step]]
+    apart = one_row_each(subjects[::step])
     features = _most_related(sample, y[::step], levels) if x.shape[1] > MOST_FEATURES else np.arange(x.shape[1])
     for feature in features.tolist():
         if levels[feature]:
@@ -88,7 +98,7 @@ def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, y: 
         elif recipe.numbers == "copy":
             builder.copy(feature, np.nan)
         else:
-            _add_number(builder, recipe.numbers, feature, sample[:, feature])
+            _add_number(builder, recipe.numbers, feature, sample[:, feature], apart)
     return builder.view()
 
 
@@ -111,16 +121,32 @@ def _most_related(x: np.ndarray, y: np.ndarray, levels: np.ndarray) -> np.ndarra
     return np.sort(np.argsort(-related, kind="stable")[:MOST_FEATURES])
 
 
-def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray) -> None:
+def _blurred(points: np.ndarray, known: np.ndarray, one_each: np.ndarray) -> np.ndarray:
+    """Quantiles that are safe to store: one that few subjects hold becomes the mean of the values around it.
+
+    `known` holds the sorted values, and `one_each` one value of each subject. Scores of few steps are kept.
+    """
+    steps = known[np.append(True, known[1:] > known[:-1])]
+    width = FEWEST_SUMMARISED_SUBJECTS
+    if len(steps) < 2 * width:
+        return points
+    starts = np.clip(np.searchsorted(steps, points) - width // 2, 0, len(steps) - width)
+    means = steps[starts[:, None] + np.arange(width)].mean(axis=1)
+    is_shared = (one_each == points[:, None]).sum(axis=1) >= FEWEST_LEVEL_SUBJECTS
+    return np.where(is_shared, points, means)
+
+
+def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray, apart: np.ndarray) -> None:
+    """`apart` gives the position of one of each subject's values."""
     known = np.sort(values[~np.isnan(values)]).astype(float)
     if len(values) - len(known) >= 3 and len(known):
         builder.bend(feature, np.zeros(1), np.zeros(1), 1)
     if not len(known) or known[0] == known[-1]:
         return
-    median = known[len(known) // 2]
-    knots = np.unique(
-        known[np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)]
-    )
+    places = np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)
+    points = _blurred(known[np.append(len(known) // 2, places)], known, values[apart])
+    median = points[0]
+    knots = np.unique(points[1:])
     if form == "filled":
         builder.copy(feature, median)
     elif form == "standard" or len(knots) == 2:

@@ -44,7 +44,9 @@ class Dataset:
     def view(self, name: str, fold: int) -> View:
         if (name, fold) not in self._views:
             rows = self.folds[fold][0]
-            self._views[name, fold] = fit_view(name, self.x, rows, self.levels, self.y[rows], self.units[rows])
+            subjects = rows if self.subjects is None else self.subjects[rows]
+            view = fit_view(name, self.x, rows, self.levels, self.y[rows], self.units[rows], subjects)
+            self._views[name, fold] = view
         return self._views[name, fold]
 
     def output(self, link: Link, log_target: bool) -> Output:

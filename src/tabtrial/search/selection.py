@@ -69,7 +69,21 @@ def _assembled(search: Search, pool: Pool, combination: Combination) -> Ensemble
     used = combination.weights > 0
     used[0] |= not used.any()
     members = [search.cache.member(pool.names[index]) for index in np.array(combination.members)[used]]
+    _separate_views(members)
     return Ensemble(members, combination.weights[used], combination.rule, combination.calibration)
+
+
+def _separate_views(members: list[Member]) -> None:
+    """Members of one view share its preprocessing. Those that an older release fitted differently get their own."""
+    variants: dict[str, list[bytes]] = {}
+    for member in members:
+        curves = b"".join(
+            each.knots.tobytes() + each.heights.tobytes() + each.missing.tobytes() for each in member.curves
+        )
+        known = variants.setdefault(member.view, [])
+        if curves not in known:
+            known.append(curves)
+        member.view += "'" * known.index(curves)
 
 
 def _affordable_pool(search: Search, is_fast_enough: Callable[[Ensemble], bool]) -> Pool:
