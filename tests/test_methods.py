@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -36,6 +38,18 @@ def test_auto_classifier_takes_a_messy_frame():
     train, new = patients(), patients(seed=1)
     model = tabtrial.AutoClassifier(**SMALL).fit(train.drop(columns="outcome"), train.outcome)
     assert model.score(new.drop(columns="outcome"), new.outcome) > 0.75
+
+
+@pytest.mark.parametrize("container", ["array", "sparse", "pandas", "polars", "arrow"])
+def test_estimators_keep_columns_that_look_like_identifiers(container):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(120), "order": random.permutation(120), "cow": np.arange(120) % 8})
+    y = frame.day + frame.order + 15 * frame.cow
+    makers = {"array": np.asarray, "sparse": csr_array, "pandas": pd.DataFrame, "arrow": pa.table}
+    x = makers[container](frame) if container in makers else pytest.importorskip("polars").from_pandas(frame)
+    model = tabtrial.AutoRegressor(**SMALL).fit(x, y)
+    assert model.ignored_ == {}
+    assert model.score(x, y) > 0.99
 
 
 @given(st.lists(st.floats(-50, 50), min_size=1, max_size=6))

@@ -1,6 +1,7 @@
 """The search as scikit-learn estimators. Nothing is tracked, and no test rows are held out."""
 
 import contextlib
+import dataclasses
 import math
 import tempfile
 import time
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,6 +19,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from tabtrial.config import StudyConfig
 from tabtrial.data.reading import read_table
 from tabtrial.data.table import understand
+from tabtrial.predictor.frames import as_pandas
 from tabtrial.predictor.model import decide
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor, open_executor
@@ -30,6 +33,9 @@ _TARGET = "(target)"
 
 class _AutoEstimator(BaseEstimator):
     """The parameters are those of `tabtrial.run`. With `jobs=1` the trials run in this process.
+
+    `X` is an array, a SciPy sparse matrix, or a pandas, polars or Arrow table. As in scikit-learn, every column is
+    a feature, even one that `run` would take for an identifier; `ignored_` lists only the constant and empty ones.
 
     Fitting sets `predictor_`, `weights_` and `leaderboard_`.
     """
@@ -58,10 +64,13 @@ class _AutoEstimator(BaseEstimator):
         self.seed = seed
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        if isinstance(X, pd.DataFrame):
+        if (frame := as_pandas(X)) is not None:
+            # The index is no feature, and may repeat.
+            X = frame.reset_index(drop=True)
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X if hasattr(self, "feature_names_in_") else X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)
-        X = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan")
+        X = X.toarray() if issparse(X) else X
         return pd.DataFrame(X, columns=getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])]))
 
     def _search(self, X: Any, y: np.ndarray, task: str) -> Self:
@@ -70,7 +79,8 @@ class _AutoEstimator(BaseEstimator):
         if len(y) < 5:
             raise ValueError(f"A search needs at least 5 samples, but got n_samples={len(y)}.")
         config = StudyConfig.parse(self.get_params() | {"target": _TARGET, "task": task})
-        table = understand(read_table(frame.assign(**{_TARGET: y}), config), config)
+        raw = read_table(frame.assign(**{_TARGET: y}), config)
+        table = understand(raw, dataclasses.replace(config, allow=tuple(raw.frame.columns)))
         table.features = table.features or list(table.columns)
         self.ignored_ = {name: reason for name, reason in table.ignored.items() if name not in table.features}
         prepared = Prepared.of(table, np.arange(len(y)), config)
@@ -89,6 +99,7 @@ class _AutoEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.non_deterministic = self.trials is None
         return tags
 
