@@ -1,6 +1,7 @@
 """Running a command, and turning its outcome into output and an exit code."""
 
 import gc
+import io
 import json
 import os
 import signal
@@ -20,6 +21,9 @@ IMPORTED_AT = time.monotonic()
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Imports and reading make millions of objects, and next to no garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a character of a name must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:

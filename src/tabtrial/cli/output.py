@@ -17,7 +17,7 @@ def write_csv(blocks: Iterable[pd.DataFrame], output: Path | None, source: Path)
     """Write the blocks as one CSV. A file is replaced only once all of them are written."""
     texts = (spreadsheet_csv(block, header=index == 0) for index, block in enumerate(blocks))
     if output is None:
-        sys.stdout.writelines(texts)
+        sys.stdout.buffer.writelines(text.encode() for text in texts)
         return
     if output.exists() and source.exists() and output.samefile(source):
         raise InputError(f"Writing to {output} would overwrite the input. Choose another file.")
