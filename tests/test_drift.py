@@ -86,3 +86,8 @@ def test_an_older_models_reference_is_still_read():
     }
     found = drift(schema, reference, schema.read(frame.assign(normal=frame.normal + 1)))
     assert found.Drift.tolist() == ["large", "none"]
+
+
+def test_levels_at_the_floor_may_stay_as_common_as_they_were():
+    frame = cohort(200, 0).assign(code=[f"c{number % 70}" for number in range(200)])
+    assert judge(frame)(frame) == []

@@ -210,3 +210,12 @@ def test_the_summary_says_better_exactly_when_the_gate_does(value, below, above,
     gain = Gain(Estimate(value, value - below, value + above), value - to_bound)
     said = _verdict(gain, "constant prediction", True)
     assert said.startswith(("clearly better", "probably better")) == gain.is_beyond_chance
+
+
+def test_one_tested_hospital_gives_intervals_but_no_champion(folder):
+    frame = patients(400).assign(hospital=np.arange(400) % 4)
+    result = tabtrial.run(frame, "outcome", group="hospital", **QUICK)
+    low, high = result.intervals["log_loss"]
+    assert 0.1 < high - low < 0.5
+    assert not result.promoted
+    assert "not shown to be better than a constant" in result.summary[-1]

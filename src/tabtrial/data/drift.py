@@ -52,6 +52,8 @@ def drift(schema: Schema, reference: dict[str, Reference], values: np.ndarray) -
         stored = reference[column.name]
         before = np.array(stored["counts"])
         now = np.bincount(_bins(column, stored, cells), minlength=len(before))
+        missing_before = before[-1] / before.sum()
+        before = _allowing_for_luck(before, now, stored.get("lucky", 0))
         pairs = [(before, now), (_against_rest(before[-1], before), _against_rest(now[-1], now))]
         for count, found in zip(stored.get("words", []), _word_counts(column, cells), strict=False):
             pairs.append((_against_rest(count, before), _against_rest(found, now)))
@@ -60,7 +62,7 @@ def drift(schema: Schema, reference: dict[str, Reference], values: np.ndarray) -
         largest = max(proven, default=0)
         size = "large" if largest >= LARGE else "moderate" if largest >= MODERATE else "none"
         index = max(_stability_index(before, now), largest)
-        lines.append([column.name, index, size, before[-1] / before.sum(), now[-1] / now.sum()])
+        lines.append([column.name, index, size, missing_before, now[-1] / now.sum()])
     names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
     return pd.DataFrame(lines, columns=names).sort_values("Stability index", ascending=False, ignore_index=True)
 
@@ -83,10 +85,7 @@ def _reference(column: Column, cells: np.ndarray, subjects: np.ndarray, apart: n
         stored["clustering"] = _clustering(bins, subjects, apart)
     if column.kind == "category":
         if n_subjects[-1] >= FEWEST_SUMMARISED_SUBJECTS:
-            # Levels that only just passed the floor were lucky. By Good and Turing, their share goes to unseen ones.
-            lucky = counts[:-1][n_subjects[:-1] == FEWEST_LEVEL_SUBJECTS].sum()
-            counts[:-1] *= 1 - lucky / max(counts[:-1].sum(), 1)
-            counts[-1] += lucky
+            stored["lucky"] = float(counts[:-1][n_subjects[:-1] == FEWEST_LEVEL_SUBJECTS].sum())
             stored["clustering"] = RARE_LEVEL_VARIANCE * stored.get("clustering", 1)
     else:
         # The exact count of a bin with few subjects would be a fact about them.
@@ -112,7 +111,7 @@ def _edges(cells: np.ndarray) -> np.ndarray:
     is_shared = (around == known[places, None]).sum(axis=1) >= fewest
     cuts = np.where(is_shared, known[places], (around / around.shape[1]).sum(axis=1))
     # A heap's bin is wide enough for the same value after a trip through float32.
-    margins = np.minimum(1e-6 * np.abs(heaps), 1e-3 * np.diff(np.unique(known)).min(initial=np.inf))
+    margins = np.minimum(1e-6 * np.abs(heaps), 1e-3 * np.diff(np.unique(known) / 2).min(initial=np.inf))
     margins = 10 ** np.floor(np.log10(np.maximum(margins, 1e-300)))
     below = np.nextafter(heaps - margins, -np.inf)
     return np.unique(np.concatenate([cuts[~np.isin(cuts, heaps)], below, heaps + margins]))
@@ -142,6 +141,16 @@ def _clustering(bins: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> fl
     likeness = max(agreement - by_chance, 0) / (1 - by_chance) if by_chance < 1 else 1
     rows_each = np.sum(np.bincount(subjects) ** 2) / len(bins)
     return round(float(1 + (rows_each - 1) * likeness), 2)
+
+
+def _allowing_for_luck(before: np.ndarray, now: np.ndarray, lucky: float) -> np.ndarray:
+    """The training counts, with as many of the `lucky` rows counted as unseen as the new rows call for.
+
+    Those rows' levels only just passed the floor on subjects. By Good and Turing, new rows may hold that many more
+    unseen levels without any change in the population.
+    """
+    moved = np.clip(now[-1] / now.sum() * before.sum() - before[-1], 0, lucky)
+    return np.append(before[:-1] * (1 - moved / max(before[:-1].sum(), 1)), before[-1] + moved)
 
 
 def _against_rest(count: float, counts: np.ndarray) -> np.ndarray:

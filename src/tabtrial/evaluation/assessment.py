@@ -50,6 +50,13 @@ class Assessment:
         return int(np.bincount(y, minlength=self.target.size).min()) if self.target.classes else len(y)
 
     @property
+    def resampled(self) -> str:
+        """What the intervals resample, in words."""
+        if self.n_units == 1:
+            return "rows within the only group, so they hold for that group alone"
+        return "rows" if self.n_units == len(self.scorer.y) else f"{self.n_units:,} groups"
+
+    @property
     def can_tell_models_apart(self) -> bool:
         """Whether the rows are many and varied enough for a gain over a baseline to mean anything."""
         return self.n_units >= FEWEST_TEST_UNITS and bool((self.scorer.y != self.scorer.y[0]).any())
@@ -78,9 +85,11 @@ def assess(
     """Scores with intervals, paired gains over the `baselines`, and the same within each of the cohort's subgroups."""
     units = cohort.units
     scorer = replace(scorer, subjects=cohort.subjects)
-    bootstrap = Bootstrap(units, scorer.target.size)
+    bootstrap = Bootstrap(_resampled(units, cohort.subjects), scorer.target.size)
     samples = bootstrap.metric_samples(scorer)
-    result = Assessment(scorer, metric, bootstrap.n_units, bootstrap.n_samples, bootstrap.estimates(scorer, samples))
+    result = Assessment(
+        scorer, metric, len(np.unique(units)), bootstrap.n_samples, bootstrap.estimates(scorer, samples)
+    )
     headline = headline_metrics(scorer.target, metric)
     for name, baseline in baselines.items():
         theirs = bootstrap.metric_samples(baseline, headline)
@@ -94,10 +103,16 @@ def assess(
         for level, rows in subgroup_rows(str(column), values, units, cohort.subjects).items():
             estimates = {}
             if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(cohort.subjects[rows]):
-                part, within = subset(scorer, rows), Bootstrap(units[rows], scorer.target.size)
+                part = subset(scorer, rows)
+                within = Bootstrap(_resampled(units[rows], cohort.subjects[rows]), scorer.target.size)
                 estimates = within.estimates(part, within.metric_samples(part, headline))
             result.subgroups.append((str(column), level, len(rows), estimates))
     return result
+
+
+def _resampled(units: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """What the bootstrap draws. A single group would give intervals of no width, so it is resampled within."""
+    return next((each for each in (units, subjects) if (each != each[0]).any()), np.arange(len(units)))
 
 
 def subset(scorer: Scorer, rows: np.ndarray) -> Scorer:

@@ -140,9 +140,8 @@ class RunFacts:
 
     def uncertainty(self) -> str:
         found = self.assessment
-        unit = "rows" if found.n_units == len(found.scorer.y) else "groups"
-        widened = "; shares of rows, such as sensitivity, had Wilson score intervals" * bool(found.target.classes)
-        return f"95% intervals came from {found.n_samples:,} bootstrap resamples of {unit}{widened}."
+        shares = "; shares of rows, such as sensitivity, had Wilson score intervals" * bool(found.target.classes)
+        return f"95% intervals came from {found.n_samples:,} bootstrap resamples of {found.resampled}{shares}."
 
     def methods_paragraph(self) -> str:
         target, table = self.predictor.target, self.table

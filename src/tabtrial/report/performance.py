@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.findings import counted
 from tabtrial.evaluation import curves
 from tabtrial.evaluation.assessment import Assessment, headline_metrics
 from tabtrial.evaluation.calibration import INTERVAL_COVERAGE
@@ -65,7 +66,7 @@ def size_caution(found: Assessment) -> list[str]:
     if not found.is_too_small:
         return []
     what = f"{found.n_events} rows" + (" of the rarest class" if found.target.classes else "")
-    what = f"{found.n_units} groups" if found.n_units < found.n_events else what
+    what = counted(found.n_units, "group") if found.n_units < found.n_events else what
     return [f"The test data is too small to tell a good model from a fair one: it holds only {what}."]
 
 
@@ -84,15 +85,14 @@ def headline_table(found: Assessment) -> Grid:
 
 def performance_blocks(found: Assessment) -> list[Block]:
     target, names = found.target, metric_names(found.target)
-    unit = "rows" if found.n_units == len(found.scorer.y) else f"{found.n_units:,} groups"
     scores = {
         "Metric": [metric_title(name, target) for name in names],
         "This model": [found.estimates[n] for n in names],
     }
     scores |= {name.capitalize(): [values.get(metric) for metric in names] for name, values in found.baselines.items()}
-    scored = ", or score intervals for shares of rows" * bool(target.classes)
+    scored = " Shares of rows have Wilson's intervals." * bool(target.classes)
     averaged = " Class-wise metrics are unweighted means over the classes." * (target.task == "multiclass")
-    caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {unit}{scored}.{averaged}"
+    caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {found.resampled}.{scored}{averaged}"
     blocks: list[Block] = [*map(Text, size_caution(found)), Grid("metrics", pd.DataFrame(scores), caption)]
     return blocks + (_class_tables(found) + _class_figures(found) if target.classes else _regression_blocks(found))
 
