@@ -72,20 +72,22 @@ def test_a_user_who_may_edit_but_not_delete(folder, monkeypatch):
 
 @contextlib.contextmanager
 def lossy_link(address):
-    """A proxy that loses the answer to every other request that creates a run or a version."""
-    n_creations = 0
+    """A proxy that sends each request to create a run or a version twice, and then loses the answer."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def relay(self):
-            nonlocal n_creations
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            answer = requests.request(self.command, address + self.path, data=body, headers=self.headers, timeout=60)
+            if "Transfer-Encoding" in self.headers:  # Only an empty file is sent in chunks.
+                del self.headers["Transfer-Encoding"]
+                self.rfile.read(len(b"0\r\n\r\n"))
             is_creation = self.path.endswith(("/runs/create", "/model-versions/create"))
-            n_creations += is_creation
-            self.send_response(502 if is_creation and n_creations % 2 else answer.status_code)
-            self.send_header("Content-Length", str(len(answer.content)))
+            for _ in range(1 + is_creation):
+                answer = requests.request(self.command, address + self.path, data=body, headers=self.headers)
+            content = b"Bad gateway" if is_creation else answer.content
+            self.send_response(502 if is_creation else answer.status_code)
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(answer.content)
+            self.wfile.write(content)
 
         do_GET = do_POST = do_PUT = do_DELETE = do_PATCH = relay
 

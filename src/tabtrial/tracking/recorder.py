@@ -10,7 +10,7 @@ from mlflow.entities import Run
 
 from tabtrial.search.cache import TrialRecord
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.failures import is_outage
+from tabtrial.tracking.patience import patiently
 from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, VERSION_TAG, Store, is_active
 
 SEARCH_TAG = "tabtrial.search"
@@ -20,8 +20,6 @@ TRIAL_TAG = "tabtrial.trial"
 STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 # More would take over half a second to write once the search has ended.
 MOST_WAITING = 12
-# Long enough for a server to be restarted or upgraded.
-LONGEST_OUTAGE_SECONDS = 600
 
 
 @dataclasses.dataclass
@@ -93,19 +91,13 @@ class Recorder:
             self._error = error
 
     def _patiently(self, write: Callable[[], None]) -> None:
-        started = time.monotonic()
-        while True:
-            try:
-                write()
-            except Exception as error:
-                if not is_outage(error) or time.monotonic() - started > LONGEST_OUTAGE_SECONDS:
-                    raise
-                self._known = None  # The write may have landed: look again before repeating it.
-                time.sleep(1)
-            else:
-                self._last_write = time.monotonic()
-                self.cpu_seconds = time.thread_time()
-                return
+        patiently(write, self.store.uri, self._forget)
+        self._last_write = time.monotonic()
+        self.cpu_seconds = time.thread_time()
+
+    def _forget(self) -> None:
+        """A failed write may have landed: look again before repeating it."""
+        self._known = None
 
     def _recorded(self) -> _Recorded:
         if self._known is None:
@@ -157,7 +149,7 @@ class Recorder:
             if scores := {key: value for key, value in best.metrics.items() if key.startswith("cv_")}:
                 self.store.log(run, Entry(metrics=scores, tags={"tabtrial.best": best.name}))
             self.store.end_run(run, "FAILED" if best.state == "failed" else self._status)
-        # MLflow's client repeats a request whose answer was lost, which leaves an empty twin of the run.
+        # A request that a proxy sent twice leaves an empty twin of the run.
         for twin in _open_runs(self.store, self.search.info.experiment_id, self.search.info.run_id):
             self.store.discard_run(twin)
 

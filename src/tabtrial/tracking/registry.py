@@ -12,6 +12,7 @@ from mlflow.exceptions import MlflowException
 
 from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.tracking.lock import model_lock
+from tabtrial.tracking.patience import patiently
 from tabtrial.tracking.store import Store, if_permitted, user_name
 
 CHAMPION = "champion"
@@ -92,10 +93,15 @@ class Registry:
             # A server accepts a path only into a run that it tracks itself.
             source = f"runs:/{run_id}/{source.rpartition('/')[2]}"
         texts = {key: str(value)[:5000] for key, value in tags.items()}
+
+        def registered() -> list[ModelVersion]:
+            if not self.made_by(run_id):
+                self.client.create_model_version(self.name, source, run_id, texts, description=card[:5000])
+            return self.made_by(run_id)
+
         with self.locked(run_id):
-            self.client.create_model_version(self.name, source, run_id, texts, description=card[:5000])
-            # MLflow's client repeats a request whose answer was lost, and each repeat registers a version.
-            first, *repeats = [version for version in self.made_by(run_id) if version.source == source]
+            # A request that a proxy sent twice registers two versions.
+            first, *repeats = patiently(registered, self.store.registry_uri)
             for repeat in repeats:
                 with if_permitted():
                     self.client.delete_model_version(self.name, str(repeat.version))

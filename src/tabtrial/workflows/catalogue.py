@@ -107,7 +107,7 @@ def _crown(registry: Registry, version: ModelVersion, action: str, why: str, rea
     registry.move(CHAMPION, version, action, why)
     registry.tag(version, {gate.REASON_TAG: reason})
     if former and int(former.version) != int(version.version):
-        registry.tag(former, {gate.REASON_TAG: f"replaced by version {version.version}: {reason}"})
+        gate.note_replacement(registry, former, version, reason)
 
 
 def promote(name: str, number: int, options: PromoteOptions) -> dict[str, Any]:

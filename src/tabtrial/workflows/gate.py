@@ -181,7 +181,14 @@ def judge(registry: Registry, version: ModelVersion, contest: Contest | None, ac
             registry.tag(version, evidence | {REASON_TAG: verdict.reason})
         if verdict.promoted or action == "run":
             registry.move(CHAMPION if verdict.promoted else CHALLENGER, version, action, verdict.reason)
+        if verdict.promoted and champion and action != "run":
+            note_replacement(registry, champion, version, "it passed the gate")
     return verdict
+
+
+def note_replacement(registry: Registry, former: ModelVersion, version: ModelVersion, how: str) -> None:
+    """Say on a former champion's page which version a person put in its place."""
+    registry.tag(former, {REASON_TAG: f"replaced by version {version.version}: {how}"})
 
 
 def restart_notice(name: str) -> str:

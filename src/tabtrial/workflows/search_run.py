@@ -2,6 +2,7 @@
 
 import time
 
+from tabtrial.tracking.patience import patiently
 from tabtrial.tracking.recorder import end_abandoned
 from tabtrial.tracking.registry import Registry, has_files
 from tabtrial.tracking.store import KIND_TAG, VERSION_TAG, Run, Store
@@ -30,7 +31,7 @@ def open_search_run(registry: Registry, experiment: str, workspace: Workspace, s
         run = None
     # Named before it exists, so that a kill between the two steps cannot orphan it.
     workspace.save(state)
-    run = run or _named_run(store, experiment, workspace, state)
+    run = run or patiently(lambda: _named_run(store, experiment, workspace, state), store.uri)
     if run.info.status != "RUNNING":
         store.client.update_run(run.info.run_id, "RUNNING")
     state.run_id = run.info.run_id
@@ -54,6 +55,9 @@ def _close(store: Store, run: Run) -> None:
     """Its open trials are left for the recorder, which completes them."""
     if run.info.status == "RUNNING":
         end_abandoned(store, run.info.experiment_id, run.info.run_id, keep_trials=True)
+    elif run.info.status != "FINISHED" and VERSION_TAG in run.data.tags:
+        # It did finish: version 0.1.0 marked it when an extension failed.
+        store.end_run(run)
 
 
 def _named_run(store: Store, experiment: str, workspace: Workspace, state: State) -> Run:
@@ -64,7 +68,7 @@ def _named_run(store: Store, experiment: str, workspace: Workspace, state: State
     condition = f"tags.`{WORKSPACE_TAG}` = '{tags[WORKSPACE_TAG]}'"
     run = next(store.runs(experiment, condition), None)
     run = run or store.start_run(experiment, f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", tags)
-    # MLflow's client repeats a request whose answer was lost.
+    # A request that a proxy sent twice leaves a twin.
     for twin in list(store.runs(experiment, condition)):
         if twin.info.run_id != run.info.run_id:
             store.discard_run(twin)
