@@ -5,6 +5,7 @@ import pandas as pd
 
 from tabtrial.data.cohort import Cohort
 from tabtrial.data.target import read_outcomes
+from tabtrial.predictor.conventions import NO_HINTS
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.model import Predictor, Target
 
@@ -48,10 +49,10 @@ def _classes_are_recoded(ours: Target, theirs: Target) -> bool:
     assert ours.reader is not None
     assert theirs.reader is not None
     for label in {*ours.reader.codes, *theirs.reader.codes} if ours.classes else ():
-        cell = pd.Series([label], dtype=object)
+        row = pd.DataFrame({ours.name: [label]}, dtype=object)
         try:
-            our_code = read_outcomes(ours, ours.reader, cell)
-            their_code = read_outcomes(theirs, theirs.reader, cell)
+            our_code = read_outcomes(ours, row, NO_HINTS)
+            their_code = read_outcomes(theirs, row, NO_HINTS)
         except InputError:
             continue  # One of them never met this label, and so gave it no meaning.
         if not np.array_equal(our_code, their_code, equal_nan=True):
