@@ -12,6 +12,7 @@ from tabtrial.data.conventions import Conventions
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
 from tabtrial.data.reading import read_table
+from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
 from tabtrial.predictor.conventions import Hints
@@ -98,8 +99,8 @@ def read_cohort(
     parsed = {name: parse_column(rows[name], conventions, raw.declared, is_category=False).values for name in names}
     units = np.arange(len(rows))
     if group := group or (usual_group if usual_group in rows else None):
-        written = rows[named_columns(raw, (group,), "group column")[0]]
-        groups = parse_column(written, conventions, raw.declared, is_category=True).values
+        group = named_columns(raw, (group,), "group column")[0]
+        groups = parse_column(rows[group], conventions, raw.declared, is_category=True).values
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     frame = pd.DataFrame(parsed, rows.index)
-    return Cohort(reading.values, y, units, units, frame, findings, rows, reading.schema, hints)
+    return Cohort(reading.values, y, units, subjects_by_name(rows, group), frame, findings, rows, reading.schema, hints)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.drift import drift as drift
 from tabtrial.data.encoding import MOST_READABLE_LEVELS
 from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, are_enough
 from tabtrial.data.table import Table

@@ -9,9 +9,10 @@ import pandas as pd
 from tabtrial.config import EvaluateOptions
 from tabtrial.data.cohort import Cohort, read_cohort
 from tabtrial.data.copies import record_ids
+from tabtrial.data.drift import drift
 from tabtrial.data.findings import Finding
 from tabtrial.data.fingerprint import fingerprint
-from tabtrial.data.profile import drift
+from tabtrial.data.subjects import joined
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR, assess
 from tabtrial.evaluation.lineage import Descent
 from tabtrial.predictor.errors import InputError
@@ -43,7 +44,8 @@ def unseen_cohort(
         data, options, predictor.schema, predictor.target, options.group, options.subgroups, usual_group
     )
     if len(set(cohort.units.tolist())) == len(cohort.y):
-        cohort.units = record_ids(pd.DataFrame(cohort.values))
+        cohort.units = record_ids(pd.DataFrame(cohort.values), cohort.y)
+        cohort.subjects = joined(cohort.subjects, cohort.units)
     seen, descent = np.zeros(len(cohort.y), bool), Descent(cohort.raw, cohort.units)
     for lineage in filter(descent.continues, lineages):
         seen |= ~descent.unseen_by(lineage)

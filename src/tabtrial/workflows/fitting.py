@@ -3,12 +3,12 @@
 import math
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from tabtrial.config import SearchOptions
 from tabtrial.data.drift import drift_reference
@@ -19,7 +19,7 @@ from tabtrial.evaluation.calibration import class_shares, conformal_radius
 from tabtrial.evaluation.metrics import Scorer
 from tabtrial.evaluation.splits import Splitter, default_fold_count
 from tabtrial.predictor.ensemble import Ensemble
-from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.errors import InputError, InputWarning
 from tabtrial.predictor.model import ROWS_AT_ONCE, Predictor, decide
 from tabtrial.predictor.schema import Schema
 from tabtrial.search.cache import Cache, TrialRecord
@@ -131,11 +131,11 @@ def fit_model(
 
 def one_row_ms(predictor: Predictor) -> float:
     """The median time of `predict` for one made-up row."""
-    cells = {"number": 1.5, "date": "2000-01-01"}
-    row = pd.DataFrame([{column.name: cells.get(column.kind, "text") for column in predictor.schema.columns}])
+    row = predictor.schema.made_up_rows().head(1).infer_objects()
     times = []
     for _ in range(15):
         started = time.perf_counter()
-        predictor.predict(row)
+        with warnings.catch_warnings(action="ignore", category=InputWarning):
+            predictor.predict(row)
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
