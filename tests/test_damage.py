@@ -65,3 +65,11 @@ def test_a_damaged_champion_stops_its_own_use_but_no_new_run(folder):
         if name != "reference.json":
             assert "(version 1) cannot be loaded" in tabtrial.run(patients(500), "outcome", **QUICK).reason
         (data / name).write_bytes(whole)
+
+
+def test_a_changed_number_in_a_models_records_is_refused(folder):
+    tabtrial.run(patients(500), "outcome", **QUICK)
+    (reference,) = folder.rglob("reference.json")
+    reference.write_text(reference.read_text().replace('"constant": [0.', '"constant": [0.0'))
+    with pytest.raises(tabtrial.TabtrialError, match=r"reference\.json does not match its checksum"):
+        tabtrial.evaluate("table", patients(seed=1))

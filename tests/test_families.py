@@ -109,6 +109,15 @@ def test_missing_extra_names_its_install_command(monkeypatch):
         find_family("cnn")
 
 
+@pytest.mark.parametrize("name", ["decision_tree", "random_forest", "extra_trees"])
+def test_no_leaf_holds_one_rows_outcome(name):
+    frame = patients(task="regression")
+    frame.loc[0, "outcome"] = 9000.0
+    model = fit(frame, models=name, trials=6)
+    assert min(record.params["min_samples_leaf"] for record in model.winner.studies[name]) >= 3
+    assert model.predictor.predict(frame).prediction.max() < 4500
+
+
 def test_default_families_store_no_training_rows():
     families = prepare(patients(), models=None, ensembles="blend").plan.families
     assert len(families) >= 8

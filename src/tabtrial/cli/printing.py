@@ -76,9 +76,14 @@ def features(found: dict[str, Any]) -> str:
 
 
 def versions(found: dict[str, Any]) -> str:
-    table = pd.DataFrame([line | {"aliases": ", ".join(line["aliases"])} for line in found["versions"]])
-    history = pd.DataFrame(found["history"])
-    return f"Versions\n{text_table(table.drop(columns='run_id', errors='ignore'))}\n\nHistory\n{text_table(history)}"
+    parts = []
+    for heading, lines in (("Versions", found["versions"]), ("Gone", found["gone"])):
+        if lines:
+            table = pd.DataFrame([line | {"aliases": ", ".join(line["aliases"])} for line in lines])
+            parts.append(f"{heading}\n{text_table(table.drop(columns='run_id'))}")
+    if found["history"]:
+        parts.append(f"History\n{text_table(pd.DataFrame(found['history']))}")
+    return "\n\n".join(parts) or f"{found['name']!r} has no versions."
 
 
 def promotion(found: dict[str, Any]) -> str:

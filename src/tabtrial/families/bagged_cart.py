@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from tabtrial.families.base import Family, Shape, Space, Start
+from tabtrial.families.base import Family, Range, Shape, Space, Start
 from tabtrial.families.forests import fit_forest, forest_space, tree_count
 
 
 def space(shape: Shape) -> Space:
-    return {**forest_space(shape), "max_features": [1.0]}
+    return {**forest_space(shape), "max_features": [1.0], "min_samples_leaf": Range(1, 30, log=True)}
 
 
 def starts(shape: Shape) -> list[Start]:

@@ -12,6 +12,8 @@ from tabtrial.predictor.ensemble import Link
 from tabtrial.predictor.parts import Part
 
 Params = dict[str, Any]
+# A tree's leaf stores its rows' mean outcome, so with fewer rows than this it would store a row's own.
+FEWEST_LEAF_ROWS = 3
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,26 @@
 """One CART tree."""
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, tree_views
+from tabtrial.families.base import (
+    FEWEST_LEAF_ROWS,
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    tree_views,
+)
 from tabtrial.families.tree_export import mean_of_sklearn
 
 
 def space(shape: Shape) -> Space:
-    return {"view": tree_views(shape), "max_depth": Range(2, 20, log=True), "min_samples_leaf": Range(1, 60, log=True)}
+    return {
+        "view": tree_views(shape),
+        "max_depth": Range(2, 20, log=True),
+        "min_samples_leaf": Range(FEWEST_LEAF_ROWS, 60, log=True),
+    }
 
 
 def starts(shape: Shape) -> list[Start]:

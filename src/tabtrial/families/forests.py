@@ -1,6 +1,6 @@
 """What the forest families share."""
 
-from tabtrial.families.base import Fitted, Params, Range, Rows, Shape, Space, tree_views
+from tabtrial.families.base import FEWEST_LEAF_ROWS, Fitted, Params, Range, Rows, Shape, Space, tree_views
 from tabtrial.families.tree_export import mean_of_sklearn
 
 FIRST_TREES = 8
@@ -17,7 +17,7 @@ def forest_space(shape: Shape) -> Space:
         "view": tree_views(shape),
         "n_estimators": [tree_count(shape)],
         "max_features": Range(0.05, 1.0),
-        "min_samples_leaf": Range(1, 30, log=True),
+        "min_samples_leaf": Range(FEWEST_LEAF_ROWS, 30, log=True),
     }
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from tabtrial.families.base import (
+    FEWEST_LEAF_ROWS,
     Family,
     Fitted,
     Params,
@@ -33,7 +34,7 @@ def space(shape: Shape) -> Space:
         "view": tree_views(shape),
         "learning_rate": Range(0.02, 0.2, log=True),
         "num_leaves": Range(3, 32 if shape.n_rows < 2000 else 255, log=True),
-        "min_data_in_leaf": Range(2, 100, log=True),
+        "min_data_in_leaf": Range(FEWEST_LEAF_ROWS, 100, log=True),
         "feature_fraction": Range(0.15, 1.0),
         "bagging_fraction": Range(0.5, 1.0),
         "lambda_l2": Range(1e-3, 30.0, log=True),
@@ -48,7 +49,7 @@ def starts(shape: Shape) -> list[Start]:
         "view": tree_views(shape)[-1],
         "learning_rate": 0.06 if is_small else 0.08,
         "num_leaves": 8 if is_small else 31 if shape.n_rows < 100_000 else 127,
-        "min_data_in_leaf": int(np.clip(shape.n_rows / 60, 2, 20)),
+        "min_data_in_leaf": int(np.clip(shape.n_rows / 60, FEWEST_LEAF_ROWS, 20)),
         "feature_fraction": 0.6 if shape.n_features < 40 else 0.25,
         "bagging_fraction": 0.8 if is_small else 1.0,
         "lambda_l2": 0.5,

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from tabtrial.families.base import Family, Shape, Start, starts_from, tree_views
+from tabtrial.families.base import FEWEST_LEAF_ROWS, Family, Shape, Start, starts_from, tree_views
 from tabtrial.families.forests import fit_forest, forest_space, tree_count
 
 
 def starts(shape: Shape) -> list[Start]:
     default = {"view": tree_views(shape)[-1], "n_estimators": tree_count(shape), "max_features": 0.33}
-    return starts_from(default, (17, {"min_samples_leaf": 1}))
+    return starts_from(default, (17, {"min_samples_leaf": FEWEST_LEAF_ROWS}))
 
 
 FAMILY = Family(

@@ -128,11 +128,18 @@ def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTri
     )
 
 
+def _lies_in(allowed: Any, value: Any) -> bool:
+    if isinstance(allowed, Range):
+        return value is not None and allowed.low <= value <= allowed.high
+    return value in allowed
+
+
 def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:
     """How much each hyperparameter sets a study's best trials apart, by Optuna's PED-ANOVA."""
     complete = [record for record in records if record.state == "complete"]
-    # A search resumed from an earlier release has trials with fewer hyperparameters.
-    distributions = {key: distribution(space[key]) for key in space if all(key in r.params for r in complete)}
+    # A search resumed from an earlier release has trials with fewer hyperparameters, or with values now out of range.
+    shared = [key for key in space if all(_lies_in(space[key], record.params.get(key)) for record in complete)]
+    distributions = {key: distribution(space[key]) for key in shared}
     with quiet_optuna, warnings.catch_warnings(action="ignore"):
         study = optuna.create_study()
         study.add_trials([frozen(record, distributions) for record in complete])

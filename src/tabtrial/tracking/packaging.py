@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tempfile
+import zlib
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,14 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from tabtrial.predictor import storage
-from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.errors import InputError, redacted
 from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.parts import UserEstimator
 from tabtrial.tracking.store import Store
 
 SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "python-dateutil", "threadpoolctl")
 DATA_FOLDER, EXAMPLE_FILE = "data/tabtrial", "example.json"
+CHECKSUM_KEY = "checksum"
 
 
 def signature(predictor: Predictor) -> ModelSignature:
@@ -74,7 +76,7 @@ def log_model(
         for name, baseline in baselines.items():
             storage.save(baseline, data / name)
         for name, content in documents.items():
-            (data / name).write_text(json.dumps(content), encoding="utf-8")
+            (data / name).write_text(json.dumps(with_checksum(content)), encoding="utf-8")
         mlflow.pyfunc.save_model(
             str(model),
             loader_module=f"{package.name}.tracking.pyfunc_loader",
@@ -102,11 +104,23 @@ def load_model(store: Store, uri: str, baseline: str = "") -> Predictor:
 
 
 def load_folder(folder: Path, baseline: str = "") -> Predictor:
-    if not (folder / DATA_FOLDER / baseline / storage.MANIFEST).exists():
+    if not (folder / DATA_FOLDER).is_dir():
         raise InputError(f"{folder} does not hold a model that tabtrial made.")
     predictor: Predictor = storage.load(folder / DATA_FOLDER / baseline)
     return predictor
 
 
+def with_checksum(document: dict[str, Any]) -> dict[str, Any]:
+    """A document as it is stored beside a model."""
+    return document | {CHECKSUM_KEY: zlib.crc32(json.dumps(document).encode())}
+
+
 def read_document(store: Store, uri: str, name: str) -> Any:
-    return store.read_json(f"{uri}/{DATA_FOLDER}/{name}")
+    """One of a model's documents. Raises DamagedModelError if it has changed; before format 3 that cannot be told."""
+    stored = store.read_json(f"{uri}/{DATA_FOLDER}/{name}")
+    if not isinstance(stored, dict) or CHECKSUM_KEY not in stored:
+        return stored
+    document = {key: value for key, value in stored.items() if key != CHECKSUM_KEY}
+    if with_checksum(document)[CHECKSUM_KEY] != stored[CHECKSUM_KEY]:
+        raise storage.DamagedModelError(redacted(uri), f"{name} does not match its checksum")
+    return document

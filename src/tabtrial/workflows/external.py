@@ -15,6 +15,7 @@ from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.subjects import joined
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR, assess
 from tabtrial.evaluation.lineage import Descent
+from tabtrial.evaluation.metrics import choose_metric
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import Predictor
 from tabtrial.report.document import Bullets, Document, Grid, Text
@@ -29,7 +30,7 @@ from tabtrial.tracking import packaging
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.registry import ModelVersion, Registry, resolve
 from tabtrial.tracking.store import KIND_TAG, Store
-from tabtrial.workflows import gate
+from tabtrial.workflows import dossier
 from tabtrial.workflows.fitting import constant_scorer, scored
 from tabtrial.workflows.publishing import LINEAR_FOLDER, REFERENCE_FILE, intervals_of, logged_scores, report_path
 
@@ -38,7 +39,7 @@ def unseen_cohort(
     store: Store, versions: list[ModelVersion], predictor: Predictor, data: Any, options: EvaluateOptions
 ) -> Cohort:
     """The table's rows, less those that any of the versions is known to have been trained on."""
-    lineages = list(filter(None, (gate.read_lineage(store, version) for version in versions)))
+    lineages = list(filter(None, (dossier.read_lineage(store, version) for version in versions)))
     usual_group = lineages[0].settings["group"] if lineages else None
     cohort = read_cohort(
         data, options, predictor.schema, predictor.target, options.group, options.subgroups, usual_group
@@ -70,7 +71,10 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     cohort = unseen_cohort(store, [version], predictor, data, options)
     constant = constant_scorer(predictor, np.array(reference["constant"]), cohort.y)
     baselines = {CONSTANT: constant, LINEAR: scored(linear, cohort.values, cohort.y)}
-    scorer, metric = scored(predictor, cohort.values, cohort.y), version.tags["tabtrial.metric"]
+    scorer, metric = (
+        scored(predictor, cohort.values, cohort.y),
+        choose_metric(dossier.metric_of(store, version), predictor.target),
+    )
     found = assess(scorer, metric, cohort, baselines, predictor.interval_radius)
     shifts = drift(predictor.schema, reference["drift"], cohort.values)
     drifted = shifts["Column"][shifts["Drift"] != "none"].tolist()

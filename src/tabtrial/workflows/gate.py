@@ -8,7 +8,7 @@ import numpy as np
 
 from tabtrial.config import RunConfig
 from tabtrial.data.findings import Finding
-from tabtrial.evaluation.assessment import CONSTANT, Assessment, paired_gain, subset
+from tabtrial.evaluation.assessment import CONSTANT, FEWEST_TEST_UNITS, Assessment, paired_gain, subset
 from tabtrial.evaluation.intervals import Estimate, Gain
 from tabtrial.evaluation.lineage import Lineage
 from tabtrial.evaluation.metrics import LOWER_IS_BETTER, judged_by, metric_names
@@ -26,9 +26,8 @@ from tabtrial.workflows.promises import broken_promise, other_outcomes
 GATE_TAG = "tabtrial.gate."
 REASON_TAG = f"{GATE_TAG}reason"
 LATENCY_FLOOR = "latency_ms"
-# Below these, a bootstrap has too few different samples for its bound to mean anything.
+# Below this, a bootstrap has too few different samples for its bound to mean anything.
 FEWEST_COMMON_ROWS = 10
-FEWEST_TEST_UNITS = 5
 
 
 @dataclass
@@ -53,7 +52,7 @@ def blockers(predictor: Predictor, found: Assessment, findings: list[Finding], c
         reasons.append(
             f"it does not beat a constant prediction by more than chance ({_described(gain, judged_by(found.metric))})"
         )
-    elif found.n_units < FEWEST_TEST_UNITS or len(set(found.scorer.y.tolist())) < 2:
+    elif not found.can_tell_models_apart:
         reasons.append("its test rows are too few or too alike to tell it from a constant prediction")
     floors = dict(config.floors or {})
     slowest = min(floors.pop(LATENCY_FLOOR, np.inf), config.max_latency_ms or np.inf)

@@ -113,7 +113,10 @@ class Publisher:
             dossier.BLOCKERS_TAG: json.dumps(against),
         }
         tags |= {f"test_{name}": f"{value:.6g}" for name, value in facts.assessment.scores.items()}
-        self.store.log(self.run, Entry(files={f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{dossier.TAGS_FILE}": tags}))
+        self.store.log(
+            self.run,
+            Entry(files={f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{dossier.TAGS_FILE}": packaging.with_checksum(tags)}),
+        )
         return registry.register(source, self.run.info.run_id, facts.model_card(), tags)
 
     def _log_model(self, model: Model, path: str) -> str:
