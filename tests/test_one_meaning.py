@@ -140,6 +140,12 @@ def test_a_recoded_request_is_refused(served):
     assert "'code' seems to be recoded" in response.json()["message"]
 
 
+def test_pyfunc_logs_every_notice(pyfunc, caplog):
+    for _ in range(2):
+        pyfunc.predict(random_table(1, 5).assign(ph=70))
+    assert caplog.text.count("'ph': 5 of 5 rows have a number far outside") == 2
+
+
 def test_stock_mlflow_predicts_a_csv_file(served, tmp_path):
     frame = random_table(2, 9)
     frame.to_csv(tmp_path / "t.csv", index=False, encoding="utf-8-sig")

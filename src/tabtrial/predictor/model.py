@@ -1,6 +1,7 @@
 """The model that users call."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -39,6 +40,11 @@ def decide(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.nd
     return (probabilities if class_weights is None else probabilities * class_weights[:, None]).argmax(axis=0)
 
 
+def _warn(notice: str) -> None:
+    # From the line that called `predict`.
+    warnings.warn(notice, InputWarning, stacklevel=4)
+
+
 @dataclass(repr=False)
 class Predictor:
     schema: Schema
@@ -61,14 +67,14 @@ class Predictor:
         frame = as_rows(data)
         return self.table(self.read(frame), frame.index)
 
-    def read(self, frame: pd.DataFrame) -> np.ndarray:
+    def read(self, frame: pd.DataFrame, notify: Callable[[str], None] = _warn) -> np.ndarray:
         """The frame's values, for `outputs`, once they are checked against what training saw."""
         reading = self.schema.reading(frame)
         surprises = Surprises(self.schema)
         surprises.add(reading)
         surprises.refuse_recoded()
         for notice in surprises.notices():
-            warnings.warn(notice, InputWarning, stacklevel=3)
+            notify(notice)
         return reading.values
 
     def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from mlflow.types.schema import AnyType
 from ..predictor import storage
 from ..predictor.cells import column_name, tidy
 from ..predictor.errors import InputError
-from ..predictor.frames import find_columns
+from ..predictor.frames import as_rows, find_columns
 from ..predictor.model import Predictor
 
 # A request's separator is the one under which its header names most of the model's columns.
@@ -28,10 +29,13 @@ class ServedModel:
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return self.predictor.predict(data)
+            frame = as_rows(data)
+            # Logged, because Python shows a repeated warning only once, and a server's operator must see each.
+            values = self.predictor.read(frame, notify=logging.getLogger("tabtrial").warning)
         except InputError as error:
             # The server repeats the text of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        return self.predictor.table(values, frame.index)
 
 
 def _read_csv(source: str | TextIO, names: tuple[str, ...]) -> pd.DataFrame:
