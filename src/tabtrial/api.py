@@ -1,18 +1,19 @@
 """The Python interface. Keywords are the command line's options, with underscores.
 
-Workflows are imported at the point of use, so that each call pays only for what it needs.
+The work is imported at the point of use, so that each call pays only for what it needs.
 """
 
 import contextlib
-import functools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tabtrial import config
+from tabtrial.options import Data, FilePath, Label
 from tabtrial.predictor.errors import NotPromotedError
+from tabtrial.signatures import KeywordsOf
 from tabtrial.tracking.environment import explained_failures
 
 if TYPE_CHECKING:
@@ -20,18 +21,6 @@ if TYPE_CHECKING:
 
     from tabtrial.predictor.model import Predictor
     from tabtrial.workflows.result import RunResult
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
-
-def _explained(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    @functools.wraps(function)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with explained_failures():
-            return function(*args, **kwargs)
-
-    return call
 
 
 @contextlib.contextmanager
@@ -58,11 +47,46 @@ def _study(kind: type[config.StudyConfig], data: Any, options: dict[str, Any]) -
             yield table, resolved, parsed.name or config.default_name(data), executor, console
 
 
-@_explained
-def run(data: Any, target: str | None = None, *, _started: float | None = None, **options: Any) -> "RunResult":
-    """Search, blend, test, register, gate and report. `data` is a DataFrame, a table's path or a TOML file's."""
-    started = _started or time.monotonic()
-    with _study(config.RunConfig, data, options | {"target": target}) as (table, resolved, name, executor, console):
+@KeywordsOf(config.RunConfig).on_table
+def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
+    """Tune and blend models of a table, test the winner on rows that it never saw, and register it.
+
+    Every trial is logged to MLflow. The new version becomes the champion of its name if it passes the gate: it must
+    beat a constant prediction, and the present champion, by more than chance.
+
+    Parameters
+    ----------
+    data : table or path
+        A pandas, polars or Arrow table; a file; "builtin:breast_cancer"; or a TOML file of options.
+    target : COL
+        The column to predict.
+
+    Returns
+    -------
+    RunResult
+        `test` and `intervals` hold the scores to quote, `promoted` and `reason` the gate's verdict, and `report` the
+        path of the HTML report.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is at fault.
+    NotPromotedError
+        With `require_promotion`, if the gate refuses the version.
+
+    Examples
+    --------
+    >>> result = tabtrial.run(frame, target="outcome", name="patients", time_limit=60)
+    >>> result.test["roc_auc"] > 0.5
+    True
+    """
+    return run_since(time.monotonic(), data, target=target, **options)
+
+
+@explained_failures()
+def run_since(started: float, data: Data, **options: Any) -> "RunResult":
+    """`run`, with its time limit counted from `started` on the monotonic clock."""
+    with _study(config.RunConfig, data, options) as (table, resolved, name, executor, console):
         from tabtrial.workflows import run as workflow
 
         result = workflow.run(table, resolved, name, executor, started, console)
@@ -71,34 +95,111 @@ def run(data: Any, target: str | None = None, *, _started: float | None = None, 
     return result
 
 
-@_explained
-def load(model: str | os.PathLike[str]) -> "Predictor":
-    """A name's champion, an MLflow model URI such as `models:/name/3`, or a model's folder."""
+@explained_failures()
+def load(model: FilePath) -> "Predictor":
+    """Load a model, to predict and explain in this process.
+
+    Parameters
+    ----------
+    model : str or path
+        A name, for its champion; "NAME@challenger"; an MLflow URI such as "models:/NAME/3"; or a model's folder.
+
+    Returns
+    -------
+    Predictor
+
+    Examples
+    --------
+    >>> model = tabtrial.load("patients")
+    >>> model.predict(frame).columns.tolist()
+    ['prediction', 'probability_ill', 'probability_well']
+    """
     from tabtrial.workflows import prediction
 
     return prediction.load(os.fspath(model))
 
 
-@_explained
-def inspect(data: Any, target: str | None = None, **options: Any) -> dict[str, Any]:
-    """How a table is read, with its findings. Nothing is trained."""
+@KeywordsOf(config.TableOptions).on_table
+@explained_failures()
+def inspect(data: Data, target: Label | None = None, **options: Any) -> dict[str, Any]:
+    """Show how a table is read, and what to be careful of. Nothing is trained or stored.
+
+    Parameters
+    ----------
+    data : table or path
+        As for `run`.
+    target : COL
+        The column to predict. With it, the task is inferred and the other columns are checked for leaks.
+
+    Returns
+    -------
+    dict
+        "rows"; "columns", with each one's kind and summary; "ignored", with the reasons; "findings"; and with a
+        target, "task", "classes" and "positive".
+
+    Examples
+    --------
+    >>> found = tabtrial.inspect(frame, target="outcome")
+    >>> found["task"], found["columns"]["age"]["kind"]
+    ('binary', 'number')
+    """
     from tabtrial.workflows import inspection
 
     table, merged = config.expand_toml(data, options | {"target": target})
+    # A TOML file may hold any of the options of `run`.
     kind = config.TableOptions if table is data else config.RunConfig
     return inspection.inspect(table, kind.parse(merged))
 
 
-@_explained
-def predict(model: str, data: Any, **options: Any) -> "pd.DataFrame":
-    """Predictions for a file or a table, read as `tabtrial predict` reads it. A pandas frame's index is kept."""
+@KeywordsOf(config.PredictOptions).on_rows
+@explained_failures()
+def predict(model: FilePath, data: Data, **options: Any) -> "pd.DataFrame":
+    """Predict a table's rows, read as `tabtrial predict` reads them. Notices go to stderr.
+
+    Parameters
+    ----------
+    model : str or path
+        As for `load`.
+    data : table or path
+        The rows. Column order and extra columns do not matter.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each, with a pandas frame's own index: "prediction", and "probability_<label>" for each class or
+        "lower" and "upper" for a number.
+
+    Examples
+    --------
+    >>> tabtrial.predict("patients", frame.head(2), keep=["age"], explain=True).columns[:2].tolist()
+    ['age', 'prediction']
+    """
     import pandas as pd
 
     return pd.concat(predict_in_blocks(model, data, **options), ignore_index=not isinstance(data, pd.DataFrame))
 
 
-def predict_in_blocks(model: str, data: Any, **options: Any) -> "Iterator[pd.DataFrame]":
-    """As `predict`, for a file of any size."""
+@KeywordsOf(config.PredictOptions).on_rows
+def predict_in_blocks(model: FilePath, data: Data, **options: Any) -> "Iterator[pd.DataFrame]":
+    """As `predict`, for a text or Parquet file of any size: only a block of rows is in memory at a time.
+
+    Parameters
+    ----------
+    model : str or path
+        As for `load`.
+    data : table or path
+        The rows.
+
+    Returns
+    -------
+    iterator of pandas.DataFrame
+        The blocks in order, indexed by the file's line or row numbers.
+
+    Examples
+    --------
+    >>> sum(len(block) for block in tabtrial.predict_in_blocks("patients", "patients.csv"))
+    500
+    """
     from tabtrial.workflows import prediction
     from tabtrial.workflows.console import Console
 
@@ -106,67 +207,219 @@ def predict_in_blocks(model: str, data: Any, **options: Any) -> "Iterator[pd.Dat
     return prediction.predictions(load(model), data, parsed, Console(quiet=False))
 
 
-@_explained
-def evaluate(model: str, data: Any, **options: Any) -> dict[str, Any]:
-    """Assess a registered model on another cohort, with each column's drift, and log it."""
+@KeywordsOf(config.EvaluateOptions).on_rows
+@explained_failures()
+def evaluate(model: FilePath, data: Data, **options: Any) -> dict[str, Any]:
+    """Assess a registered model on an external or later cohort, with each column's drift, and log it as a run.
+
+    Parameters
+    ----------
+    model : str
+        A name, for its champion; "NAME@challenger"; or "models:/NAME/3".
+    data : table or path
+        Rows that the model has not seen, with their outcomes.
+
+    Returns
+    -------
+    dict
+        "test" and "intervals"; "drift" for each column, and those that "drifted"; "summary"; "cautions"; and the path
+        of the "report".
+
+    Examples
+    --------
+    >>> found = tabtrial.evaluate("patients", later, subgroups=["ward"])
+    >>> found["rows"], found["drifted"]
+    (200, [])
+    """
     from tabtrial.workflows import external
 
-    return external.evaluate(model, data, config.EvaluateOptions.parse(options))
+    return external.evaluate(os.fspath(model), data, config.EvaluateOptions.parse(options))
 
 
-@_explained
-def compare(data: Any, target: str | None = None, **options: Any) -> dict[str, Any]:
-    """Models by resampling by default or tuned, under repeated cross-validation."""
+@KeywordsOf(config.RepeatedConfig).on_table
+@explained_failures()
+def compare(data: Data, target: Label | None = None, **options: Any) -> dict[str, Any]:
+    """Compare models, resampling methods, and default against tuned settings, under repeated cross-validation.
+
+    Nothing is registered. Tuning happens inside each training fold, so no score comes from rows that it saw.
+
+    Parameters
+    ----------
+    data : table or path
+        As for `run`.
+    target : COL
+        The column to predict.
+
+    Returns
+    -------
+    dict
+        "results", best first; corrected paired "tests"; and the path of the "report".
+
+    Examples
+    --------
+    >>> found = tabtrial.compare(frame, "outcome", models=["logistic"], resampling=["none"], trials=2, repeats=1)
+    >>> sorted(row["tuning"] for row in found["results"])
+    ['default', 'tuned']
+    """
     with _study(config.RepeatedConfig, data, options | {"target": target}) as study:
         from tabtrial.workflows import comparison
 
         return comparison.compare(*study)
 
 
-@_explained
-def features(data: Any, target: str | None = None, **options: Any) -> dict[str, Any]:
-    """Each column's own score, the score at each subset size, and odds ratios."""
+@KeywordsOf(config.RepeatedConfig).on_table
+@explained_failures()
+def features(data: Data, target: Label | None = None, **options: Any) -> dict[str, Any]:
+    """Find how few columns will do: each one's own score, the score at each subset size, and odds ratios.
+
+    Parameters
+    ----------
+    data : table or path
+        As for `run`.
+    target : COL
+        The column to predict.
+
+    Returns
+    -------
+    dict
+        "models", with each one's "single" columns, "sizes" and smallest good "subset"; "odds_ratios", or
+        "coefficients" for a number; and the path of the "report".
+
+    Examples
+    --------
+    >>> found = tabtrial.features(frame, "outcome", outer_folds=3, repeats=1)
+    >>> "age" in found["models"]["logistic"]["subset"]
+    True
+    """
     with _study(config.RepeatedConfig, data, options | {"target": target}) as study:
         from tabtrial.workflows import subsets
 
         return subsets.features(*study)
 
 
-@_explained
+@explained_failures()
 def leaderboard(name: str) -> list[dict[str, Any]]:
-    """The latest search's studies, best first."""
+    """Rank the studies of a name's latest search. The search selected on these scores, so they are optimistic.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+
+    Returns
+    -------
+    list of dict
+        One for each study, best first: its "best" trial, that trial's "cv" score, the "default" configuration's, and
+        the counts of "trials", "pruned" and "failed".
+
+    Examples
+    --------
+    >>> tabtrial.leaderboard("patients")[0]["metric"]
+    'log_loss'
+    """
     from tabtrial.workflows import catalogue
 
     return catalogue.leaderboard(name)
 
 
-@_explained
-def export_report(name: str, output: str | os.PathLike[str] | None = None) -> Path:
-    """Write the latest search's report, and its figures and tables as SVG and CSV beside it."""
+@explained_failures()
+def export_report(name: str, output: FilePath | None = None) -> Path:
+    """Write the latest search's report, and its figures and tables as SVG and CSV in a folder beside it.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+    output : path
+        The HTML file to write (default: NAME-report.html).
+
+    Returns
+    -------
+    pathlib.Path
+        The HTML file.
+
+    Examples
+    --------
+    >>> tabtrial.export_report("patients", "paper.html").name
+    'paper.html'
+    """
     from tabtrial.workflows import catalogue
 
     return catalogue.export_report(name, Path(output) if output else None)
 
 
-@_explained
+@explained_failures()
 def versions(name: str) -> dict[str, Any]:
-    """The registered versions, and the history of their aliases."""
+    """List a name's registered versions, and who moved its aliases, when and why.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+
+    Returns
+    -------
+    dict
+        "versions", oldest first, each with its "aliases", "test" score and the gate's "reason"; and "history".
+
+    Examples
+    --------
+    >>> tabtrial.versions("patients")["versions"][0]["version"]
+    1
+    """
     from tabtrial.workflows import catalogue
 
     return catalogue.versions(name)
 
 
-@_explained
+@KeywordsOf(config.PromoteOptions).on_version
+@explained_failures()
 def promote(name: str, version: int, **options: Any) -> dict[str, Any]:
-    """Make a version champion, through the gate unless `force=True`."""
+    """Make a version the champion, if it passes the gate or `force` is given. A running server must be restarted.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+    version : int
+        The version's number.
+
+    Returns
+    -------
+    dict
+        "name", "version", whether it was "promoted", and the "reason".
+
+    Examples
+    --------
+    >>> tabtrial.promote("patients", 2, force=True, reason="reviewed")["promoted"]
+    True
+    """
     from tabtrial.workflows import catalogue
 
     return catalogue.promote(name, version, config.PromoteOptions.parse(options))
 
 
-@_explained
+@explained_failures()
 def rollback(name: str, reason: str | None = None) -> dict[str, Any]:
-    """Return to the previous champion."""
+    """Return to the previous champion. Calling it again goes further back.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+    reason : str
+        Why, for the history.
+
+    Returns
+    -------
+    dict
+        As for `promote`.
+
+    Examples
+    --------
+    >>> tabtrial.rollback("patients", reason="worse on the new ward")["version"]
+    1
+    """
     from tabtrial.workflows import catalogue
 
     return catalogue.rollback(name, reason)

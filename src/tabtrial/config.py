@@ -3,13 +3,34 @@
 import dataclasses
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tabtrial.options import Options, anything, between, names, one_of, option, pairs, switch, text, texts, whole
+from tabtrial.options import (
+    Data,
+    FilePath,
+    Label,
+    Maybe,
+    Names,
+    Option,
+    Options,
+    WithDefault,
+    anything,
+    between,
+    names,
+    one_of,
+    pairs,
+    switch,
+    text,
+    texts,
+    whole,
+)
 from tabtrial.predictor.errors import InputError, redacted
+
+if TYPE_CHECKING:
+    from tabtrial.families.base import Family
 
 BUILTIN = "builtin:"
 
@@ -31,94 +52,128 @@ def _model_name(value: Any) -> str:
     return text(value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ReadOptions(Options):
-    sheet: str | None = option(None, text, "NAME", "the Excel sheet; needed if several hold data")
-    header_row: int | None = option(None, whole(0), "LINE", "the line with the column names; 0 if there is none")
-    separator: str | None = option(None, _separator, "CHAR", "the field separator (default: detected)")
-    encoding: str | None = option(None, text, "NAME", "the text encoding (default: detected)")
-    decimal: str | None = option(None, one_of(".", ","), "MARK", "the decimal mark (default: detected)")
-    date_order: str | None = option(None, one_of("dmy", "mdy", "ymd"), "dmy|mdy|ymd", "how to read 01/02/03")
-    pad_short_rows: bool = option(False, switch, None, "read the absent last cells of a short row as blank")
+    """How to find the table in a file."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class CellOptions(ReadOptions):
-    missing: tuple[str, ...] = option((), texts, "a,b", "more values that mean missing, such as -200")
-    allow: tuple[str, ...] = option(
-        (), texts, "a,b", "columns to accept though they seem leaks, identifiers or recoded"
+    sheet: Maybe[str] = Option(None, text, "NAME", "the Excel sheet; needed if several hold data")
+    header_row: Maybe[int] = Option(None, whole(0), "LINE", "the line with the column names; 0 if there is none")
+    separator: Maybe[str] = Option(None, _separator, "CHAR", "the field separator (default: detected)")
+    encoding: Maybe[str] = Option(None, text, "NAME", "the text encoding (default: detected)")
+    decimal: Maybe[str] = Option(None, one_of(".", ","), "MARK", "the decimal mark (default: detected)")
+    date_order: Maybe[str] = Option(None, one_of("dmy", "mdy", "ymd"), "dmy|mdy|ymd", "how to read 01/02/03")
+    pad_short_rows: WithDefault[bool] = Option(
+        False, switch, None, "read the absent last cells of a short row as blank"
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class TableOptions(CellOptions):
-    zero_is_missing: tuple[str, ...] = option((), texts, "a,b", "columns in which 0 means missing")
-    categories: tuple[str, ...] = option((), texts, "a,b", "columns to read as categories, whatever they hold")
-    keep_case: tuple[str, ...] = option((), texts, "a,b", "columns whose labels differ by case on purpose")
-    target: str | None = option(None, text, "COL", "the column to predict")
-    task: str | None = option(
+@dataclass(kw_only=True)
+class CellOptions(ReadOptions):
+    """How to read cells, in training and in prediction alike."""
+
+    missing: Option[str | float | Sequence[str | float] | None, tuple[str, ...]] = Option(
+        (), texts, "a,b", "more values that mean missing, such as -200"
+    )
+    allow: Names = Option((), texts, "a,b", "columns to accept though they seem leaks, identifiers or recoded")
+
+
+@dataclass
+class _TargetOption(Options):
+    """Apart from the rest, because it alone may be given by position."""
+
+    target: Option[Label | None, str | None] = Option(None, text, "COL", "the column to predict")
+
+
+@dataclass(kw_only=True)
+class TableOptions(CellOptions, _TargetOption):
+    """What each column of a training table is for."""
+
+    zero_is_missing: Names = Option((), texts, "a,b", "columns in which 0 means missing")
+    categories: Names = Option((), texts, "a,b", "columns to read as categories, whatever they hold")
+    keep_case: Names = Option((), texts, "a,b", "columns whose labels differ by case on purpose")
+    task: Maybe[str] = Option(
         None,
         one_of("binary", "multiclass", "regression"),
         "TASK",
         "binary, multiclass or regression (default: inferred)",
     )
-    positive: str | None = option(None, text, "LABEL", "the positive class (default: one like yes, else the rarer)")
-    merge_classes: Mapping[str, tuple[str, ...]] | None = option(
-        None, pairs(_labels), "NEW=a|b", "classes to merge; * stands for all the others"
+    positive: Option[str | float | None, str | None] = Option(
+        None, text, "LABEL", "the positive class (default: one like yes, else the rarer)"
     )
-    drop: tuple[str, ...] = option((), texts, "a,b", "columns to leave out")
-    group: str | None = option(None, text, "COL", "keep each patient or herd on one side of every split")
-    time: str | None = option(None, text, "COL", "train on the past only")
+    merge_classes: Option[
+        str | Mapping[str, str | Sequence[str | float]] | None, Mapping[str, tuple[str, ...]] | None
+    ] = Option(None, pairs(_labels), "NEW=a|b", "classes to merge; * stands for all the others")
+    drop: Names = Option((), texts, "a,b", "columns to leave out")
+    group: Option[Label | None, str | None] = Option(
+        None, text, "COL", "keep each patient or herd on one side of every split"
+    )
+    time: Option[Label | None, str | None] = Option(None, text, "COL", "train on the past only")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class SearchOptions(Options):
-    metric: str | None = option(None, text, "NAME", "what the search optimises (default: log_loss or rmse)")
-    time_limit: float | None = option(None, between(0), "SECONDS", "bounds the whole command (default: by table size)")
-    trials: int | None = option(None, whole(1), "N", "N trials in each study; a seed then repeats exactly")
-    ensemble_trials: int | None = option(None, whole(1), "N", "trials in each ensemble's study (default: --trials)")
-    models: tuple[Any, ...] = option((), names, "a,b", "model families (default: chosen for the table)")
-    ensembles: tuple[str, ...] = option(("blend",), texts, "a,b", "blend (default), gbwoem, voting, stacking, or none")
-    resampling: tuple[str, ...] = option((), texts, "a,b", "resampling methods for the studies to choose among")
-    params: Mapping[str, Any] | None = option(
+    """What a search tries, and for how long."""
+
+    metric: Maybe[str] = Option(None, text, "NAME", "what the search optimises (default: log_loss or rmse)")
+    time_limit: Maybe[float] = Option(None, between(0), "SECONDS", "bounds the whole command (default: by table size)")
+    trials: Maybe[int] = Option(None, whole(1), "N", "N trials in each study; a seed then repeats exactly")
+    ensemble_trials: Maybe[int] = Option(None, whole(1), "N", "trials in each ensemble's study (default: --trials)")
+    models: Option["str | Sequence[str | Family] | None", tuple[Any, ...]] = Option(
+        (), names, "a,b", "model families (default: chosen for the table)"
+    )
+    ensembles: Names = Option(("blend",), texts, "a,b", "blend (default), gbwoem, voting, stacking, or none")
+    resampling: Names = Option((), texts, "a,b", "resampling methods for the studies to choose among")
+    params: Option[str | Mapping[str, Any] | None, Mapping[str, Any] | None] = Option(
         None, pairs(anything), "FAMILY.NAME=VALUE", "hyperparameters to hold fixed"
     )
-    winner: str | None = option(None, text, "STUDY", "register this study's best trial, whatever its rank")
-    folds: int | None = option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
-    min_sensitivity: float | None = option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
-    max_latency_ms: float | None = option(None, between(0), "MS", "bound the model's time for one row")
-    seed: int = option(0, whole(0), "N", "the random seed (default: 0)")
-    jobs: int | None = option(None, whole(1, 1024), "N", "worker processes (default: all cores)")
-    scheduler: str | None = option(None, text, "ADDRESS", "run the trials on this Dask cluster")
+    winner: Maybe[str] = Option(None, text, "STUDY", "register this study's best trial, whatever its rank")
+    folds: Maybe[int] = Option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
+    min_sensitivity: Maybe[float] = Option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
+    max_latency_ms: Maybe[float] = Option(None, between(0), "MS", "bound the model's time for one row")
+    seed: WithDefault[int] = Option(0, whole(0), "N", "the random seed (default: 0)")
+    jobs: Maybe[int] = Option(None, whole(1, 1024), "N", "worker processes (default: all cores)")
+    scheduler: Maybe[str] = Option(None, text, "ADDRESS", "run the trials on this Dask cluster")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class StudyConfig(TableOptions, SearchOptions):
-    name: str | None = option(None, _model_name, "NAME", "names the experiment and model (default: the file's stem)")
-    data_dir: str | None = option(None, text, "DIR", "the folder of a TOML file's data (default: the TOML's own)")
-    source: str | None = option(None, redacted, "TEXT", "where the data comes from, for the record")
-    quiet: bool = option(False, switch, None, "print no progress")
+    """What `run`, `compare` and `features` share."""
+
+    name: Maybe[str] = Option(None, _model_name, "NAME", "names the experiment and model (default: the file's stem)")
+    data_dir: Option[FilePath | None, str | None] = Option(
+        None, text, "DIR", "the folder of a TOML file's data (default: the TOML's own)"
+    )
+    source: Maybe[str] = Option(None, redacted, "TEXT", "where the data comes from, for the record")
+    quiet: WithDefault[bool] = Option(False, switch, None, "print no progress")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RunConfig(StudyConfig):
-    test: Any = option(None, anything, "FILE", "test on this table, and train on all of DATA")
-    test_size: float = option(0.2, between(0, 1), "FRACTION", "the share held out for the test (default: 0.2)")
-    nested: int | None = option(None, whole(2, 20), "K", "estimate by K outer folds, then train on all rows")
-    subgroups: tuple[str, ...] = option((), texts, "a,b", "report performance within each level of these columns")
-    floors: Mapping[str, float] | None = option(None, pairs(float), "METRIC=VALUE", "test scores needed for promotion")
-    require_promotion: bool = option(False, switch, None, "exit 1 if the model does not become champion")
-    resume: bool = option(False, switch, None, "continue or extend the latest search of this name")
+    """The options of `run`."""
+
+    test: Maybe[Data] = Option(None, anything, "FILE", "test on this table, and train on all of DATA")
+    test_size: WithDefault[float] = Option(
+        0.2, between(0, 1), "FRACTION", "the share held out for the test (default: 0.2)"
+    )
+    nested: Maybe[int] = Option(None, whole(2, 20), "K", "estimate by K outer folds, then train on all rows")
+    subgroups: Names = Option((), texts, "a,b", "report performance within each level of these columns")
+    floors: Option[str | Mapping[str, float] | None, Mapping[str, float] | None] = Option(
+        None, pairs(float), "METRIC=VALUE", "test scores needed for promotion"
+    )
+    require_promotion: WithDefault[bool] = Option(False, switch, None, "exit 1 if the model does not become champion")
+    resume: WithDefault[bool] = Option(False, switch, None, "continue or extend the latest search of this name")
 
     def __post_init__(self) -> None:
         if self.nested and (self.test is not None or self.time):
             raise InputError("--nested makes its own test folds at random, so it cannot go with --test or --time.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RepeatedConfig(StudyConfig):
-    outer_folds: int = option(5, whole(2, 20), "K", "folds that score the models (default: 5)")
-    repeats: int = option(2, whole(1, 20), "N", "repeats of the cross-validation (default: 2)")
+    """The options of `compare` and `features`, which repeat a cross-validation."""
+
+    outer_folds: WithDefault[int] = Option(5, whole(2, 20), "K", "folds that score the models (default: 5)")
+    repeats: WithDefault[int] = Option(2, whole(1, 20), "N", "repeats of the cross-validation (default: 2)")
 
     def __post_init__(self) -> None:
         for name in ("time", "time_limit", "winner", "max_latency_ms"):
@@ -128,23 +183,33 @@ class RepeatedConfig(StudyConfig):
                 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class EvaluateOptions(CellOptions):
-    group: str | None = option(None, text, "COL", "resample whole patients or herds for the intervals")
-    subgroups: tuple[str, ...] = option((), texts, "a,b", "report performance within each level of these columns")
+    """The options of `evaluate`."""
+
+    group: Option[Label | None, str | None] = Option(
+        None, text, "COL", "resample whole patients or herds for the intervals"
+    )
+    subgroups: Names = Option((), texts, "a,b", "report performance within each level of these columns")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class PredictOptions(CellOptions):
-    keep: tuple[str, ...] = option((), texts, "a,b", "columns to carry to the output, such as an identifier")
-    explain: bool = option(False, switch, None, "add each row's main SHAP contributions")
+    """The options of `predict`."""
+
+    keep: Names = Option((), texts, "a,b", "columns to carry to the output, such as an identifier")
+    explain: WithDefault[bool] = Option(False, switch, None, "add each row's main SHAP contributions")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class PromoteOptions(EvaluateOptions):
-    force: bool = option(False, switch, None, "skip the gate")
-    reason: str | None = option(None, text, "TEXT", "why, for the history")
-    data: Any = option(None, anything, "FILE", "compare with the champion on these rows, which neither has seen")
+    """The options of `promote`."""
+
+    force: WithDefault[bool] = Option(False, switch, None, "skip the gate")
+    reason: Maybe[str] = Option(None, text, "TEXT", "why, for the history")
+    data: Maybe[Data] = Option(
+        None, anything, "FILE", "compare with the champion on these rows, which neither has seen"
+    )
 
 
 def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -163,10 +228,12 @@ def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any
     folder = Path(given.get("data_dir") or Path(data).parent / str(options.get("data_dir", "")))
     if "test" in options:
         options["test"] = folder / str(options["test"])
-    if not table.startswith(BUILTIN) and not (folder / table).exists():
+    if table.startswith(BUILTIN):
+        return table, options | given
+    if not (folder / table).exists():
         origin = f" It comes from: {options['source']}" if "source" in options else ""
         raise InputError(f"No file {folder / table}. Pass --data-dir with the folder that holds {table}.{origin}")
-    return (table if table.startswith(BUILTIN) else folder / table), options | given
+    return folder / table, options | given
 
 
 def default_name(data: Any) -> str:
@@ -179,12 +246,15 @@ def default_name(data: Any) -> str:
 
 def as_record(config: Options) -> dict[str, Any]:
     """The options that are set, as plain values fit to log. Addresses can hold credentials and are left out."""
-    record = {}
+    record: dict[str, Any] = {}
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
         if value is None or (isinstance(value, tuple) and not value):
             continue
         if field.name in ("scheduler", "test", "data_dir"):
-            value = "given"
-        record[field.name] = [getattr(item, "name", item) for item in value] if isinstance(value, tuple) else value
+            record[field.name] = "given"
+        elif isinstance(value, tuple):
+            record[field.name] = [getattr(item, "name", item) for item in value]
+        else:
+            record[field.name] = value
     return record

@@ -1,5 +1,6 @@
 """Running a command, and turning its outcome into output and an exit code."""
 
+import functools
 import gc
 import io
 import json
@@ -7,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,7 +18,20 @@ from tabtrial.cli.parser import parse
 from tabtrial.predictor.errors import InputError, NotPromotedError, TabtrialError, redacted
 from tabtrial.tracking.environment import explained_failures
 
-IMPORTED_AT = time.monotonic()
+# A time limit bounds the whole command, imports included.
+STARTED = time.monotonic()
+API_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "run": functools.partial(api.run_since, STARTED),
+    "inspect": api.inspect,
+    "evaluate": api.evaluate,
+    "leaderboard": api.leaderboard,
+    "report": api.export_report,
+    "compare": api.compare,
+    "features": api.features,
+    "versions": api.versions,
+    "promote": api.promote,
+    "rollback": api.rollback,
+}
 
 
 def main() -> NoReturn:
@@ -64,8 +79,7 @@ def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> in
         write_csv(api.predict_in_blocks(*arguments, **options), output and Path(output), Path(arguments[1]))
     else:
         try:
-            extra = {"_started": IMPORTED_AT} if command == "run" else {}
-            result = getattr(api, "export_report" if command == "report" else command)(*arguments, **options, **extra)
+            result = API_FUNCTIONS[command](*arguments, **options)
         except NotPromotedError as refusal:
             result, code = refusal.result, _fail(refusal, 1)
         print(_as_json(result) if as_json else _as_text(command, result))

@@ -1,7 +1,6 @@
 """The commands and their flags. Nothing heavy is imported, so that --help answers at once."""
 
 import argparse
-import dataclasses
 from typing import Any, NoReturn
 
 from tabtrial import config
@@ -49,14 +48,16 @@ class Repeatable(argparse.Action):
 
 
 def _add_options(command: argparse.ArgumentParser, options: type[Options]) -> None:
-    reading = {field.name for field in dataclasses.fields(config.ReadOptions)}
-    group = command.add_argument_group("reading the file") if issubclass(options, config.ReadOptions) else command
-    for field in sorted(dataclasses.fields(options), key=lambda field: field.name not in FIRST_OPTIONS):
-        metavar = field.metadata["metavar"]
-        how: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
-        if metavar and (metavar == "a,b" or "=" in metavar):
-            how["action"] = Repeatable
-        (group if field.name in reading else command).add_argument(flag(field.name), help=field.metadata["help"], **how)
+    reading = config.ReadOptions.declared()
+    reading_group = command.add_argument_group("reading the file")
+    for option in sorted(options.declared().values(), key=lambda option: option.name not in FIRST_OPTIONS):
+        group = reading_group if option.name in reading else command
+        if option.metavar is None:
+            group.add_argument(flag(option.name), help=option.help, action="store_true", default=None)
+        elif option.metavar == "a,b" or "=" in option.metavar:
+            group.add_argument(flag(option.name), help=option.help, metavar=option.metavar, action=Repeatable)
+        else:
+            group.add_argument(flag(option.name), help=option.help, metavar=option.metavar)
 
 
 def parse(arguments: list[str]) -> tuple[str, list[str], dict[str, Any]]:
