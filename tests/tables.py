@@ -20,9 +20,10 @@ from tabtrial.data.table import load_table
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
-from tabtrial.workflows.console import Console
-from tabtrial.workflows.fitting import Prepared, fit_model
-from tabtrial.workflows.prediction import predictions
+from tabtrial.report.console import Console
+from tabtrial.training.fitting import fit_model
+from tabtrial.training.preparation import Prepared
+from tabtrial.commands.predict import predictions
 
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"trials": 1, "models": "logistic", "ensembles": "none", "folds": 3, "jobs": 1, "quiet": True}
@@ -53,7 +54,7 @@ def patients(n=300, task="binary", seed=0):
 
 def prepare(frame, rows=None, **options):
     table, config = load_table(frame, RunConfig.parse({"target": "outcome", **QUICK, **options}))
-    return Prepared.of(table, np.arange(len(table.y)) if rows is None else rows, config)
+    return Prepared.of(table, np.arange(len(table.outcomes)) if rows is None else rows, config)
 
 
 def fit(frame, **options):

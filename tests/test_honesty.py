@@ -11,7 +11,7 @@ from tabtrial.data.builtin import synthetic_cattle
 from tabtrial.data.table import load_table
 from tabtrial.evaluation.assessment import CONSTANT, paired_gain
 from tabtrial.evaluation.splits import Splitter
-from tabtrial.families.resampling import RESAMPLINGS, resample
+from tabtrial.families.support.resampling import RESAMPLINGS, resample
 
 
 def table_of(frame, **options):

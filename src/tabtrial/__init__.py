@@ -41,17 +41,17 @@ _MODULE_OF = {
     "ECAPRAFRegressor": "tabtrial.methods.ecapraf",
     "GBWOEMClassifier": "tabtrial.methods.gbwoem",
     "Predictor": "tabtrial.predictor.model",
-    "RunResult": "tabtrial.workflows.result",
+    "RunResult": "tabtrial.commands.result",
     "custom_family": "tabtrial.families.custom",
 }
 
 if TYPE_CHECKING:
+    from tabtrial.commands.result import RunResult
     from tabtrial.estimators import AutoClassifier, AutoRegressor
     from tabtrial.families.custom import custom_family
     from tabtrial.methods.ecapraf import ECAPRAFRegressor
     from tabtrial.methods.gbwoem import GBWOEMClassifier
     from tabtrial.predictor.model import Predictor
-    from tabtrial.workflows.result import RunResult
 
     __version__: str
 else:

@@ -19,8 +19,8 @@ from tabtrial.tracking.environment import explained_failures
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tabtrial.commands.result import RunResult
     from tabtrial.predictor.model import Predictor
-    from tabtrial.workflows.result import RunResult
 
 
 @contextlib.contextmanager
@@ -34,8 +34,8 @@ def _study(kind: type[config.StudyConfig], data: Any, options: dict[str, Any]) -
     parsed = kind.parse(options)
     with contextlib.closing(open_executor(parsed.jobs, parsed.scheduler)) as executor:
         from tabtrial.data.table import check_trainable, load_table
+        from tabtrial.report.console import Console
         from tabtrial.search.plan import check_names
-        from tabtrial.workflows.console import Console
 
         check_names(parsed)
         table, resolved = load_table(data, parsed)
@@ -87,9 +87,9 @@ def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
 def run_since(started: float, data: Data, **options: Any) -> "RunResult":
     """`run`, with its time limit counted from `started` on the monotonic clock."""
     with _study(config.RunConfig, data, options) as (table, resolved, name, executor, console):
-        from tabtrial.workflows import run as workflow
+        from tabtrial.commands import run as command
 
-        result = workflow.run(table, resolved, name, executor, started, console)
+        result = command.run(table, resolved, name, executor, started, console)
     if resolved.require_promotion and not result.promoted:
         raise NotPromotedError(result.verdict, result)
     return result
@@ -114,9 +114,9 @@ def load(model: FilePath) -> "Predictor":
     >>> model.predict(frame).columns.tolist()
     ['prediction', 'probability_ill', 'probability_well']
     """
-    from tabtrial.workflows import prediction
+    from tabtrial.commands import predict as command
 
-    return prediction.load(os.fspath(model))
+    return command.load(os.fspath(model))
 
 
 @KeywordsOf(config.TableOptions).on_table
@@ -143,12 +143,12 @@ def inspect(data: Data, target: Label | None = None, **options: Any) -> dict[str
     >>> found["task"], found["columns"]["age"]["kind"]
     ('binary', 'number')
     """
-    from tabtrial.workflows import inspection
+    from tabtrial.commands import inspect as command
 
     table, merged = config.expand_toml(data, options | {"target": target})
     # A TOML file may hold any of the options of `run`.
     kind = config.TableOptions if table is data else config.RunConfig
-    return inspection.inspect(table, kind.parse(merged))
+    return command.inspect(table, kind.parse(merged))
 
 
 @KeywordsOf(config.PredictOptions).on_rows
@@ -200,11 +200,11 @@ def predict_in_blocks(model: FilePath, data: Data, **options: Any) -> "Iterator[
     >>> sum(len(block) for block in tabtrial.predict_in_blocks("patients", "patients.csv"))
     500
     """
-    from tabtrial.workflows import prediction
-    from tabtrial.workflows.console import Console
+    from tabtrial.commands import predict as command
+    from tabtrial.report.console import Console
 
     parsed = config.PredictOptions.parse(options)
-    return prediction.predictions(load(model), data, parsed, Console(quiet=False))
+    return command.predictions(load(model), data, parsed, Console(quiet=False))
 
 
 @KeywordsOf(config.EvaluateOptions).on_rows
@@ -231,9 +231,9 @@ def evaluate(model: FilePath, data: Data, **options: Any) -> dict[str, Any]:
     >>> found["rows"], found["drifted"]
     (200, [])
     """
-    from tabtrial.workflows import external
+    from tabtrial.commands import evaluate as command
 
-    return external.evaluate(os.fspath(model), data, config.EvaluateOptions.parse(options))
+    return command.evaluate(os.fspath(model), data, config.EvaluateOptions.parse(options))
 
 
 @KeywordsOf(config.RepeatedConfig).on_table
@@ -262,9 +262,9 @@ def compare(data: Data, target: Label | None = None, **options: Any) -> dict[str
     ['default', 'tuned']
     """
     with _study(config.RepeatedConfig, data, options | {"target": target}) as study:
-        from tabtrial.workflows import comparison
+        from tabtrial.commands import compare as command
 
-        return comparison.compare(*study)
+        return command.compare(*study)
 
 
 @KeywordsOf(config.RepeatedConfig).on_table
@@ -292,9 +292,9 @@ def features(data: Data, target: Label | None = None, **options: Any) -> dict[st
     True
     """
     with _study(config.RepeatedConfig, data, options | {"target": target}) as study:
-        from tabtrial.workflows import subsets
+        from tabtrial.commands import features as command
 
-        return subsets.features(*study)
+        return command.features(*study)
 
 
 @explained_failures()
@@ -317,7 +317,7 @@ def leaderboard(name: str) -> list[dict[str, Any]]:
     >>> tabtrial.leaderboard("patients")[0]["metric"]
     'log_loss'
     """
-    from tabtrial.workflows import catalogue
+    from tabtrial.commands import catalogue
 
     return catalogue.leaderboard(name)
 
@@ -343,7 +343,7 @@ def export_report(name: str, output: FilePath | None = None) -> Path:
     >>> tabtrial.export_report("patients", "paper.html").name
     'paper.html'
     """
-    from tabtrial.workflows import catalogue
+    from tabtrial.commands import catalogue
 
     return catalogue.export_report(name, Path(output) if output else None)
 
@@ -367,7 +367,7 @@ def versions(name: str) -> dict[str, Any]:
     >>> tabtrial.versions("patients")["versions"][0]["version"]
     1
     """
-    from tabtrial.workflows import catalogue
+    from tabtrial.commands import catalogue
 
     return catalogue.versions(name)
 
@@ -394,9 +394,9 @@ def promote(name: str, version: int, **options: Any) -> dict[str, Any]:
     >>> tabtrial.promote("patients", 2, force=True, reason="reviewed")["promoted"]
     True
     """
-    from tabtrial.workflows import catalogue
+    from tabtrial.registry import promotion
 
-    return catalogue.promote(name, version, config.PromoteOptions.parse(options))
+    return promotion.promote(name, version, config.PromoteOptions.parse(options))
 
 
 @explained_failures()
@@ -420,6 +420,6 @@ def rollback(name: str, reason: str | None = None) -> dict[str, Any]:
     >>> tabtrial.rollback("patients", reason="worse on the new ward")["version"]
     1
     """
-    from tabtrial.workflows import catalogue
+    from tabtrial.registry import promotion
 
-    return catalogue.rollback(name, reason)
+    return promotion.rollback(name, reason)

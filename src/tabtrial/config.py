@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from tabtrial.options import (
     pairs,
     switch,
     text,
+    text_or_callable,
     texts,
     whole,
 )
@@ -114,7 +115,12 @@ class TableOptions(CellOptions, _TargetOption):
 class SearchOptions(Options):
     """What a search tries, and for how long."""
 
-    metric: Maybe[str] = Option(None, text, "NAME", "what the search optimises (default: log_loss or rmse)")
+    metric: Maybe[str | Callable[..., float]] = Option(
+        None,
+        text_or_callable,
+        "NAME",
+        "what the search optimises: a name, or a scikit-learn scorer as module:name (default: log_loss or rmse)",
+    )
     time_limit: Maybe[float] = Option(None, between(0), "SECONDS", "bounds the whole command (default: by table size)")
     trials: Maybe[int] = Option(None, whole(1), "N", "N trials in each study; a seed then repeats exactly")
     ensemble_trials: Maybe[int] = Option(None, whole(1), "N", "trials in each ensemble's study (default: --trials)")
@@ -253,6 +259,9 @@ def as_record(config: Options) -> dict[str, Any]:
             continue
         if field.name in ("scheduler", "test", "data_dir"):
             record[field.name] = "given"
+        elif callable(value):
+            # A function's repr holds its address, which differs in every process; a scorer's does not.
+            record[field.name] = getattr(value, "__qualname__", None) or repr(value)
         elif isinstance(value, tuple):
             record[field.name] = [getattr(item, "name", item) for item in value]
         else:

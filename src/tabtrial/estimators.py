@@ -5,6 +5,7 @@ import dataclasses
 import math
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,41 +15,82 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from tabtrial.config import StudyConfig
 from tabtrial.data.reading import read_table
-from tabtrial.data.table import understand
+from tabtrial.data.table import Table, interpret
+from tabtrial.families.base import Family
 from tabtrial.predictor.frames import as_pandas
-from tabtrial.predictor.model import decide
+from tabtrial.predictor.target import TaskName, decide
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor, open_executor
 from tabtrial.search.plan import default_time_limit
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import leaderboard
-from tabtrial.workflows.fitting import Prepared, fit_model
+from tabtrial.training.fitting import fit_model
+from tabtrial.training.preparation import Prepared
 
-_TARGET = "(target)"
+# The names under which `y` and `groups` join the table.
+TARGET_COLUMN = "(target)"
+GROUP_COLUMN = "(group)"
+FEWEST_SAMPLES = 5
+
+_SHARED_DOCSTRING = """
+
+    Unlike `tabtrial.run`, it learns from every column that varies, tracks nothing, and holds out no test rows: score
+    it with cross-validation, as any estimator.
+
+    Parameters
+    ----------
+    time_limit : float
+        Seconds for the search (default: by table size).
+    trials : int
+        Trials in each study, in place of a time limit. A seed then repeats exactly.
+    models : list
+        Model families, by name or from `custom_family` (default: chosen for the table).
+    ensembles : list of str
+        "blend" (the default), "gbwoem", "voting", "stacking", or "none".
+    resampling : list of str
+        Resampling methods for the studies to choose among.
+    metric : str or scorer
+        What the search optimises (default: log_loss or rmse).
+    folds : int
+        Cross-validation folds (default: by table size).
+    jobs : int or None
+        Worker processes. With 1 the trials run in this process, and None takes all cores.
+    seed : int
+        The random seed.
+
+    Attributes
+    ----------
+    predictor_ : Predictor
+        The fitted model.
+    weights_ : dict
+        The weight of each trial in it.
+    leaderboard_ : list of dict
+        The studies, best first.
+    ignored_ : dict
+        The columns that were left out, with the reasons.
+
+    Examples
+    --------
+    >>> estimator = tabtrial.{name}(trials=1, models=["logistic"])
+    >>> estimator.fit(frame[["marker", "ward"]], {y}, groups=frame.index // 5).n_features_in_
+    2
+    """
 
 
 class _AutoEstimator(BaseEstimator):
-    """The parameters are those of `tabtrial.run`. With `jobs=1` the trials run in this process.
-
-    `X` is an array, a SciPy sparse matrix, or a pandas, polars or Arrow table. As in scikit-learn, every column is
-    a feature, even one that `run` would take for an identifier; `ignored_` lists only the constant and empty ones.
-
-    Fitting sets `predictor_`, `weights_` and `leaderboard_`.
-    """
-
     def __init__(
         self,
         *,
         time_limit: float | None = None,
         trials: int | None = None,
-        models: Any = None,
-        ensembles: Any = None,
-        resampling: Any = None,
-        metric: str | None = None,
+        models: str | Sequence[str | Family] | None = None,
+        ensembles: str | Sequence[str] | None = None,
+        resampling: str | Sequence[str] | None = None,
+        metric: str | Callable[..., float] | None = None,
         folds: int | None = None,
         jobs: int | None = 1,
         seed: int = 0,
@@ -64,37 +106,41 @@ class _AutoEstimator(BaseEstimator):
         self.seed = seed
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        if (frame := as_pandas(X)) is not None:
+        frame = as_pandas(X)
+        if frame is None:
+            cells = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan")
+            frame = pd.DataFrame(cells.toarray() if issparse(cells) else cells)
+        else:
             # The index is no feature, and may repeat.
-            X = frame.reset_index(drop=True)
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return X if hasattr(self, "feature_names_in_") else X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan")
-        X = X.toarray() if issparse(X) else X
-        return pd.DataFrame(X, columns=getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])]))
+            frame = frame.reset_index(drop=True)
+            validate_data(self, frame, reset=reset, skip_check_array=True)
+        numbered = [f"x{position}" for position in range(frame.shape[1])]
+        return frame.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
 
-    def _search(self, X: Any, y: np.ndarray, task: str) -> Self:
-        started, frame = time.monotonic(), self._frame(X, reset=True)
-        check_consistent_length(frame, y)
-        if len(y) < 5:
-            raise ValueError(f"A search needs at least 5 samples, but got n_samples={len(y)}.")
-        config = StudyConfig.parse(self.get_params() | {"target": _TARGET, "task": task})
-        raw = read_table(frame.assign(**{_TARGET: y}), config)
-        table = understand(raw, dataclasses.replace(config, allow=tuple(raw.frame.columns)))
-        table.features = table.features or list(table.columns)
-        self.ignored_ = {name: reason for name, reason in table.ignored.items() if name not in table.features}
+    def _search(self, X: Any, y: np.ndarray, groups: Any, task: TaskName) -> Self:
+        started = time.monotonic()
+        frame = self._frame(X, reset=True)
+        check_consistent_length(frame, y, groups)
+        if len(y) < FEWEST_SAMPLES:
+            raise ValueError(f"A search needs at least {FEWEST_SAMPLES} samples, but got n_samples={len(y)}.")
+        group = None if groups is None else GROUP_COLUMN
+        config = StudyConfig(**self.get_params(deep=False), target=TARGET_COLUMN, task=task, group=group)
+        table = _table(frame, y, groups, config)
         prepared = Prepared.of(table, np.arange(len(y)), config)
         limit = config.time_limit or (math.inf if config.trials else default_time_limit(*frame.shape))
         executor = InlineExecutor() if config.jobs == 1 else open_executor(config.jobs, None)
         with tempfile.TemporaryDirectory() as scratch, contextlib.closing(executor):
             model = fit_model(prepared, executor, Cache(Path(scratch)), Budget(started + limit))
-        self.predictor_, self.weights_ = model.predictor, model.winner.weights
+        used = {*table.features, GROUP_COLUMN}
+        self.ignored_ = {name: reason for name, reason in table.ignored.items() if name not in used}
+        self.predictor_ = model.predictor
+        self.weights_ = model.winner.weights
         self.leaderboard_ = leaderboard(model.winner, prepared.plan.metric)
         return self
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "predictor_")
-        return self.predictor_.outputs(self.predictor_.schema.read(self._frame(X, reset=False)))
+        return self.predictor_.outputs(self.predictor_.read(self._frame(X, reset=False)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -104,30 +150,45 @@ class _AutoEstimator(BaseEstimator):
         return tags
 
 
-class AutoClassifier(ClassifierMixin, _AutoEstimator):
-    __doc__ = _AutoEstimator.__doc__
+def _table(frame: pd.DataFrame, y: np.ndarray, groups: Any, config: StudyConfig) -> Table:
+    """Every column is allowed, and if none varies all are kept: scikit-learn expects a fit to succeed."""
+    added = {TARGET_COLUMN: y}
+    if groups is not None:
+        added[GROUP_COLUMN] = column_or_1d(groups)
+    raw = read_table(frame.assign(**added), config)
+    table = interpret(raw, dataclasses.replace(config, allow=tuple(raw.frame.columns)))
+    return dataclasses.replace(table, features=table.features or [name for name in table.columns if name not in added])
 
-    def fit(self, X: Any, y: Any) -> Self:
+
+class AutoClassifier(ClassifierMixin, _AutoEstimator):
+    __doc__ = "Tune and blend classifiers." + _SHARED_DOCSTRING.format(name="AutoClassifier", y="frame.outcome")
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold."""
         y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class.")
-        return self._search(X, codes, "multiclass")
+        return self._search(X, codes, groups, "multiclass")
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """One row of calibrated probabilities for each row of `X`, in the order of `classes_`."""
         return self._outputs(X).T
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's label, under the decision rule that was tuned for the metric."""
         codes = decide(self._outputs(X), self.predictor_.class_weights)
         return np.asarray(self.classes_[codes])
 
 
 class AutoRegressor(RegressorMixin, _AutoEstimator):
-    __doc__ = _AutoEstimator.__doc__
+    __doc__ = "Tune and blend regressors." + _SHARED_DOCSTRING.format(name="AutoRegressor", y="frame.age")
 
-    def fit(self, X: Any, y: Any) -> Self:
-        return self._search(X, validate_data(self, y=y, y_numeric=True).astype(float), "regression")
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold."""
+        return self._search(X, validate_data(self, y=y, y_numeric=True).astype(float), groups, "regression")
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's number."""
         return np.asarray(self._outputs(X)[0])

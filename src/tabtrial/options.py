@@ -1,8 +1,10 @@
 """Typed options. One declaration gives a flag, a TOML key, and a Python keyword with its type and its help."""
 
 import dataclasses
+import importlib
 import math
 import os
+import sys
 import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -101,6 +103,22 @@ def text(value: Any) -> str:
 def anything(value: Any) -> Any:
     """For options that are checked where they are used."""
     return value
+
+
+def text_or_callable(value: Any) -> Any:
+    """A name, or the function or object that it would stand for."""
+    return value if callable(value) else text(value)
+
+
+def imported(reference: str, what: str) -> Any:
+    """The object that `module:name` stands for. The module may lie in the working folder."""
+    module, _, name = reference.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot load the {what} {reference!r}: {error}.") from None
 
 
 def switch(value: Any) -> bool:

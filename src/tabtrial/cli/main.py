@@ -84,7 +84,7 @@ def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> in
             result, code = refusal.result, _fail(refusal, 1)
         print(_as_json(result) if as_json else _as_text(command, result))
         if command in ("promote", "rollback"):
-            from tabtrial.workflows.gate import restart_notice
+            from tabtrial.registry.gate import restart_notice
 
             code = int(not result["promoted"])
             print(restart_notice(result["name"]) * result["promoted"], file=sys.stderr)
@@ -99,8 +99,8 @@ def _as_json(result: Any) -> str:
 
 def _as_text(command: str, result: Any) -> str:
     from tabtrial.cli import printing
-    from tabtrial.workflows.console import printable
-    from tabtrial.workflows.result import leaderboard_text
+    from tabtrial.commands.result import leaderboard_text
+    from tabtrial.report.console import printable
 
     writers: dict[str, Any] = {
         "run": repr,

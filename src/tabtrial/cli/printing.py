@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from tabtrial.commands.result import scores_frame, text_table
 from tabtrial.report.document import Grid, Text, shown
-from tabtrial.workflows.result import scores_frame, text_table
 
 
 def inspection(found: dict[str, Any]) -> str:
@@ -53,7 +53,7 @@ def evaluation(found: dict[str, Any]) -> str:
 
 
 def comparison(found: dict[str, Any]) -> str:
-    from tabtrial.workflows.comparison import results_frame
+    from tabtrial.commands.compare import results_frame
 
     return (
         f"Means over {found['folds']} folds that the tuning never saw, with 95% intervals\n"
@@ -64,7 +64,7 @@ def comparison(found: dict[str, Any]) -> str:
 
 
 def features(found: dict[str, Any]) -> str:
-    from tabtrial.workflows.subsets import features_document
+    from tabtrial.commands.features import features_document
 
     parts = []
     for heading, blocks in features_document(found, []).sections.items():

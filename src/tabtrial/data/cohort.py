@@ -7,29 +7,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import CellOptions, TableOptions
+from tabtrial.config import CellOptions, EvaluateOptions, TableOptions
 from tabtrial.data.conventions import Conventions
+from tabtrial.data.copies import record_ids
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
 from tabtrial.data.reading import read_table
-from tabtrial.data.subjects import subjects_by_name
+from tabtrial.data.subjects import joined, subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
-from tabtrial.predictor.model import Target
+from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.surprises import Surprises
+from tabtrial.predictor.target import Target
+from tabtrial.tasks import task_of
+from tabtrial.tasks.outcomes import Outcomes
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cohort:
     """Rows to score. `values` is what `Schema.read` gives; `frame` holds the subgroup columns."""
 
     values: np.ndarray
-    y: np.ndarray
-    units: np.ndarray
-    subjects: np.ndarray
+    outcomes: Outcomes
     frame: pd.DataFrame
     findings: list[Finding]
     # The same rows as they were given, the schema adapted to their conventions, and what else is known of those.
@@ -56,12 +58,26 @@ class Cohort:
         return dataclasses.replace(
             self,
             values=self.values[rows],
-            y=self.y[rows],
-            units=self.units[rows],
-            subjects=self.subjects[rows],
+            outcomes=self.outcomes[rows],
             frame=self.frame.iloc[rows],
             raw=self.raw.iloc[rows],
         )
+
+    def without(self, marked: np.ndarray, why: Finding) -> "Cohort":
+        """The cohort less the marked rows, with a finding that says so."""
+        return dataclasses.replace(self.subset(~marked), findings=[*self.findings, why])
+
+
+def read_further_rows(data: Any, options: EvaluateOptions, predictor: Predictor, usual_group: str | None) -> Cohort:
+    """Rows on which to judge a registered model. Where they have no groups, copies are linked in their place."""
+    schema = predictor.schema
+    cohort = read_cohort(data, options, schema, predictor.target, options.group, options.subgroups, usual_group)
+    outcomes = cohort.outcomes
+    if len(np.unique(outcomes.units)) < len(outcomes):
+        return cohort
+    records = record_ids(pd.DataFrame(cohort.values), outcomes)
+    linked = dataclasses.replace(outcomes, units=records, subjects=joined(outcomes.subjects, records))
+    return dataclasses.replace(cohort, outcomes=linked)
 
 
 def read_cohort(
@@ -83,7 +99,7 @@ def read_cohort(
     if n_absent := int(np.isnan(y).sum()):
         findings.append(Finding("no_target", f"Left out {counted(n_absent, 'test row')} without a target.", "warning"))
     rows = raw.frame[~np.isnan(y)]
-    y = y[~np.isnan(y)].astype(int if target.classes else float)
+    y = y[~np.isnan(y)]
     if len(rows) < 2:
         raise InputError(f"Fewer than two of the rows to score have a value for {target.name!r}.")
 
@@ -103,4 +119,5 @@ def read_cohort(
         groups = parse_column(rows[group], conventions, raw.declared, is_category=True).values
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     frame = pd.DataFrame(parsed, rows.index)
-    return Cohort(reading.values, y, units, subjects_by_name(rows, group), frame, findings, rows, reading.schema, hints)
+    outcomes = Outcomes.of(task_of(target), y, units, subjects_by_name(rows, group))
+    return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints)

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import gammainc, pdtr
 
 from tabtrial.data.chance import MOST_COARSE_LEVELS, expected_equals
+from tabtrial.tasks.outcomes import Outcomes
 
 # A table without copies is said to have some about this rarely.
 FALSE_ALARM_RATE = 1e-3
@@ -16,10 +17,12 @@ CHANCE_MARGIN = 3.0
 UPSAMPLED_SINGLES = 0.2
 
 
-def record_ids(features: pd.DataFrame, y: np.ndarray | None = None, groups: np.ndarray | None = None) -> np.ndarray:
+def record_ids(
+    features: pd.DataFrame, outcomes: Outcomes | None = None, groups: np.ndarray | None = None
+) -> np.ndarray:
     """For each row, the position of the first copy of its record: its own, if it has none.
 
-    With `y`, an upsampled class is recognised even where the columns are too coarse to prove each copy.
+    With `outcomes`, an upsampled class is recognised even where the columns are too coarse to prove each copy.
     With `groups`, equal rows of different groups need proof of their own, so that one patient's unchanged visits
     never tie that patient to another.
     """
@@ -27,14 +30,14 @@ def record_ids(features: pd.DataFrame, y: np.ndarray | None = None, groups: np.n
     patterns = pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())[0]
     if not len(own) or patterns.max() == own[-1]:
         return own
-    records = np.where(_are_copies(features, patterns, y), first_rows(patterns), own)
+    records = np.where(_are_copies(features, patterns, outcomes), first_rows(patterns), own)
     if groups is None or (records == own).all():
         return records
     first_in_group = first_rows(patterns * (len(own) + 1) + groups + 1)
     records = np.where(np.bincount(records)[records] > 1, first_in_group, own)
     kept = np.flatnonzero(records == own)
     across = own.copy()
-    across[kept] = kept[record_ids(features.iloc[kept], None if y is None else y[kept])]
+    across[kept] = kept[record_ids(features.iloc[kept], None if outcomes is None else outcomes[kept])]
     return across[records]
 
 
@@ -53,7 +56,7 @@ def first_rows(keys: np.ndarray) -> np.ndarray:
     return np.asarray(first[inverse])
 
 
-def _are_copies(features: pd.DataFrame, patterns: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+def _are_copies(features: pd.DataFrame, patterns: np.ndarray, outcomes: Outcomes | None) -> np.ndarray:
     """Marks the rows whose pattern of values is one record. `patterns` numbers the distinct rows."""
     _, first, counts = np.unique(patterns, return_index=True, return_counts=True)
     distinct = features.iloc[first]
@@ -61,12 +64,14 @@ def _are_copies(features: pd.DataFrame, patterns: np.ndarray, y: np.ndarray | No
     is_copied = _beyond_chance(counts, CHANCE_MARGIN * expected)
     if _fills_its_grid(distinct):
         return np.asarray(is_copied[patterns])
-    outcomes = np.zeros(len(patterns), int) if y is None else pd.factorize(y)[0]
-    classes = outcomes if y is not None and y.dtype.kind == "i" else np.zeros_like(outcomes)
+    values = classes = np.zeros(len(patterns), int)
+    if outcomes is not None:
+        values = pd.factorize(outcomes.values)[0]
+        classes = pd.factorize(outcomes.task.class_codes(outcomes))[0]
     for label in range(classes.max() + 1):
         rows = classes == label
         held = patterns[rows]
-        repeats = np.unique(held * len(patterns) + outcomes[rows], return_counts=True)[1]
+        repeats = np.unique(held * len(patterns) + values[rows], return_counts=True)[1]
         in_class = np.bincount(held, minlength=len(counts))
         if _are_multiples(repeats) or _lacks_single_rows(in_class, counts - in_class, expected):
             is_copied = is_copied | (in_class > 1)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each, subjects_per_code
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.schema import Schema
+from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each, subjects_per_code
 
 # One column's entry in a model's reference.json. Older models have only "edges" and "counts".
 Reference = dict[str, Any]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.fences import fences_around
-from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_WORD_SUBJECTS, subjects_per_code
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, value_alias
 from tabtrial.predictor.schema import Schema
+from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_WORD_SUBJECTS, subjects_per_code
 
 MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
 
@@ -19,7 +19,7 @@ MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
 def fit_schema(table: Table, rows: np.ndarray) -> Schema:
     fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
     columns = [table.columns[name] for name in table.features]
-    subjects = table.subjects[rows]
+    subjects = table.outcomes.subjects[rows]
     return Schema([fitters[each.kind](each, table.cleaned[each.name].values[rows], subjects) for each in columns])
 
 

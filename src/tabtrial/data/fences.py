@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from tabtrial.data.privacy import FEWEST_SUMMARISED_SUBJECTS
+from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS
 
 # How many spans of the usual range a fence may stand beyond it. The first that holds every training value is taken,
 # so that a long tail raises no alarm; the steps are coarse, so that they say next to nothing about its end.

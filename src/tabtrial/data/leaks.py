@@ -8,11 +8,16 @@ import pandas as pd
 from tabtrial.data.findings import Finding
 from tabtrial.data.table import Table
 from tabtrial.predictor.cells import spelling, words
+from tabtrial.tasks.base import Task
 
-# The share of a constant prediction's errors that one column must remove to count as a leak.
-# Real markers stay below: TSH removes about 0.75 of them for hypothyroidism.
-LEAK_IN_LEVELS, LEAK_IN_MEASUREMENTS, LEAK_IN_REGRESSION = 0.90, 0.95, 0.98
-MOST_ROWS, FEWEST_ERRORS, NEIGHBOURS, MOST_WORDS = 5000, 5, 3, 100
+# So many rows show a leak as well as all would.
+MOST_ROWS = 5000
+# A measurement's guess is the mean outcome of so many rows on each side of it.
+NEIGHBOURS = 3
+# From this share of errors removed by neighbours, a measurement is a suspect.
+SUSPECT_SHARE = 0.6
+# So many of a text's commonest words are each tried as a column.
+MOST_WORDS = 100
 # Being blank, or being filled in, gives a class away if it holds for this share of the class and so few other rows.
 TELLING_IN_CLASS = 0.75
 TELLING_ELSEWHERE = 0.1
@@ -22,7 +27,7 @@ FEWEST_TELLING_ROWS = 10
 
 def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None = None) -> list[Finding]:
     """A finding for each feature that gives the target away in these rows, by its values or by being blank."""
-    rows = np.arange(len(table.y)) if rows is None else rows
+    rows = np.arange(len(table.outcomes)) if rows is None else rows
     names = [name for name in table.features if name not in allowed]
     findings = _leaking_values(table, names, rows)
     named = {finding.column for finding in findings}
@@ -37,12 +42,7 @@ def _advice(name: str) -> str:
 
 def _leaking_blanks(table: Table, names: list[str], rows: np.ndarray) -> list[Finding]:
     """All rows are counted, since a sample would hold too few of a rare outcome. A number's tails act as classes."""
-    y = table.y[rows]
-    labels = [f"the rows of class {label!r}" for label in table.target.classes]
-    if not labels:
-        low, high = np.quantile(y, [0.1, 0.9])
-        y = (y >= low).astype(int) + (y > high)
-        labels = [f"the rows with {which} outcomes" for which in ("the lowest", "middling", "the highest")]
+    y, labels = table.outcomes.task.bands(table.outcomes[rows])
     sizes = np.bincount(y, minlength=len(labels))
     is_judged = np.minimum(sizes, len(y) - sizes) >= FEWEST_TELLING_ROWS
     findings = []
@@ -67,25 +67,21 @@ def _leaking_blanks(table: Table, names: list[str], rows: np.ndarray) -> list[Fi
 
 
 def _leaking_values(table: Table, names: list[str], rows: np.ndarray) -> list[Finding]:
+    task = table.outcomes.task
     rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
-    y, is_regression = table.y[rows], not table.target.classes
-    if (y != y[0]).sum() == 0 or (not is_regression and len(y) - np.bincount(y).max() < FEWEST_ERRORS):
+    truth = task.guessable(table.outcomes[rows])
+    if truth is None:
         return []
-    # In standard units, no target is too large or too far from zero for sums of squares.
-    y = (y - y.mean()) / y.std() if is_regression else y
-    outcomes = y[:, None] if is_regression else np.eye(y.max() + 1, dtype=np.float32)[y]
     findings = []
     for name in names:
         values = table.cleaned[name].values[rows]
         parts = [values.codes if isinstance(values, pd.Categorical) else values]
-        parts += _word_indicators(values) if table.columns[name].kind == "text" else []
-        share, limit = max(_errors_removed(part, y, outcomes, is_regression) for part in parts)
-        if share >= (LEAK_IN_REGRESSION if is_regression else limit):
-            message = (
-                f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error. "
-                + _advice(name)
-            )
-            findings.append(Finding("leak", message, "blocks_promotion", str(name)))
+        if table.columns[name].kind == "text":
+            parts += _word_indicators(values)
+        share, limit = max(_errors_removed(task, truth, part) for part in parts)
+        if share >= limit:
+            message = f"{name!r} alone gives the target away: it removes {share:.0%} of a constant guess's error."
+            findings.append(Finding("leak", f"{message} {_advice(name)}", "blocks_promotion", str(name)))
     return findings
 
 
@@ -95,36 +91,34 @@ def _word_indicators(texts: pd.Categorical) -> list[np.ndarray]:
     return [np.array([word in found for found in each]) for word, _ in common]
 
 
-def _errors_removed(
-    values: np.ndarray, y: np.ndarray, outcomes: np.ndarray, is_regression: bool
-) -> tuple[float, float]:
-    def removed(guess: np.ndarray) -> float:
-        if is_regression:
-            return float(1 - np.mean((guess[:, 0] - y) ** 2) / y.var())
-        return float(1 - (guess.argmax(axis=1) != y).sum() / (len(y) - np.bincount(y).max()))
-
+def _errors_removed(task: Task, truth: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """The share of a constant guess's errors that a column removes, and the share from which it is a leak."""
     order = values.argsort(kind="stable")
     ordered = values[order]
-    n_levels = 1 + np.count_nonzero((ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1]))
-    if values.dtype.kind != "f" or n_levels <= max(outcomes.shape[1] + 2, min(10, len(y) // 10)):
-        # Each row is guessed from the other rows of its level.
-        codes = np.unique(values, return_inverse=True)[1]
-        sums = np.column_stack([np.bincount(codes, outcome) for outcome in outcomes.T])
-        others = np.bincount(codes)[codes, None] - 1
-        return removed((sums[codes] - outcomes + 1e-6 * outcomes.mean(axis=0)) / (others + 1e-6)), LEAK_IN_LEVELS
-    running = np.concatenate([np.zeros_like(outcomes[:1]), outcomes[order].cumsum(axis=0)])
-    rank = order.argsort()
-    low, high = np.maximum(rank - NEIGHBOURS, 0), np.minimum(rank + NEIGHBOURS + 1, len(y))
-    share = removed((running[high] - running[low] - outcomes) / (high - low - 1)[:, None])
-    if share < 0.6:
-        return share, LEAK_IN_MEASUREMENTS
+    # Blanks sort last, and count as one level.
+    n_levels = 1 + np.count_nonzero((ordered[1:] != ordered[:-1]) & ~pd.isna(ordered[:-1]))
+    few = max(truth.shape[1] + 2, min(10, len(truth) // 10))
+    if values.dtype.kind != "f" or n_levels <= few:
+        return task.errors_removed(truth, _guesses_by_level(truth, values)), task.leak_share(has_few_levels=True)
+    share = task.errors_removed(truth, _guesses_by_neighbours(truth, order))
     # Neighbours blur the edges of a clean rule, so a suspect gets an exact look.
-    if is_regression:
-        pair = pd.DataFrame({"column": values, "y": y}).dropna()
-        line = max(pair.corr(method).iloc[0, 1] ** 2 for method in ("pearson", "spearman")) if len(pair) > 2 else 0.0
-        return max(share, line * len(pair) / len(y)), LEAK_IN_MEASUREMENTS
-    from sklearn.tree import DecisionTreeClassifier
+    if share >= SUSPECT_SHARE:
+        share = max(share, task.errors_removed_by_rule(truth, values))
+    return share, task.leak_share(has_few_levels=False)
 
-    ranks = pd.Series(values).rank(method="dense").fillna(0).to_numpy()[:, None]
-    tree = DecisionTreeClassifier(max_leaf_nodes=outcomes.shape[1], random_state=0).fit(ranks, y)
-    return max(share, removed(np.eye(outcomes.shape[1])[tree.predict(ranks)])), LEAK_IN_MEASUREMENTS
+
+def _guesses_by_level(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each row is guessed from the other rows of its level, or from all rows if it is alone in it."""
+    codes = np.unique(values, return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(codes, column) for column in truth.T])
+    n_others = np.bincount(codes)[codes, None] - 1
+    return np.asarray((sums[codes] - truth + 1e-6 * truth.mean(axis=0)) / (n_others + 1e-6))
+
+
+def _guesses_by_neighbours(truth: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Each row is guessed from the rows beside it in this order."""
+    running = np.concatenate([np.zeros_like(truth[:1]), truth[order].cumsum(axis=0)])
+    rank = order.argsort()
+    start = np.maximum(rank - NEIGHBOURS, 0)
+    end = np.minimum(rank + NEIGHBOURS + 1, len(truth))
+    return np.asarray((running[end] - running[start] - truth) / (end - start - 1)[:, None])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.encoding import MOST_READABLE_LEVELS
-from tabtrial.data.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, are_enough
 from tabtrial.data.table import Table
+from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, are_enough
 
 # Quartiles of this many rows are exact enough.
 MOST_SAMPLED_ROWS = 50_000
@@ -38,11 +38,15 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
 
     A level or an outcome of too few subjects is left out, and so is what would give it away by subtraction.
     """
-    subjects = table.subjects
-    parts = {"All": np.ones(len(table.y), bool)}
-    if 0 < len(table.target.classes) <= MOST_SHOWN_CLASSES:
-        for code in sorted(_shown_codes(table.y, subjects, FEWEST_SUMMARISED_SUBJECTS)):
-            parts[f"{table.target.name} = {table.target.classes[code]}"] = table.y == code
+    outcomes = table.outcomes
+    subjects = outcomes.subjects
+    parts = {"All": np.ones(len(outcomes), bool)}
+    if len(table.target.classes) <= MOST_SHOWN_CLASSES:
+        classes = outcomes.task.class_codes(outcomes)
+        described = _shown_codes(classes, subjects, FEWEST_SUMMARISED_SUBJECTS)
+        for code, label in enumerate(table.target.classes):
+            if code in described:
+                parts[f"{table.target.name} = {label}"] = classes == code
     lines = [["Rows", "", *(f"{rows.sum():,}" for rows in parts.values()), ""]]
     for name in names:
         values = table.frame[name]

@@ -12,6 +12,7 @@ from tabtrial.data.identifiers import identifier_kind, names_a_subject
 from tabtrial.data.kinds import Parsed
 from tabtrial.data.subjects import find_subjects, joined, key_codes, renaming_columns
 from tabtrial.predictor.errors import InputError, listed
+from tabtrial.tasks.outcomes import Outcomes
 
 ROW_NUMBER = "row number"
 IDENTIFIER = "identifier"
@@ -22,15 +23,18 @@ MOST_PROBED_ROWS = 1000
 
 @dataclass
 class Roles:
-    """`ignored` gives the reason for each column that is left out. See `Table` for `units` and `subjects`."""
+    """`ignored` gives the reason for each column that is left out. See `Outcomes` for `units` and `subjects`."""
 
     ignored: dict[str, str]
+    identifiers: list[str]
     units: np.ndarray
     subjects: np.ndarray
     findings: list[Finding]
 
 
-def assign_roles(frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableOptions, y: np.ndarray | None) -> Roles:
+def assign_roles(
+    frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableOptions, outcomes: Outcomes | None
+) -> Roles:
     """Decide which columns are learned from, and which rows belong together."""
     ignored = dict.fromkeys(options.drop, "dropped as asked")
     if options.group:
@@ -44,15 +48,15 @@ def assign_roles(frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableO
 
     # Dropped and allowed identifiers still say which rows are one subject's.
     suspects = {name: item for name, item in parsed.items() if name not in (options.group, options.time)}
-    kinds = _identifiers(suspects, y, np.ones(len(frame), bool))
+    kinds = _identifiers(suspects, outcomes, np.ones(len(frame), bool))
     groups = frame[options.group].cat.codes.to_numpy().astype(int) if options.group else None
     exempt = {*ignored, *options.allow}
     compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
-    records = _records(frame, {name: parsed[name] for name in compared}, y, groups)
+    records = _records(frame, {name: parsed[name] for name in compared}, outcomes, groups)
     distinct = records == np.arange(len(frame))
     findings = []
     if n_copies := int((~distinct).sum()):
-        kinds = _without_copies(kinds, suspects, y, distinct)
+        kinds = _without_copies(kinds, suspects, outcomes, distinct)
         message = f"Found {counted(n_copies, 'row')} repeating another. Copies stay together in every split."
         findings.append(Finding("copies", message))
     keys = {name: key_codes(frame[name]) for name, kind in kinds.items() if kind != ROW_NUMBER}
@@ -75,10 +79,12 @@ def assign_roles(frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableO
             ignored.setdefault(name, item.unusable)
     _check_subgroups(options, kinds)
     units = records if groups is None else joined(records, groups)
-    return Roles(ignored, units, find_subjects(records, keys, options.group), findings)
+    identifiers = [name for name, kind in kinds.items() if kind != ROW_NUMBER and name not in exempt]
+    return Roles(ignored, identifiers, units, find_subjects(records, keys, options.group), findings)
 
 
-def _identifiers(suspects: dict[str, Parsed], y: np.ndarray | None, distinct: np.ndarray) -> dict[str, str]:
+def _identifiers(suspects: dict[str, Parsed], outcomes: Outcomes | None, distinct: np.ndarray) -> dict[str, str]:
+    y = None if outcomes is None else outcomes.values
     kinds: dict[str, str] = {}
     for name, item in suspects.items():
         is_text = item.column.kind == "text"
@@ -88,19 +94,19 @@ def _identifiers(suspects: dict[str, Parsed], y: np.ndarray | None, distinct: np
 
 
 def _without_copies(
-    kinds: dict[str, str], suspects: dict[str, Parsed], y: np.ndarray | None, distinct: np.ndarray
+    kinds: dict[str, str], suspects: dict[str, Parsed], outcomes: Outcomes | None, distinct: np.ndarray
 ) -> dict[str, str]:
     """A second look, at one row of each record: copies make an identifier, or any fine category, look repeated."""
     again = {name: item for name, item in suspects.items() if name in kinds or item.column.kind == "category"}
     certain = {name: kind for name, kind in kinds.items() if kind != REPEATED or names_a_subject(name)}
-    return certain | _identifiers(again, y, distinct)
+    return certain | _identifiers(again, outcomes, distinct)
 
 
 def _records(
-    frame: pd.DataFrame, compared: dict[str, Parsed], y: np.ndarray | None, groups: np.ndarray | None
+    frame: pd.DataFrame, compared: dict[str, Parsed], outcomes: Outcomes | None, groups: np.ndarray | None
 ) -> np.ndarray:
     names = [name for name, item in compared.items() if not _could_be_fresh(item)]
-    return record_ids(frame[names], y, groups) if names else np.arange(len(frame))
+    return record_ids(frame[names], outcomes, groups) if names else np.arange(len(frame))
 
 
 def _could_be_fresh(item: Parsed) -> bool:

@@ -14,13 +14,16 @@ from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import Parsed, parse_column
+from tabtrial.data.provenance import RowMatcher
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
 from tabtrial.predictor.cells import tidy
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError, listed, unknown
-from tabtrial.predictor.model import Target
+from tabtrial.predictor.target import Target
+from tabtrial.tasks import task_of
+from tabtrial.tasks.outcomes import Outcomes
 
 
 @dataclass
@@ -31,17 +34,24 @@ class Table:
     columns: dict[str, Column]
     features: list[str]
     ignored: dict[str, str]
+    # Those of the ignored columns that were found to name a row's subject.
+    identifiers: list[str]
     findings: list[Finding]
-    target: Target
-    y: np.ndarray
-    # Rows with the same number stay on one side of every split.
-    units: np.ndarray
-    # Rows with the same number may be about one person or animal. Floors on small counts count these.
-    subjects: np.ndarray
+    outcomes: Outcomes
     times: np.ndarray | None
     # The same rows as they were given, with the target.
     raw: pd.DataFrame
     declared: Declared
+
+    @property
+    def target(self) -> Target:
+        """The column to predict."""
+        return self.outcomes.task.target
+
+    @cached_property
+    def matcher(self) -> RowMatcher:
+        """Finds earlier versions' rows among these."""
+        return RowMatcher(self.raw, self.outcomes.units)
 
     @cached_property
     def cleaned(self) -> dict[str, pd.Series]:
@@ -106,48 +116,43 @@ def load_table(data: Any, options: TableOptions) -> tuple[Table, Any]:
         raise InputError("No target is set. Name the column to predict with --target.")
     raw = read_table(data, options)
     options = resolve_columns(raw, options)
-    return understand(raw, options), options
+    return interpret(raw, options), options
 
 
-def understand(raw: RawTable, options: TableOptions) -> Table:
+def interpret(raw: RawTable, options: TableOptions) -> Table:
+    """Give the cells their meaning: the target's task, each column's kind and role, and which rows belong together."""
     conventions = Conventions.of(raw, options)
-    target, y, findings = parse_target(raw.frame[options.target], conventions, raw.declared)
-    findings = raw.findings + findings
-    if n_absent := int(np.isnan(y).sum()):
-        lines = f"{raw.frame.index.name} {listed(raw.frame.index[np.isnan(y)].tolist(), 5)}"
-        findings.append(
-            Finding("no_target", f"Left out {counted(n_absent, 'row')} without a target: {lines}.", "warning")
-        )
-        raw = RawTable(raw.frame[~np.isnan(y)], [], raw.declared)
-    y = y[~np.isnan(y)].astype(int if target.classes else float)
+    target, values, about_target = parse_target(raw.frame[options.target], conventions, raw.declared)
+    findings = raw.findings + about_target
+    is_absent = np.isnan(values)
+    if is_absent.any():
+        lines = f"{raw.frame.index.name} {listed(raw.frame.index[is_absent].tolist(), 5)}"
+        message = f"Left out {counted(int(is_absent.sum()), 'row')} without a target: {lines}."
+        findings.append(Finding("no_target", message, "warning"))
+        raw = RawTable(raw.frame[~is_absent], [], raw.declared)
+    ungrouped = Outcomes.of(task_of(target), values[~is_absent])
+
     parsed = parse_columns(raw, options, conventions)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
-    roles = assign_roles(frame, parsed, options, y)
-    ignored = roles.ignored
-    features = [name for name in parsed if name not in ignored]
+    roles = assign_roles(frame, parsed, options, ungrouped)
     findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings]
-    findings += roles.findings
-    columns = {name: item.column for name, item in parsed.items()}
-    times = _times(frame, options.time)
     return Table(
-        frame,
-        columns,
-        features,
-        ignored,
-        findings,
-        target,
-        y,
-        roles.units,
-        roles.subjects,
-        times,
-        raw.frame,
-        raw.declared,
+        frame=frame,
+        columns={name: item.column for name, item in parsed.items()},
+        features=[name for name in parsed if name not in roles.ignored],
+        ignored=roles.ignored,
+        identifiers=roles.identifiers,
+        findings=findings + roles.findings,
+        outcomes=dataclasses.replace(ungrouped, units=roles.units, subjects=roles.subjects),
+        times=_times(frame, options.time),
+        raw=raw.frame,
+        declared=raw.declared,
     )
 
 
 def check_trainable(table: Table) -> None:
-    if len(table.y) < limits.FEWEST_ROWS:
-        raise InputError(f"Only {len(table.y)} rows have a target. At least {limits.FEWEST_ROWS} are needed.")
+    if len(table.outcomes) < limits.FEWEST_ROWS:
+        raise InputError(f"Only {len(table.outcomes)} rows have a target. At least {limits.FEWEST_ROWS} are needed.")
     if not table.features:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(table.ignored.items())[:8]) or "there are none"
         raise InputError(f"No column is left to learn from ({reasons}).")

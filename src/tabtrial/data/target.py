@@ -16,8 +16,8 @@ from tabtrial.predictor import cells
 from tabtrial.predictor.columns import value_alias
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError, listed, unknown
-from tabtrial.predictor.model import Target, Task
 from tabtrial.predictor.schema import Schema
+from tabtrial.predictor.target import Target, TaskName
 
 MOST_INFERRED_CLASSES = 10
 RARE_CLASS_ROWS = 2
@@ -111,7 +111,7 @@ def _merged(class_of: dict[str, Any], merges: Mapping[str, tuple[str, ...]], kee
     return merged
 
 
-def _class_task(name: str, classes: list[Any], asked: str | None) -> Task:
+def _class_task(name: str, classes: list[Any], asked: str | None) -> TaskName:
     if len(classes) < 2 or (asked == "binary" and len(classes) > 2):
         raise InputError(
             f"The target {name!r} has {counted(len(classes), 'label')} ({listed(classes)}), but needs two. "
@@ -138,11 +138,12 @@ def read_outcomes(target: Target, frame: pd.DataFrame, hints: Hints) -> np.ndarr
     assert target.reader is not None
     reading = Schema([target.reader]).reading(frame, hints)
     y = reading.values[:, 0]
-    if target.classes:
-        unread = reading.batch.series(0)[np.isnan(y)].map(cells.spelling).unique()
-        if new := [text for text in unread if not reading.schema.columns[0].is_blank(text)]:
-            raise InputError(
-                f"The target {target.name!r} has the class {listed(new)}, which the training data lacks. "
-                f"Its classes are: {listed(target.classes)}."
-            )
+    reader = reading.schema.columns[0]
+    # A number that cannot be read has been refused already.
+    unread = reading.batch.series(0)[np.isnan(y) & (reader.n_codes > 0)].map(cells.spelling).unique()
+    if new := [text for text in unread if not reader.is_blank(text)]:
+        raise InputError(
+            f"The target {target.name!r} has the class {listed(new)}, which the training data lacks. "
+            f"Its classes are: {listed(target.classes)}."
+        )
     return y

@@ -9,6 +9,7 @@ import numpy as np
 
 from tabtrial.families.base import Params, Space
 from tabtrial.predictor.ensemble import Calibration, Rule, combine
+from tabtrial.tasks.outcomes import Outcomes
 
 MOST_SUBSET_MEMBERS = 5
 
@@ -21,8 +22,7 @@ class Pool:
     families: list[str]
     outputs: np.ndarray
     costs: np.ndarray
-    y: np.ndarray
-    units: np.ndarray
+    outcomes: Outcomes
     seed: int
 
     def leaders(self) -> dict[str, int]:

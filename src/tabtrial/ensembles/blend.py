@@ -3,66 +3,78 @@
 import numpy as np
 
 from tabtrial.ensembles.base import Combination, Method, Pool
-from tabtrial.evaluation.calibration import fit_calibration
 from tabtrial.families.base import Params, Range, Space
 from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY
+from tabtrial.tasks.base import Task
 
 DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.001}
+# So many rows settle the weights as well as all would.
 MOST_ROWS = 20_000
-# A member stays if it cuts the loss by the share `trim` for each unit of its prediction time. In nanoseconds a row.
-COST_UNIT, MEMBER_COST = 100_000, 2000
+# A member stays if it cuts the loss by the share `trim` for each unit of its prediction time, in nanoseconds a row.
+COST_UNIT = 100_000
+# What any member costs beyond its model, in the same nanoseconds.
+MEMBER_COST = 2000
 
 
 def space(pool: Pool) -> Space:
+    """How many of each family's best trials may take part, for how many steps, and how hard to trim."""
     return {"per_family": Range(1, 12, log=True), "steps": Range(8, 30), "trim": Range(0.001, 0.01, log=True)}
 
 
-def weigh(params: Params, pool: Pool) -> np.ndarray:
-    """A weight for every trial in the pool."""
-    rank = np.array([pool.families[:index].count(family) for index, family in enumerate(pool.families)])
-    allowed, rows = np.flatnonzero(rank < params["per_family"]), np.arange(0, len(pool.y), len(pool.y) // MOST_ROWS + 1)
-    is_regression = pool.outputs.shape[1] == 1
-    if is_regression:
-        terms = (pool.outputs[allowed, 0][:, rows] - pool.y[rows]) / (pool.y.std() or 1)
-    else:
-        terms = pool.outputs[allowed[:, None], pool.y[rows], rows]
-    terms = terms.astype(np.float32)
-
-    def losses(mixtures: np.ndarray) -> np.ndarray:
-        """RMSE or log loss: both depend on the weighted mean of the terms alone."""
-        return np.asarray(np.sqrt((mixtures**2).mean(axis=-1)) if is_regression else -np.log(mixtures).mean(axis=-1))
-
-    counts, total = np.zeros(len(allowed)), np.zeros(len(rows), np.float32)
-    weights, best_loss = counts, np.inf
-    for step in range(1, params["steps"] + 1):
-        candidates = losses((total + terms) / np.float32(step))
-        pick = candidates.argmin()
-        counts[pick] += 1
-        total += terms[pick]
-        if candidates[pick] < best_loss:
-            weights, best_loss = counts / step, candidates[pick]
-    costs = (pool.costs[allowed] + MEMBER_COST) / COST_UNIT
-    while len(members := np.flatnonzero(weights)) > 1:
-        mixture, own = weights[members] @ terms[members], weights[members, None]
-        without = (mixture - own * terms[members]) / (1 - own)
-        harm = losses(without if is_regression else np.maximum(without, 1e-9)) - losses(mixture)
-        margin = harm - params["trim"] * best_loss * costs[members]
-        if margin.min() > 0:
-            break
-        weights[members[margin.argmin()]] = 0
-        weights /= weights.sum()
-    full = np.zeros(len(pool.names))
-    full[allowed] = weights
-    return full
+def starts(pool: Pool) -> list[Params]:
+    """From the whole pool down to each family's leader."""
+    return [DEFAULT, DEFAULT | {"per_family": 3}, DEFAULT | {"per_family": 1}]
 
 
 def fit(params: Params, pool: Pool) -> Combination:
-    weights = weigh(params, pool)
-    blend = Combination(np.flatnonzero(weights).tolist(), weights[weights > 0])
-    if pool.outputs.shape[1] > 1 and len(blend.members) > 1:
-        # A mean of calibrated probabilities is underconfident.
-        blend.calibration = fit_calibration(pool.y, blend.outputs(pool.outputs), SMALLEST_PROBABILITY)
-    return blend
+    """The blend, on the task's proper loss."""
+    task = pool.outcomes.task
+    place_in_family = np.array([pool.families[:index].count(family) for index, family in enumerate(pool.families)])
+    allowed = np.flatnonzero(place_in_family < params["per_family"])
+    rows = slice(None, None, len(pool.outcomes) // MOST_ROWS + 1)
+    terms = task.loss_terms(pool.outcomes[rows], pool.outputs[:, :, rows])[allowed].astype(np.float32)
+    weights, loss = _greedy_weights(task, terms, params["steps"])
+    costs = (pool.costs[allowed] + MEMBER_COST) / COST_UNIT
+    weights = _trimmed(task, terms, weights, least_gains=params["trim"] * loss * costs)
+
+    blend = Combination(allowed[weights > 0].tolist(), weights[weights > 0])
+    if len(blend.members) == 1:
+        return blend
+    # A mean of calibrated probabilities is underconfident.
+    calibration = task.calibration(pool.outcomes, blend.outputs(pool.outputs), SMALLEST_PROBABILITY)
+    return Combination(blend.members, blend.weights, calibration=calibration)
 
 
-METHOD = Method("blend", fit, space, lambda _: [DEFAULT, DEFAULT | {"per_family": 3}, DEFAULT | {"per_family": 1}], 6)
+def _greedy_weights(task: Task, terms: np.ndarray, n_steps: int) -> tuple[np.ndarray, float]:
+    """Each step adds whichever member helps the mean most. The best step's weights, and its loss."""
+    counts = np.zeros(len(terms))
+    total = np.zeros(terms.shape[1], np.float32)
+    best_weights = counts
+    best_loss = np.inf
+    for step in range(1, n_steps + 1):
+        losses = task.loss_of_terms((total + terms) / np.float32(step))
+        pick = losses.argmin()
+        counts[pick] += 1
+        total += terms[pick]
+        if losses[pick] < best_loss:
+            best_weights = counts / step
+            best_loss = losses[pick]
+    return best_weights, best_loss
+
+
+def _trimmed(task: Task, terms: np.ndarray, weights: np.ndarray, least_gains: np.ndarray) -> np.ndarray:
+    """Drop members one at a time, until each that is left cuts the loss by its entry in `least_gains`."""
+    weights = weights.copy()
+    while len(members := np.flatnonzero(weights)) > 1:
+        mixture = weights[members] @ terms[members]
+        own = weights[members, None]
+        without_each = (mixture - own * terms[members]) / (1 - own)
+        margins = task.loss_of_terms(without_each) - task.loss_of_terms(mixture) - least_gains[members]
+        if margins.min() > 0:
+            break
+        weights[members[margins.argmin()]] = 0
+        weights /= weights.sum()
+    return weights
+
+
+METHOD = Method("blend", fit, space, starts, n_trials=6)

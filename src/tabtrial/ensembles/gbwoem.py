@@ -6,13 +6,15 @@ from tabtrial.methods.descent import GRADIENTS, INITS, descend
 
 BASE_FAMILIES = ("logistic", "decision_tree", "random_forest", "knn", "mlp")
 MOST_ITERATIONS = 400
+# Numbers have no cross-entropy.
+GRADIENTS_OF = {"probabilities": GRADIENTS, "numbers": GRADIENTS[:1]}
 
 
 def space(pool: Pool) -> Space:
     return {
         "subset": pool.subsets(BASE_FAMILIES),
         "init": INITS,
-        "gradient": GRADIENTS if pool.outputs.shape[1] > 1 else GRADIENTS[:1],
+        "gradient": GRADIENTS_OF[pool.outcomes.task.predicts],
         "rate": Range(0.01, 5.0, log=True),
         "patience": Range(3, 50, log=True),
     }
@@ -26,7 +28,7 @@ def starts(pool: Pool) -> list[Params]:
 def fit(params: Params, pool: Pool) -> Combination:
     members = pool.members_of(params["subset"])
     settings = (params["init"], params["gradient"], params["rate"], params["patience"], MOST_ITERATIONS, pool.seed)
-    weights, path = descend(pool.outputs[members], pool.y, *settings)
+    weights, path = descend(pool.outputs[members], pool.outcomes.values, *settings)
     paths = {pool.names[member]: steps.round(5).tolist() for member, steps in zip(members, path.T, strict=True)}
     return Combination(members, weights, details={"iterations": len(path) - 1, "weights_path": paths})
 

@@ -1,46 +1,43 @@
 """A second-level model with one non-negative coefficient a member: log-linear for classes, linear for numbers."""
 
+import dataclasses
+
 import numpy as np
 
 from tabtrial.ensembles.base import Combination, Method, Pool
-from tabtrial.evaluation.calibration import BIAS_PENALTY, fit_log_linear
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.families.base import Params, Range, Space
-from tabtrial.predictor.ensemble import Calibration
+
+# The stack is scored on rows that its own coefficients were not fitted to, in so many folds.
+N_FOLDS = 5
 
 
 def space(pool: Pool) -> Space:
-    return {
-        "n_members": Range(min(2, len(pool.leaders())), len(pool.leaders())),
-        "penalty": Range(0.1, 300.0, log=True),
-    }
+    """How many of the families' leaders to stack, and how hard to draw them towards a plain mean."""
+    n_families = len(pool.leaders())
+    return {"n_members": Range(min(2, n_families), n_families), "penalty": Range(0.1, 300.0, log=True)}
 
 
-def _fit_rows(members: list[int], outputs: np.ndarray, y: np.ndarray, penalty: float) -> Combination:
-    """The penalty draws the coefficients towards a plain mean."""
-    equal = np.full(len(members), 1 / len(members))
-    if outputs.shape[1] > 1:
-        weights, bias = fit_log_linear(np.log(outputs), y, equal, penalty, BIAS_PENALTY)
-        return Combination(members, weights, "stack", Calibration(bias))
-    from scipy.optimize import nnls
-
-    x = outputs[:, 0].T
-    pull = np.sqrt(penalty) * (y - x.mean(axis=1)).std()
-    weights = nnls(np.vstack([x - x.mean(axis=0), pull * np.eye(len(members))]), np.append(y - y.mean(), pull * equal))[
-        0
-    ]
-    return Combination(members, weights, "stack", Calibration(np.array([np.mean(y - x @ weights)])))
+def starts(pool: Pool) -> list[Params]:
+    """Every family, under a moderate penalty."""
+    return [{"n_members": len(pool.leaders()), "penalty": 10.0}]
 
 
 def fit(params: Params, pool: Pool) -> Combination:
+    """The stack of the best families' leaders, fitted on all rows, with cross-fitted outputs to score it by."""
     members = list(pool.leaders().values())[: params["n_members"]]
-    outputs, positions = pool.outputs[members].astype(float), list(range(len(members)))
-    stack = _fit_rows(members, outputs, pool.y, params["penalty"])
-    stack.cross_fitted = stack.outputs(pool.outputs)
-    for train, valid in Splitter(pool.y, pool.units, seed=pool.seed).folds(np.arange(len(pool.y)), 5, complete=True):
-        fold = _fit_rows(positions, outputs[:, :, train], pool.y[train], params["penalty"])
-        stack.cross_fitted[:, valid] = fold.outputs(outputs[:, :, valid])
-    return stack
+
+    def stacked(rows: np.ndarray) -> Combination:
+        outputs = pool.outputs[members][:, :, rows].astype(float)
+        weights, intercepts = pool.outcomes.task.stack(pool.outcomes[rows], outputs, params["penalty"])
+        return Combination(members, weights, "stack", intercepts)
+
+    everything = np.arange(len(pool.outcomes))
+    stack = stacked(everything)
+    cross_fitted = stack.outputs(pool.outputs)
+    for train, valid in Splitter(pool.outcomes, seed=pool.seed).folds(everything, N_FOLDS, complete=True):
+        cross_fitted[:, valid] = stacked(train).outputs(pool.outputs[:, :, valid].astype(float))
+    return dataclasses.replace(stack, cross_fitted=cross_fitted)
 
 
-METHOD = Method("stacking", fit, space, lambda pool: [{"n_members": len(pool.leaders()), "penalty": 10.0}], 12)
+METHOD = Method("stacking", fit, space, starts, n_trials=12)

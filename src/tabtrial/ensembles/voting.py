@@ -3,22 +3,23 @@
 import numpy as np
 
 from tabtrial.ensembles.base import Combination, Method, Pool
-from tabtrial.evaluation.calibration import fit_calibration
 from tabtrial.families.base import Params, Space
 
 BASE_FAMILIES = ("knn", "decision_tree", "random_forest", "adaboost")
-
-
-def _kinds(pool: Pool) -> list[str]:
-    return ["soft", "hard"] if pool.outputs.shape[1] > 1 else ["soft"]
+# A hard vote needs labels to vote for.
+KINDS = {"probabilities": ["soft", "hard"], "numbers": ["soft"]}
 
 
 def space(pool: Pool) -> Space:
-    return {"subset": pool.subsets(BASE_FAMILIES), "voting": _kinds(pool)}
+    return {"subset": pool.subsets(BASE_FAMILIES), "voting": KINDS[pool.outcomes.task.predicts]}
 
 
 def starts(pool: Pool) -> list[Params]:
-    return [{"subset": subset, "voting": kind} for subset in pool.subsets(BASE_FAMILIES) for kind in _kinds(pool)]
+    return [
+        {"subset": subset, "voting": kind}
+        for subset in pool.subsets(BASE_FAMILIES)
+        for kind in KINDS[pool.outcomes.task.predicts]
+    ]
 
 
 def fit(params: Params, pool: Pool) -> Combination:
@@ -28,7 +29,7 @@ def fit(params: Params, pool: Pool) -> Combination:
     )
     if vote.rule == "vote":
         # Shares of votes are not risks until they are calibrated.
-        vote.calibration = fit_calibration(pool.y, vote.outputs(pool.outputs), 0.5 / len(members))
+        vote.calibration = pool.outcomes.task.calibration(pool.outcomes, vote.outputs(pool.outputs), 0.5 / len(members))
     return vote
 
 

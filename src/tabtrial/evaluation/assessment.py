@@ -1,18 +1,23 @@
 """Everything that is said about a model's performance on rows that it never saw."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from tabtrial.data.cohort import Cohort
-from tabtrial.data.privacy import are_enough
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
-from tabtrial.evaluation.metrics import Scorer, judged_by, metric_names
 from tabtrial.evaluation.proportions import Share
 from tabtrial.evaluation.subgroups import subgroup_rows
-from tabtrial.predictor.model import Target
+from tabtrial.metrics import METRICS, for_verdicts, metrics_of
+from tabtrial.metrics.base import Metric
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.privacy import are_enough
+from tabtrial.tasks.base import Task
+from tabtrial.tasks.outcomes import Outcomes
 
-CONSTANT, LINEAR = "constant prediction", "plain linear model"
+# The baselines that every model is compared with.
+CONSTANT = "constant prediction"
+LINEAR = "plain linear model"
 # Below this many rows of the rarer outcome, intervals are too wide to tell a good model from a fair one.
 FEWEST_EVENTS = 30
 # Fewer rows or groups than this cannot show that a model beats a baseline, whatever their scores.
@@ -21,105 +26,148 @@ FEWEST_TEST_UNITS = 5
 FEWEST_SUBGROUP_ROWS = 10
 
 
-@dataclass
+@dataclass(frozen=True)
+class Subgroup:
+    """The rows of one level of a column. `estimates` is empty where they are too few."""
+
+    column: str
+    level: str
+    n_rows: int
+    estimates: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
 class Assessment:
+    """Scores with intervals, by the metrics' names. `metric` is the one that the model was tuned for."""
+
     scorer: Scorer
-    metric: str
-    n_units: int
+    metric: Metric
     n_samples: int
     estimates: dict[str, Estimate]
-    baselines: dict[str, dict[str, float]] = field(default_factory=dict)
-    gains: dict[str, dict[str, Gain]] = field(default_factory=dict)
-    # (column, level, rows, estimates); no estimates where the level has too few rows.
-    subgroups: list[tuple[str, str, int, dict[str, Estimate]]] = field(default_factory=list)
-    coverage: Estimate | None = None
+    # For each baseline: its own scores, and the model's paired gains over it.
+    baselines: dict[str, dict[str, float]]
+    gains: dict[str, dict[str, Gain]]
+    subgroups: list[Subgroup]
+    # How often prediction intervals held the truth, for a task that has them.
+    coverage: Estimate | None
 
     @property
-    def target(self) -> Target:
-        return self.scorer.target
+    def outcomes(self) -> Outcomes:
+        """The outcomes of the rows that were scored."""
+        return self.scorer.outcomes
+
+    @property
+    def task(self) -> Task:
+        """What the model predicts."""
+        return self.outcomes.task
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Every metric that was estimated."""
+        return metrics_of(self.task, self.metric)
+
+    @property
+    def headline(self) -> list[Metric]:
+        """The metrics for a summary."""
+        return headline_metrics(self.task, self.metric)
 
     @property
     def scores(self) -> dict[str, float]:
-        values = {name: self.estimates[name].value for name in metric_names(self.target)}
+        """The value of every metric that these rows define."""
+        values = {metric.name: self.estimates[metric.name].value for metric in self.metrics}
         return {name: value for name, value in values.items() if np.isfinite(value)}
 
     @property
+    def n_units(self) -> int:
+        """How many independent rows or groups were scored."""
+        return len(np.unique(self.outcomes.units))
+
+    @property
     def n_events(self) -> int:
-        """The rows of the rarest class, or all rows for regression."""
-        y = self.scorer.y
-        return int(np.bincount(y, minlength=self.target.size).min()) if self.target.classes else len(y)
+        """The rows on which the scores' precision mostly depends, such as those of the rarest class."""
+        return self.task.n_events(self.outcomes)
 
     @property
     def resampled(self) -> str:
         """What the intervals resample, in words."""
         if self.n_units == 1:
             return "rows within the only group, so they hold for that group alone"
-        return "rows" if self.n_units == len(self.scorer.y) else f"{self.n_units:,} groups"
+        return "rows" if self.n_units == len(self.outcomes) else f"{self.n_units:,} groups"
 
     @property
     def can_tell_models_apart(self) -> bool:
         """Whether the rows are many and varied enough for a gain over a baseline to mean anything."""
-        return self.n_units >= FEWEST_TEST_UNITS and bool((self.scorer.y != self.scorer.y[0]).any())
+        return self.n_units >= FEWEST_TEST_UNITS and self.outcomes.vary
 
     @property
     def is_too_small(self) -> bool:
+        """Whether the intervals are too wide to tell a good model from a fair one."""
         return min(self.n_events, self.n_units) < FEWEST_EVENTS
 
 
-def headline_metrics(target: Target, metric: str) -> tuple[str, ...]:
-    usual = {
-        "binary": ("roc_auc", "recall", "specificity", "log_loss"),
-        "multiclass": ("roc_auc", "accuracy", "balanced_accuracy", "log_loss"),
-        "regression": ("rmse", "mae", "r2"),
-    }[target.task]
-    return (*(name for name in dict.fromkeys([metric, judged_by(metric)]) if name not in usual), *usual)
+def headline_metrics(task: Task, chosen: Metric) -> list[Metric]:
+    """The task's usual few, after the chosen metric and the one for verdicts if those are not among them."""
+    usual = [METRICS[name] for name in task.headline_metrics]
+    return [metric for metric in dict.fromkeys([chosen, for_verdicts(chosen)]) if metric not in usual] + usual
 
 
 def assess(
     scorer: Scorer,
-    metric: str,
-    cohort: Cohort,
+    metric: Metric,
     baselines: dict[str, Scorer],
+    subgroup_columns: pd.DataFrame,
     interval_radius: float | np.ndarray,
 ) -> Assessment:
-    """Scores with intervals, paired gains over the `baselines`, and the same within each of the cohort's subgroups."""
-    units = cohort.units
-    scorer = replace(scorer, subjects=cohort.subjects)
-    bootstrap = Bootstrap(_resampled(units, cohort.subjects), scorer.target.size)
-    samples = bootstrap.metric_samples(scorer)
-    result = Assessment(
-        scorer, metric, len(np.unique(units)), bootstrap.n_samples, bootstrap.estimates(scorer, samples)
-    )
-    headline = headline_metrics(scorer.target, metric)
+    """Scores with intervals, paired gains over the `baselines`, and scores within each level of some columns."""
+    outcomes = scorer.outcomes
+    metrics = metrics_of(outcomes.task, metric)
+    headline = headline_metrics(outcomes.task, metric)
+    bootstrap = _bootstrap(outcomes)
+    samples = bootstrap.samples(scorer, metrics, by_class=True)
+    gains = {}
     for name, baseline in baselines.items():
-        theirs = bootstrap.metric_samples(baseline, headline)
-        result.baselines[name] = baseline.all()
-        result.gains[name] = {key: bootstrap.gain(key, samples[key], theirs[key]) for key in headline}
-    if not scorer.target.classes:
-        covered = np.abs(scorer.y - scorer.outputs[0]) <= interval_radius
-        share = Share.of(covered, np.ones(len(covered), bool), bootstrap.groups)
-        result.coverage = Estimate(share.value, *share.limits)
-    for column, values in cohort.frame.items():
-        for level, rows in subgroup_rows(str(column), values, units, cohort.subjects).items():
+        theirs = bootstrap.samples(baseline, headline)
+        gains[name] = {each.name: bootstrap.gain(each, samples[each.name], theirs[each.name]) for each in headline}
+    covered = outcomes.task.are_covered(outcomes, scorer.outputs, interval_radius)
+    return Assessment(
+        scorer=scorer,
+        metric=metric,
+        n_samples=bootstrap.n_samples,
+        estimates=bootstrap.estimates(scorer, samples),
+        baselines={name: baseline.values(metrics) for name, baseline in baselines.items()},
+        gains=gains,
+        subgroups=_subgroups(scorer, headline, subgroup_columns),
+        coverage=None if covered is None else _share_of(covered, bootstrap),
+    )
+
+
+def paired_gain(metric: Metric, ours: Scorer, theirs: Scorer, units: np.ndarray) -> Gain:
+    """How much better one model scores than another on the same rows, of which whole `units` are resampled."""
+    bootstrap = Bootstrap(units, len(ours.outputs))
+    our_samples = bootstrap.samples(ours, [metric])[metric.name]
+    their_samples = bootstrap.samples(theirs, [metric])[metric.name]
+    return bootstrap.gain(metric, our_samples, their_samples)
+
+
+def _bootstrap(outcomes: Outcomes) -> Bootstrap:
+    """A single group would give intervals of no width, so it is resampled within."""
+    varied = (each for each in (outcomes.units, outcomes.subjects) if (each != each[0]).any())
+    return Bootstrap(next(varied, np.arange(len(outcomes))), outcomes.task.target.size)
+
+
+def _share_of(marks: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups)
+    return Estimate(share.value, *share.limits)
+
+
+def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> list[Subgroup]:
+    found = []
+    for column, values in columns.items():
+        for level, rows in subgroup_rows(str(column), values, scorer.outcomes).items():
+            part = scorer.subset(rows)
             estimates = {}
-            if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(cohort.subjects[rows]):
-                part = subset(scorer, rows)
-                within = Bootstrap(_resampled(units[rows], cohort.subjects[rows]), scorer.target.size)
-                estimates = within.estimates(part, within.metric_samples(part, headline))
-            result.subgroups.append((str(column), level, len(rows), estimates))
-    return result
-
-
-def _resampled(units: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    """What the bootstrap draws. A single group would give intervals of no width, so it is resampled within."""
-    return next((each for each in (units, subjects) if (each != each[0]).any()), np.arange(len(units)))
-
-
-def subset(scorer: Scorer, rows: np.ndarray) -> Scorer:
-    decisions = None if scorer.decisions is None else scorer.decisions[rows]
-    return Scorer(scorer.target, scorer.y[rows], scorer.outputs[:, rows], decisions)
-
-
-def paired_gain(metric: str, ours: Scorer, theirs: Scorer, units: np.ndarray) -> Gain:
-    bootstrap = Bootstrap(units, ours.target.size)
-    return bootstrap.gain(metric, *(bootstrap.metric_samples(scorer, (metric,))[metric] for scorer in (ours, theirs)))
+            if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(part.outcomes.subjects):
+                bootstrap = _bootstrap(part.outcomes)
+                estimates = bootstrap.estimates(part, bootstrap.samples(part, metrics))
+            found.append(Subgroup(str(column), level, len(rows), estimates))
+    return found

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from tabtrial.evaluation.metrics import Scorer
-from tabtrial.predictor.model import decide
+from tabtrial.metrics import METRICS, by_class_metrics
+from tabtrial.metrics.scorer import Scorer
 
 Z_95 = float(ndtri(0.975))
 Limits = tuple[float, float]
@@ -57,34 +57,73 @@ class Share:
         return wilson(self.value * self.size, self.size)
 
 
-def class_shares_of(scorer: Scorer, unit_of: np.ndarray | None) -> dict[str, Share]:
+@dataclass(frozen=True)
+class ScoreLimits:
+    """By metric: the `exact` intervals, and the limits that a bootstrap interval must at `least` reach."""
+
+    exact: dict[str, Limits]
+    least: dict[str, Limits]
+
+    @classmethod
+    def of(cls, scorer: Scorer, unit_of: np.ndarray | None) -> "ScoreLimits":
+        """The limits for a model of classes. `unit_of` numbers the rows' groups, if there are any."""
+        shares = _class_shares(scorer, unit_of)
+        exact = _exact_limits(scorer, shares)
+        return cls(exact, _least_limits(scorer, shares, exact["balanced_accuracy"][0]))
+
+
+def _class_shares(scorer: Scorer, unit_of: np.ndarray | None) -> dict[str, Share]:
     """Accuracy, and each class's shares under keys such as "recall/2". "overlap" is that of its rows and its calls."""
-    decisions = decide(scorer.outputs, None) if scorer.decisions is None else scorer.decisions
-    is_right = decisions == scorer.y
+    is_right = scorer.decisions == scorer.outcomes.values
     shares = {"accuracy": Share.of(is_right, np.ones(len(is_right), bool), unit_of)}
-    for label in range(scorer.target.size):
-        actual = scorer.y == label
-        called = decisions == label
-        shares[f"recall/{label}"] = Share.of(is_right, actual, unit_of)
-        shares[f"precision/{label}"] = Share.of(is_right, called, unit_of)
-        shares[f"specificity/{label}"] = Share.of(~called, ~actual, unit_of)
-        shares[f"overlap/{label}"] = Share.of(is_right, actual | called, unit_of)
+    for code in range(len(scorer.outputs)):
+        actual = scorer.outcomes.values == code
+        called = scorer.decisions == code
+        shares[f"recall/{code}"] = Share.of(is_right, actual, unit_of)
+        shares[f"precision/{code}"] = Share.of(is_right, called, unit_of)
+        shares[f"specificity/{code}"] = Share.of(~called, ~actual, unit_of)
+        shares[f"overlap/{code}"] = Share.of(is_right, actual | called, unit_of)
     return shares
 
 
-def share_limits(scorer: Scorer, shares: dict[str, Share]) -> dict[str, Limits]:
+def _exact_limits(scorer: Scorer, shares: dict[str, Share]) -> dict[str, Limits]:
     """The intervals of the metrics that are a share, a function of one, or a mean of independent ones."""
     limits = {name: share.limits for name, share in shares.items()}
-    labels = range(scorer.target.size)
-    for label in labels:
-        low, high = limits.pop(f"overlap/{label}")
-        limits[f"f1/{label}"] = (2 * low / (1 + low), 2 * high / (1 + high))
+    codes = range(len(scorer.outputs))
+    for code in codes:
+        low, high = limits.pop(f"overlap/{code}")
+        limits[f"f1/{code}"] = (2 * low / (1 + low), 2 * high / (1 + high))
     # Each class's distance to its own limit adds in squares (Zou and Donner, 2008).
-    recalls = [share for label in labels if (share := shares[f"recall/{label}"]).size]
+    recalls = [share for code in codes if (share := shares[f"recall/{code}"]).size]
     values = np.array([share.value for share in recalls])
     below, above = np.linalg.norm([share.limits for share in recalls] - values[:, None], axis=0) / len(values)
     limits["balanced_accuracy"] = (values.mean() - below, values.mean() + above)
-    if scorer.target.task == "binary":
-        for name in ("precision", "recall", "specificity", "f1"):
-            limits[name] = limits[f"{name}/{scorer.target.positive}"]
+    return limits | scorer.classification.one_class_limits(limits)
+
+
+def _least_limits(scorer: Scorer, shares: dict[str, Share], lowest_balanced: float) -> dict[str, Limits]:
+    task = scorer.classification
+    sizes = np.array([shares[f"recall/{code}"].size for code in range(len(scorer.outputs))])
+    present = sizes[sizes > 0]
+    # The number of rows that would give a plain proportion the variance of a mean over classes.
+    effective = len(present) ** 2 / (1 / present).sum()
+    limits = {metric.name: wilson(scorer.value(metric) * effective, effective) for metric in by_class_metrics(task)}
+    if len(present) < 2:
+        return limits
+    n_events, n_others = task.ranked_pairs(sizes)
+    auc = scorer.value(METRICS["roc_auc"])
+    limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
+    limits["average_precision"] = wilson(scorer.value(METRICS["average_precision"]) * n_events, n_events)
+    mcc = scorer.value(METRICS["mcc"])
+    # Without a single error, every resample scores 1.
+    is_flawless = shares["accuracy"].value == 1
+    limits["mcc"] = (min(2 * lowest_balanced - 1, mcc) if is_flawless else mcc, mcc)
     return limits
+
+
+def _auc_lower_limit(auc: float, n_events: float, n_others: float) -> float:
+    """Newcombe's score limit, which stays below 1 when a small test set happens to be ranked perfectly."""
+    area = np.linspace(0, 1, 2001)
+    extra = ((n_events + n_others) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
+    error = np.sqrt(area * (1 - area) * (1 + extra) / (n_events * n_others))
+    return float(area[auc - area <= Z_95 * error].min())

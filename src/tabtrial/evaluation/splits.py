@@ -7,11 +7,11 @@ import numpy as np
 
 from tabtrial.evaluation.balancing import balanced_parts
 from tabtrial.predictor.errors import InputError
+from tabtrial.tasks.outcomes import Outcomes
 
 Fold = tuple[np.ndarray, np.ndarray]
 # Past this, more validation rows tell a search nothing new, and are better used for training.
 MOST_VALIDATION_ROWS = 30_000
-UNTESTABLE_CLASS_ROWS = 2
 # A part is stratified if no class misses its share by more than this many rows, or this much of that share.
 STRATIFIED_ROWS = 2
 STRATIFIED_SHARE = 0.05
@@ -21,13 +21,13 @@ def default_fold_count(n_rows: int) -> int:
     return 5 if n_rows < 100 else 8 if n_rows < 10_000 else 5 if n_rows < 100_000 else 3
 
 
-def is_stratified(y: np.ndarray, parts: list[np.ndarray]) -> bool:
-    """Whether each part, given as positions in `y`, holds its share of every class or band of the outcome.
+def is_stratified(outcomes: Outcomes, parts: list[np.ndarray]) -> bool:
+    """Whether each part, given as positions, holds its share of every class or band of the outcome.
 
     A split aims at that, but large groups or an inherited split can prevent it.
     """
-    strata = _strata(y)
-    shares = np.bincount(strata) / len(y)
+    strata = outcomes.task.strata(outcomes)
+    shares = np.bincount(strata) / len(outcomes)
     for rows in parts:
         expected = shares * len(rows)
         misses = np.abs(np.bincount(strata[rows], minlength=len(shares)) - expected)
@@ -36,35 +36,26 @@ def is_stratified(y: np.ndarray, parts: list[np.ndarray]) -> bool:
     return True
 
 
-def _strata(y: np.ndarray) -> np.ndarray:
-    """Classes from the rarest up, or bands of a number."""
-    if y.dtype.kind == "i":
-        return np.bincount(y).argsort(kind="stable").argsort()[y]
-    return np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
-
-
 @dataclass
 class Splitter:
-    """Rows with the same `units` number stay together. With `times`, training rows are the earlier ones."""
+    """Rows of one unit stay together. With `times`, training rows are the earlier ones."""
 
-    y: np.ndarray
-    units: np.ndarray
+    outcomes: Outcomes
     times: np.ndarray | None = None
     seed: int = 0
 
     def hold_out(self, share: float, was_tested: np.ndarray | None = None) -> Fold:
         """Training and test rows. `was_tested` gives the sides of the first rows, which they keep."""
-        rows = np.arange(len(self.y))
+        rows = np.arange(len(self.outcomes))
         if self.times is not None:
             return self._checked(self._timed_fold(rows, 1 - share, 1), "test set")
         is_test = np.zeros(len(rows), bool)
-        settled = self.units[:0]
+        settled = self.outcomes.units[:0]
         if was_tested is not None:
-            settled = self.units[: len(was_tested)]
-            is_test = np.isin(self.units, np.setdiff1d(settled[was_tested], settled[~was_tested]))
-        if self.y.dtype.kind == "i":
-            settled = np.concatenate([settled, self.units[np.bincount(self.y)[self.y] <= UNTESTABLE_CLASS_ROWS]])
-        free = rows[~np.isin(self.units, settled)]
+            settled = self.outcomes.units[: len(was_tested)]
+            is_test = np.isin(self.outcomes.units, np.setdiff1d(settled[was_tested], settled[~was_tested]))
+        settled = np.concatenate([settled, self.outcomes.units[self.outcomes.task.too_rare_to_test(self.outcomes)]])
+        free = rows[~np.isin(self.outcomes.units, settled)]
         if len(free):
             is_test[free] = self._deal(free, np.array([share, 1 - share])) == 0
         return self._checked((rows[~is_test], rows[is_test]), "test set")
@@ -85,12 +76,13 @@ class Splitter:
     def _deal(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Each row's part. Every stratum is spread over the parts in proportion to their shares."""
         random = np.random.default_rng(self.seed)
-        _, unit_of, sizes = np.unique(self.units[rows], return_inverse=True, return_counts=True)
+        _, unit_of, sizes = np.unique(self.outcomes.units[rows], return_inverse=True, return_counts=True)
+        row_strata = self.outcomes.task.strata(self.outcomes[rows])
         if len(sizes) < len(rows):
-            return np.asarray(balanced_parts(unit_of, _strata(self.y[rows]), shares, random)[unit_of])
+            return np.asarray(balanced_parts(unit_of, row_strata, shares, random)[unit_of])
         # Single rows are dealt in the order of their strata. A search resumes only if this gives the same folds.
         strata = np.empty(len(sizes), int)
-        strata[unit_of] = _strata(self.y[rows])
+        strata[unit_of] = row_strata
         order = np.lexsort([random.random(len(sizes)), strata])
         # A unit goes to the part furthest below its share; for many units, an even sequence does as well.
         parts, filled = np.empty(len(sizes), int), np.zeros(len(shares))
@@ -106,7 +98,7 @@ class Splitter:
     def _timed_fold(self, rows: np.ndarray, start: float, end: float) -> Fold:
         """Validate on the units that first appear in a span of time; train on the rows before it."""
         assert self.times is not None
-        times, unit_of = self.times[rows], np.unique(self.units[rows], return_inverse=True)[1]
+        times, unit_of = self.times[rows], np.unique(self.outcomes.units[rows], return_inverse=True)[1]
         first_seen = np.full(unit_of.max() + 1, np.inf)
         np.minimum.at(first_seen, unit_of, times)
         first_seen = first_seen[unit_of]

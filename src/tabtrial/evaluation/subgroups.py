@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.identifiers import names_a_subject
-from tabtrial.data.privacy import FEWEST_SUMMARISED_SUBJECTS, subjects_per_code
 from tabtrial.data.subjects import key_codes, renaming_columns
+from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, subjects_per_code
+from tabtrial.tasks.outcomes import Outcomes
 
 # More would not fit the figure. A number with more values is cut into thirds.
 MOST_SUBGROUPS = 12
@@ -15,14 +16,15 @@ MISSING = "(missing)"
 OTHERS = "(other levels)"
 
 
-def subgroup_rows(name: str, values: pd.Series, units: np.ndarray, subjects: np.ndarray) -> dict[str, np.ndarray]:
+def subgroup_rows(name: str, values: pd.Series, outcomes: Outcomes) -> dict[str, np.ndarray]:
     """Each subgroup's label and row positions.
 
     A measurement is cut into thirds. Levels of too few subjects are pooled, and those of an identifier, or of a
     column that only renames the groups, are numbered.
     """
     is_number = values.dtype.kind == "f"
-    is_identifier = names_a_subject(name) or bool(renaming_columns({name: values}, key_codes(pd.Series(units)), set()))
+    renames_groups = bool(renaming_columns({name: values}, key_codes(pd.Series(outcomes.units)), set()))
+    is_identifier = names_a_subject(name) or renames_groups
     if is_number and values.nunique() > MOST_SUBGROUPS:
         low, high = (float(f"{cut:.4g}") for cut in values.quantile([1 / 3, 2 / 3]))
         bands = np.array([f"up to {low:g}", f"over {low:g} to {high:g}", f"over {high:g}"], dtype=object)
@@ -33,7 +35,7 @@ def subgroup_rows(name: str, values: pd.Series, units: np.ndarray, subjects: np.
         labels = pd.Series(pd.factorize(labels)[0] + 1, values.index).map("level {}".format)
     labels = labels.mask(values.isna(), MISSING)
     codes, levels = pd.factorize(labels)
-    n_subjects = pd.Series(subjects_per_code(codes, subjects, len(levels)), levels)
+    n_subjects = pd.Series(subjects_per_code(codes, outcomes.subjects, len(levels)), levels)
     named = n_subjects[n_subjects >= FEWEST_SUMMARISED_SUBJECTS].nlargest(MOST_SUBGROUPS).index
     labels = labels.where(labels.isin(named), OTHERS).to_numpy()
     order = values.groupby(labels).mean().sort_values().index if is_number else sorted(set(labels))

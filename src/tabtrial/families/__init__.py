@@ -2,11 +2,10 @@
 
 import importlib
 import importlib.util
-import os
-import sys
 from typing import Any
 
 from tabtrial.families.base import Family
+from tabtrial.options import imported
 from tabtrial.predictor.errors import InputError, unknown
 
 NAMES = (
@@ -34,12 +33,7 @@ FAMILIES: dict[str, Family] = {name: importlib.import_module(f"{__name__}.{name}
 def find_family(wanted: Any) -> Family:
     """A family given as itself, by name, or as `module:attribute`."""
     if isinstance(wanted, str) and ":" in wanted:
-        module, _, attribute = wanted.partition(":")
-        sys.path.append(os.getcwd())
-        try:
-            wanted = getattr(importlib.import_module(module), attribute)
-        except (ImportError, AttributeError) as error:
-            raise InputError(f"Cannot load the family {wanted!r}: {error}.") from None
+        wanted = imported(wanted, "family")
     if isinstance(wanted, Family):
         return wanted
     if not isinstance(wanted, str):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start
-from tabtrial.families.tree_export import from_sklearn
+from tabtrial.families.support.tree_export import from_sklearn
 from tabtrial.predictor.parts import MedianOfTrees
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tabtrial.families.base import Family, Range, Shape, Space, Start
-from tabtrial.families.forests import fit_forest, forest_space, tree_count
+from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
 
 
 def space(shape: Shape) -> Space:

@@ -10,10 +10,12 @@ import numpy as np
 
 from tabtrial.predictor.ensemble import Link
 from tabtrial.predictor.parts import Part
+from tabtrial.predictor.target import TaskName
 
 Params = dict[str, Any]
 # A tree's leaf stores its rows' mean outcome, so with fewer rows than this it would store a row's own.
 FEWEST_LEAF_ROWS = 3
+CLASS_TASKS: tuple[TaskName, ...] = ("binary", "multiclass")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ Space = Mapping[str, Range | Sequence[Any]]
 
 @dataclass(frozen=True)
 class Shape:
+    """What a family may know of the training rows when it chooses its space and its starting points."""
+
+    task: TaskName
     n_rows: int
     n_features: int
     n_classes: int
@@ -61,6 +66,8 @@ class Rows:
     weights: np.ndarray | None
     x_valid: np.ndarray
     y_valid: np.ndarray
+    # The fold's own task: one that lacks all but two of several classes is binary.
+    task: TaskName
     n_classes: int
     seed: int
     deadline: float = math.inf
@@ -105,8 +112,8 @@ class Family:
     # "softmax" if a classifier's scores are log odds, "identity" if they are probabilities.
     link: Link = "softmax"
     is_default: Callable[[Shape], bool] = lambda _: False
-    classifies: bool = True
-    regresses: bool = True
+    # The tasks that it can fit.
+    tasks: tuple[TaskName, ...] = (*CLASS_TASKS, "regression")
     embeds_rows: bool = False
     takes_weights: bool = True
     # A fit that watches `Rows.is_late` can take a table of any size. Others start on `first_rows` and grow.

@@ -21,8 +21,8 @@ from tabtrial.families.base import (
     starts_from,
     tree_views,
 )
-from tabtrial.families.pairs import pair_counts, with_pairs
-from tabtrial.families.stopping import Stopper, boosting_patience
+from tabtrial.families.support.pairs import pair_counts, with_pairs
+from tabtrial.families.support.stopping import Stopper, boosting_patience
 from tabtrial.predictor.parts import Dense, SymmetricTrees
 
 MOST_ROUNDS = 1500

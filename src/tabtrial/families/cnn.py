@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start
-from tabtrial.families.stopping import Stopper
+from tabtrial.families.support.stopping import Stopper
 from tabtrial.predictor.parts import Convolution, Dense
 
 MOST_EPOCHS, PATIENCE = 100, 8

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Start
-from tabtrial.families.identity import identity
-from tabtrial.families.views import VIEWS
+from tabtrial.families.base import CLASS_TASKS, Family, Fitted, Params, Range, Rows, Start
+from tabtrial.families.support.identity import identity
+from tabtrial.families.support.views import VIEWS
 from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.predictor.parts import UserEstimator
 
@@ -48,8 +48,7 @@ def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = N
         lambda _: {"view": [view], **ranges},
         lambda _: [Start(1, {"view": view, **start})],
         link="identity",
-        classifies=is_classifier(estimator),
-        regresses=not is_classifier(estimator),
+        tasks=CLASS_TASKS if is_classifier(estimator) else ("regression",),
         embeds_rows=True,
         takes_weights=False,
         first_rows=3000,

@@ -12,7 +12,7 @@ from tabtrial.families.base import (
     Start,
     tree_views,
 )
-from tabtrial.families.tree_export import mean_of_sklearn
+from tabtrial.families.support.tree_export import mean_of_sklearn
 
 
 def space(shape: Shape) -> Space:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from
-from tabtrial.families.tree_export import from_sklearn
+from tabtrial.families.support.tree_export import from_sklearn
 from tabtrial.predictor.parts import ClusteredTrees, Dense
 
 
@@ -49,4 +49,6 @@ def fit(params: Params, rows: Rows) -> Fitted:
     return Fitted(ClusteredTrees(forests, model.cluster_centers_, model.spread_), model.predict, details, nearest)
 
 
-FAMILY = Family("ecapraf", fit, space, starts, classifies=False, takes_weights=False, first_rows=1000, most_rows=20_000)
+FAMILY = Family(
+    "ecapraf", fit, space, starts, tasks=("regression",), takes_weights=False, first_rows=1000, most_rows=20_000
+)

@@ -3,8 +3,8 @@
 from functools import partial
 
 from tabtrial.families.base import FEWEST_LEAF_ROWS, Family, Shape, Space, Start, is_expandable, starts_from
-from tabtrial.families.forests import fit_forest, forest_space, tree_count
-from tabtrial.families.pairs import pair_counts, with_pairs
+from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
+from tabtrial.families.support.pairs import pair_counts, with_pairs
 
 
 def space(shape: Shape) -> Space:

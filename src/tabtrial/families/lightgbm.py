@@ -20,9 +20,9 @@ from tabtrial.families.base import (
     starts_from,
     tree_views,
 )
-from tabtrial.families.pairs import pair_counts, with_pairs
-from tabtrial.families.stopping import Stopper, boosting_patience
-from tabtrial.families.tree_export import Nodes, pack
+from tabtrial.families.support.pairs import pair_counts, with_pairs
+from tabtrial.families.support.stopping import Stopper, boosting_patience
+from tabtrial.families.support.tree_export import Nodes, pack
 from tabtrial.predictor.parts import Trees
 
 # What the learning rate times the number of rounds comes to in a typical fit that stops by itself.

@@ -9,11 +9,11 @@ import time
 
 import numpy as np
 
-from tabtrial.evaluation.metrics import proper_loss
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
 from tabtrial.predictor.ensemble import softmax
 from tabtrial.predictor.kernels import compiled
 from tabtrial.predictor.parts import Dense, Part
+from tabtrial.tasks import TASKS
 
 INPUT_SCALE_RATE, N_LOOKS, MOST_STEPS = 3.0, 16, 40_000
 
@@ -160,7 +160,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
         _adam_step(network.values, network.slopes, moments, rates, rate, rate * params["weight_decay"])
         if progress * N_LOOKS >= look + 1:
             look = int(progress * N_LOOKS)
-            loss = proper_loss(rows.y_valid[:5000], outputs(network.forward(rows.x_valid[:5000])[1])).mean()
+            loss = TASKS[rows.task].losses(rows.y_valid[:5000], outputs(network.forward(rows.x_valid[:5000])[1])).mean()
             if rows.wants_stages and (look % 3 == 1 or look < 4):
                 stages.append(network.exported())
             if loss < best_loss:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from
-from tabtrial.families.relevance import relevance
+from tabtrial.families.support.relevance import relevance
 from tabtrial.predictor.parts import Dense, Part
 
 # Least-squares scores for classes span about 0 to 1; this brings them to the scale of log odds.

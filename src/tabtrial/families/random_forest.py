@@ -3,7 +3,7 @@
 from functools import partial
 
 from tabtrial.families.base import FEWEST_LEAF_ROWS, Family, Shape, Start, starts_from, tree_views
-from tabtrial.families.forests import fit_forest, forest_space, tree_count
+from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
 
 
 def starts(shape: Shape) -> list[Start]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
-from tabtrial.families.stopping import Stopper, boosting_patience
-from tabtrial.families.tree_export import Nodes, pack
+from tabtrial.families.support.stopping import Stopper, boosting_patience
+from tabtrial.families.support.tree_export import Nodes, pack
 from tabtrial.predictor.parts import Trees
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tabtrial.evaluation.metrics import proper_loss
 from tabtrial.predictor.ensemble import combine
+from tabtrial.tasks import TASKS
 
 INITS, GRADIENTS = ("uniform", "random"), ("squared_error", "cross_entropy")
 VALIDATION_SHARE = 0.25
@@ -26,6 +26,7 @@ def descend(
     n_members, size, n_rows = outputs.shape
     random = np.random.default_rng(seed)
     valid, train = np.split(random.permutation(n_rows), [max(int(VALIDATION_SHARE * n_rows), 1)])
+    proper_loss = TASKS["regression" if size == 1 else "multiclass"].losses
     if size == 1:
         # In units of the target's variance, so that one range of rates suits every table.
         design, wanted, divisor = outputs[:, 0, train] - y.mean(), y[train] - y.mean(), len(train) * (y.var() or 1)

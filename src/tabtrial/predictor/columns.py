@@ -64,6 +64,11 @@ class Column:
         """How many levels or words the column knows."""
         return max(self.codes.values(), default=-1) + 1
 
+    @property
+    def has_decimal_comma(self) -> bool:
+        """Whether the column's text is read with a comma before the decimals."""
+        return self.number_style in ("comma", "comma_grouped")
+
     def read(self, series: pd.Series) -> np.ndarray:
         """Every cell's value, NaN where it is missing. An error names the first row at fault."""
         values = self._read_at_once(series)

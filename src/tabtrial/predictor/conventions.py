@@ -88,11 +88,11 @@ def _number_styles(columns: list[Column], texts: dict[int, list[str]], hints: Hi
     proven = {index: numerals.proven_marks(found) for index, found in texts.items()}
     by_trained_mark: dict[bool, set[str]] = {True: set(), False: set()}
     for index, marks in proven.items():
-        by_trained_mark[_has_decimal_comma(columns[index])] |= marks
+        by_trained_mark[columns[index].has_decimal_comma] |= marks
     changed = {}
     for index, found in texts.items():
         trained = columns[index]
-        marks = {hints.decimal} if hints.decimal else proven[index] or by_trained_mark[_has_decimal_comma(trained)]
+        marks = {hints.decimal} if hints.decimal else proven[index] or by_trained_mark[trained.has_decimal_comma]
         style = numerals.style_for(marks, found)
         if style is None or style == trained.number_style:
             continue
@@ -103,10 +103,6 @@ def _number_styles(columns: list[Column], texts: dict[int, list[str]], hints: Hi
         if hints.decimal or not _is_less_plausible(candidate, trained, found):
             changed[index] = candidate
     return changed
-
-
-def _has_decimal_comma(column: Column) -> bool:
-    return column.number_style in ("comma", "comma_grouped")
 
 
 def _is_less_plausible(candidate: Column, trained: Column, texts: list[str]) -> bool:

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import threadpoolctl
 
-from .parts import Curves, Part
+from .parts import Part, Preprocessing
 
 Link = Literal["identity", "softmax", "exp"]
 Rule = Literal["mean", "vote", "stack"]
@@ -72,7 +72,7 @@ class Member:
 
     name: str
     view: str
-    curves: list[Curves]
+    curves: list[Preprocessing]
     parts: list[Part]
     fold_classes: list[list[int] | None]
     output: Output

@@ -4,40 +4,22 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .columns import Column
 from .ensemble import Ensemble
 from .errors import InputWarning
 from .explain import Background, shap_values
 from .frames import as_rows
 from .schema import Schema
 from .surprises import Surprises
+from .target import REPLIES, Reply, Target
 
-Task = Literal["binary", "multiclass", "regression"]
 OTHER_COLUMNS = "(other columns)"
+# Features are built for so many rows at a time, which bounds their memory.
 ROWS_AT_ONCE = 65_536
-
-
-@dataclass
-class Target:
-    name: str
-    task: Task
-    classes: list[Any]
-    positive: int = 1
-    # Reads the outcomes of a later table as those of training were read.
-    reader: Column | None = None
-
-    @property
-    def size(self) -> int:
-        return max(len(self.classes), 1)
-
-
-def decide(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.ndarray:
-    return (probabilities if class_weights is None else probabilities * class_weights[:, None]).argmax(axis=0)
 
 
 def _warn(notice: str) -> None:
@@ -47,6 +29,8 @@ def _warn(notice: str) -> None:
 
 @dataclass(repr=False)
 class Predictor:
+    """A trained model, as `tabtrial.load` returns it. Users call `predict`, `explain` and `as_estimator`."""
+
     schema: Schema
     target: Target
     ensemble: Ensemble
@@ -60,12 +44,86 @@ class Predictor:
         return f"Predictor({self.target.task} for {self.target.name!r}: {members})"
 
     def predict(self, data: Any) -> pd.DataFrame:
-        """One row for each row of `data`: a pandas, polars or Arrow table, one record, or a list of records.
+        """Predict rows.
 
-        A recoded column raises an InputError. New levels and far-off numbers are scored, with an InputWarning.
+        Parameters
+        ----------
+        data : table, record or list of records
+            A pandas, polars or Arrow table, a dict, or a list of dicts. Column order and extra columns do not matter.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each, with a pandas frame's own index: "prediction", and "probability_<label>" for each class
+            or "lower" and "upper" for a number.
+
+        Raises
+        ------
+        InputError
+            For a missing column, text among numbers, or a recoded category. New levels and far-off numbers are
+            scored, with an InputWarning.
+
+        Examples
+        --------
+        >>> row = {"age": 85, "marker": 3.1, "dose": None, "ward": "east", "smoker": True}
+        >>> tabtrial.load("patients").predict(row).prediction[0]
+        'ill'
         """
         frame = as_rows(data)
-        return self.table(self.read(frame), frame.index)
+        return self.reply.table(self.outputs(self.read(frame)), frame.index)
+
+    def explain(self, data: Any, n_orders: int = 4) -> pd.DataFrame:
+        """SHAP values of the predicted number, the positive class's probability, or that of the predicted class.
+
+        Parameters
+        ----------
+        data : table, record or list of records
+            As for `predict`.
+        n_orders : int
+            How many random orders of the columns to average over. More are slower and more exact.
+
+        Returns
+        -------
+        pandas.DataFrame
+            "(base)", the average prediction, and one contribution for each column. Each row adds up to its prediction.
+
+        Examples
+        --------
+        >>> tabtrial.load("patients").explain(frame.head(3)).columns[:2].tolist()
+        ['(base)', 'age']
+        """
+        frame = as_rows(data)
+        base, contributions = self.contributions(self.read(frame), n_orders)
+        return pd.DataFrame(np.column_stack([base, contributions]), frame.index, ["(base)", *self.player_names])
+
+    def as_estimator(self) -> Any:
+        """The model as a fitted scikit-learn classifier or regressor, for its inspection tools and scorers.
+
+        Returns
+        -------
+        estimator
+            It takes tables, or arrays in the order of its `feature_names_in_`. Fitting it again changes nothing, so
+            cross-validating it on the training rows would flatter it.
+
+        Examples
+        --------
+        >>> from sklearn.inspection import permutation_importance
+        >>> estimator = tabtrial.load("patients").as_estimator()
+        >>> found = permutation_importance(estimator, later.drop(columns="outcome"), later.outcome, scoring="roc_auc")
+        >>> found.importances_mean.shape
+        (5,)
+        """
+        return self.reply.estimator_class()(self)
+
+    @cached_property
+    def reply(self) -> Reply:
+        """How this model's outputs are shown."""
+        return REPLIES[self.target.task](self.target, self.class_weights, self.interval_radius)
+
+    @property
+    def threshold(self) -> float | None:
+        """The positive class's probability above which a binary model predicts it."""
+        return self.reply.threshold
 
     def read(self, frame: pd.DataFrame, notify: Callable[[str], None] = _warn) -> np.ndarray:
         """The frame's values, for `outputs`, once they are checked against what training saw."""
@@ -77,59 +135,22 @@ class Predictor:
             notify(notice)
         return reading.values
 
-    def table(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
-        outputs = self.outputs(values)
-        if self.target.task == "regression":
-            bounds = outputs.T + np.array([0, -self.interval_radius, self.interval_radius])
-            return pd.DataFrame(bounds, index=index, columns=self.output_names)
-        labels = self._labels.take(decide(outputs, self.class_weights))
-        table = pd.DataFrame(dict(enumerate([labels, *outputs])), index=index, copy=False)
-        table.columns = self.output_names
-        return table
-
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        """Probabilities or predicted values, laid out output by row, for what `Schema.read` returned."""
+        """Probabilities or predicted values, laid out output by row, for what `read` returned."""
         pieces = [
             self.ensemble.outputs(self.schema.features(values[start : start + ROWS_AT_ONCE]))
             for start in range(0, max(len(values), 1), ROWS_AT_ONCE)
         ]
         return np.concatenate(pieces, axis=1)
 
-    def explain(self, data: Any, n_orders: int = 4) -> pd.DataFrame:
-        """SHAP values: `(base)` and one contribution for each column, adding up to the prediction.
-
-        What is explained is the predicted value, the positive class's probability, or that of the predicted class.
-        """
-        frame = as_rows(data)
-        base, contributions = self.contributions(self.read(frame), n_orders)
-        return pd.DataFrame(np.column_stack([base, contributions]), frame.index, ["(base)", *self.player_names])
-
     def contributions(self, values: np.ndarray, n_orders: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's base value, and its SHAP values in the order of `player_names`."""
         base, contributions = shap_values(self.outputs, values, self.background, n_orders)
-        if self.target.task == "multiclass":
-            explained = decide(self.outputs(values), self.class_weights)
-        else:
-            explained = np.full(len(values), self.target.positive if self.target.task == "binary" else 0)
+        explained = self.reply.explained(self.outputs(values))
         return base[explained], contributions[explained, np.arange(len(values))]
 
     @property
     def player_names(self) -> list[str]:
+        """The columns that are explained one by one, and then a name for all the others, if there are any."""
         names = [self.schema.names[index] for index in self.background.players]
         return [*names, OTHER_COLUMNS][: self.background.n_players]
-
-    @property
-    def threshold(self) -> float:
-        """The positive class's probability above which a binary model predicts it."""
-        if self.class_weights is None:
-            return 0.5
-        return float(self.class_weights[1 - self.target.positive] / self.class_weights.sum())
-
-    @cached_property
-    def output_names(self) -> pd.Index:
-        if self.target.task == "regression":
-            return pd.Index(["prediction", "lower", "upper"])
-        return pd.Index(["prediction", *(f"probability_{label}" for label in self.target.classes)])
-
-    @cached_property
-    def _labels(self) -> Any:
-        return pd.Series(self.target.classes).values

@@ -20,7 +20,7 @@ class Part(Protocol):
 
 
 @dataclass
-class Curves:
+class Preprocessing:
     """A fold's preprocessing. Each output copies a feature, looks its code up, or bends it piecewise linearly."""
 
     source: np.ndarray

@@ -15,8 +15,9 @@ from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
 from .errors import InputError, TabtrialError
 from .explain import Background
-from .model import Predictor, Target
+from .model import Predictor
 from .schema import Schema
+from .target import Target
 
 FORMAT_VERSION = 3
 FIRST_FORMAT_WITH_CHECKSUM = 3
@@ -34,7 +35,7 @@ KINDS: dict[str, type] = {
     "member": Member,
     "output": Output,
     "calibration": Calibration,
-    "curves": parts.Curves,
+    "curves": parts.Preprocessing,
     "trees": parts.Trees,
     "symmetric_trees": parts.SymmetricTrees,
     "pairs": parts.Pairs,

@@ -50,6 +50,10 @@ class Document:
     title: str
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
+    def with_block(self, heading: str, block: Block) -> "Document":
+        """The same document, with one more block at the end of a section."""
+        return Document(self.title, self.sections | {heading: [*self.sections[heading], block]})
+
     def html(self) -> str:
         return _template().render(
             title=self.title, sections={k: blocks for k, blocks in self.sections.items() if blocks}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.evaluation import curves
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.proportions import wilson
 from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
+from tabtrial.tasks import curves
 
 UNIT = (0.0, 1.0)
 # A class's label -> whether each row has it, and each row's predicted probability of it.

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tabtrial.metrics.base import Metric
 from tabtrial.predictor import storage
 from tabtrial.predictor.ensemble import Member
 
@@ -42,6 +43,15 @@ class TrialRecord:
     @property
     def name(self) -> str:
         return f"{self.study}-{self.number}"
+
+    def score(self, metric: Metric) -> float | None:
+        """The trial's cross-validated score, if it has one."""
+        return self.metrics.get(f"cv_{metric.name}")
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Every cross-validated score, by the metric's name."""
+        return {key.removeprefix("cv_"): value for key, value in self.metrics.items() if key.startswith("cv_")}
 
     @property
     def rank(self) -> tuple[float, str, int]:

@@ -20,7 +20,7 @@ from tabtrial.search.pool import TrialPool
 from tabtrial.search.schedules import BATCH, Budget, FixedSchedule, TimedSchedule
 from tabtrial.search.studies import Study
 from tabtrial.search.trials import RunningTrial, score_record
-from tabtrial.search.worker import Task, run_task
+from tabtrial.search.worker import FoldJob, run_job
 
 OUT_OF_TIME = "stopped at the time limit"
 BASELINE_STUDY, BASELINE_CELLS = "baseline", 500_000
@@ -43,7 +43,7 @@ class Search:
         self.pool.restore(self.records)
         self._began = time.monotonic() - max((record.elapsed for record in self.records), default=0)
         self._running: list[RunningTrial] = []
-        self._futures: dict[Future[Any], tuple[RunningTrial, Task]] = {}
+        self._futures: dict[Future[Any], tuple[RunningTrial, FoldJob]] = {}
         executor.share(dataset, cache.folder)
 
     def study(self, name: str, space: Any, starts: list[dict[str, Any]], batch: int | None) -> Study:
@@ -54,13 +54,15 @@ class Search:
     def fit_baseline(self) -> tuple[Member, np.ndarray]:
         """A plain linear model and its out-of-fold outputs. It is also the model of last resort."""
         family = logistic.FAMILY
-        rows = max(BASELINE_CELLS // min(self.dataset.x.shape[1], 500) // max(self.dataset.target.size // 3, 1), 2000)
+        rows = max(
+            BASELINE_CELLS // min(self.dataset.x.shape[1], 500) // max(self.dataset.task.target.size // 3, 1), 2000
+        )
         record = TrialRecord(BASELINE_STUDY, 0, family.starts(self.dataset.shape)[0].params, is_start=True, rows=rows)
         trial = RunningTrial(self.dataset, family, record, self.dataset.seed, math.inf)
-        for task, future in [(task, self.executor.submit(run_task, task)) for task in iter(trial.next_task, None)]:
+        for job, future in [(job, self.executor.submit(run_job, job)) for job in iter(trial.next_job, None)]:
             if isinstance(results := future.result(), str):
                 raise TabtrialError(f"Even a plain linear model cannot be fitted to this table: {results}")
-            trial.receive(task, results)
+            trial.receive(job, results)
         _, outputs, calibration = trial.out_of_fold(trial.n_folds)
         return trial.member(calibration), outputs
 
@@ -90,11 +92,11 @@ class Search:
             self._end(trial, "pruned", OUT_OF_TIME)
 
     def _feed(self) -> bool:
-        """Submit tasks until each worker has one and one more waits. Whether new trials were held back."""
+        """Submit jobs until each worker has one and one more waits. Whether new trials were held back."""
         while len(self._futures) <= self.executor.n_workers:
-            ready = next(((trial, task) for trial in self._running if (task := trial.next_task())), None)
+            ready = next(((trial, job) for trial in self._running if (job := trial.next_job())), None)
             if ready:
-                self._futures[self.executor.submit(run_task, ready[1])] = ready
+                self._futures[self.executor.submit(run_job, ready[1])] = ready
                 continue
             if self.budget.is_backed_up():
                 return True
@@ -109,7 +111,7 @@ class Search:
         return False
 
     def _receive(self, future: Future[Any]) -> None:
-        trial, task = self._futures.pop(future)
+        trial, job = self._futures.pop(future)
         if trial not in self._running:
             return
         try:
@@ -118,7 +120,7 @@ class Search:
             results = str(error)
         if isinstance(results, str):
             self._end(trial, "failed", results)
-        elif trial.receive(task, results):
+        elif trial.receive(job, results):
             if len(trial.results) == trial.n_folds:
                 self._end(trial, "complete")
             elif self._studies[trial.record.study].should_prune(trial.record):
@@ -130,8 +132,8 @@ class Search:
         record.state, record.cause = state, cause
         attachments: dict[str, Any] = {}
         if state == "complete":
-            y, outputs, calibration = trial.out_of_fold(trial.n_folds)
-            attachments = score_record(record, self.plan.scorer(y, outputs), self.plan.metric)
+            outcomes, outputs, calibration = trial.out_of_fold(trial.n_folds)
+            attachments = score_record(record, self.plan.scorer(outcomes, outputs), self.plan.metric)
             attachments["details"] = details = trial.details()
             record.metrics |= {
                 key: float(np.mean(each)) for key, each in details.items() if isinstance(each[0], int | float)

@@ -8,16 +8,19 @@ import numpy as np
 from tabtrial.config import SearchOptions
 from tabtrial.ensembles import METHODS
 from tabtrial.ensembles.base import Method
-from tabtrial.evaluation.calibration import check_sensitivity, fit_class_weights
-from tabtrial.evaluation.metrics import DECISION_METRICS, Scorer, choose_metric
 from tabtrial.evaluation.splits import is_stratified
+from tabtrial.evaluation.thresholds import fit_class_weights
 from tabtrial.families import FAMILIES, find_family
 from tabtrial.families.base import Family, Params, Shape, Space, Start
-from tabtrial.families.resampling import RESAMPLINGS
-from tabtrial.families.settings import checked_setting
+from tabtrial.families.support.resampling import RESAMPLINGS
+from tabtrial.families.support.settings import checked_setting
+from tabtrial.metrics import choose_metric
+from tabtrial.metrics.base import Metric
+from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.errors import InputError, listed, unknown
-from tabtrial.predictor.model import Target, decide
+from tabtrial.predictor.target import decide
 from tabtrial.search.dataset import Dataset
+from tabtrial.tasks.outcomes import Outcomes
 
 # A variant of a family's default configuration waits this many turns, so that other families start first.
 VARIANT_DELAY = 8
@@ -43,42 +46,44 @@ def check_names(options: SearchOptions) -> None:
 @dataclass
 class Plan:
     options: SearchOptions
-    target: Target
     shape: Shape
-    metric: str
+    metric: Metric
     families: list[Family]
     methods: list[Method]
     resampling: tuple[str, ...]
     fixed: dict[str, dict[str, Any]]
     # Whether every fold was found to hold its share of each outcome.
-    has_stratified_folds: bool = False
-    # The subjects of the out-of-fold rows.
-    subjects: np.ndarray | None = None
+    has_stratified_folds: bool
 
     @classmethod
     def of(cls, options: SearchOptions, dataset: Dataset) -> Self:
         check_names(options)
-        target, shape = dataset.target, dataset.shape
-        metric = choose_metric(options.metric, target)
+        task = dataset.task
+        shape = dataset.shape
+        metric = choose_metric(options.metric, dataset.validated)
         methods = [METHODS[name] for name in dict.fromkeys(options.ensembles) if name in METHODS]
         families = [find_family(model) for model in options.models] or _default_families(shape, methods)
         for family in families:
-            if not (family.classifies if target.classes else family.regresses):
-                raise InputError(f"The family {family.name!r} cannot fit a {target.task} target.")
+            if task.name not in family.tasks:
+                raise InputError(f"The family {family.name!r} cannot fit a {task.name} target.")
         studies = [item.name for item in (*families, *methods)]
         if options.winner and options.winner not in studies:
             raise unknown("study for --winner", options.winner, studies)
         if options.min_sensitivity:
-            check_sensitivity(target, dataset.y[dataset.validated], options.min_sensitivity)
+            task.check_sensitivity(dataset.validated, options.min_sensitivity)
         resampling = tuple(dict.fromkeys(options.resampling))
-        if set(resampling) - {"none"} and not target.classes:
-            raise InputError(f"Resampling balances classes, but {target.name!r} is a regression target.")
-        if not resampling and metric in DECISION_METRICS and metric != "accuracy":
+        if set(resampling) - {"none"} and not task.can_rebalance:
+            raise InputError(f"Resampling balances classes, but {task.target.name!r} is a {task.name} target.")
+        if not resampling and metric.wants_threshold:
             resampling = ("none", "class_weight")
         fixed = _fixed_params(options, families, shape)
-        stratified = is_stratified(dataset.y, [valid for _, valid in dataset.folds])
-        subjects = None if dataset.subjects is None else dataset.subjects[dataset.validated]
-        return cls(options, target, shape, metric, families, methods, resampling, fixed, stratified, subjects)
+        stratified = is_stratified(dataset.outcomes, [valid for _, valid in dataset.folds])
+        return cls(options, shape, metric, families, methods, resampling, fixed, stratified)
+
+    @property
+    def rebalancing(self) -> list[str]:
+        """The resampling methods that are searched, other than none."""
+        return [name for name in self.resampling if name != "none"]
 
     def space(self, family: Family) -> Space:
         space = dict(family.space(self.shape))
@@ -112,14 +117,14 @@ class Plan:
             starts = [Start(s.turn, s.params | {"log_target": place % 2 == 1}) for place, s in enumerate(starts)]
         return [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
 
-    def class_weights(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray | None:
-        return fit_class_weights(self.target, y, outputs, self.metric, self.options.min_sensitivity)
+    def class_weights(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray | None:
+        """The decision rule for these out-of-fold outputs, or None for the likeliest class."""
+        return fit_class_weights(outcomes, outputs, self.metric, self.options.min_sensitivity)
 
-    def scorer(self, y: np.ndarray, outputs: np.ndarray) -> Scorer:
+    def scorer(self, outcomes: Outcomes, outputs: np.ndarray) -> Scorer:
         """Scores out-of-fold outputs, under the thresholds tuned on them."""
-        weights = self.class_weights(y, outputs)
-        decisions = None if weights is None else decide(outputs, weights)
-        return Scorer(self.target, y, outputs, decisions, subjects=self.subjects)
+        weights = self.class_weights(outcomes, outputs)
+        return Scorer(outcomes, outputs, None if weights is None else decide(outputs, weights))
 
     def notices(self) -> list[str]:
         embedding = [family.name for family in self.families if family.embeds_rows]
@@ -130,7 +135,7 @@ class Plan:
 def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
     names = [name for method in methods for name in method.families]
     if not methods or not all(method.families for method in methods):
-        names += [name for name, family in FAMILIES.items() if family.is_default(shape)]
+        names += [name for name, family in FAMILIES.items() if shape.task in family.tasks and family.is_default(shape)]
     return [family for name, family in FAMILIES.items() if name in names]
 
 

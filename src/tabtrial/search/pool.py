@@ -17,7 +17,7 @@ class TrialPool:
         self.dataset, self.cache = dataset, cache
         self.records: dict[str, TrialRecord] = {}
         self._outputs: dict[str, np.ndarray] = {}
-        cells = len(dataset.validated) * dataset.target.size
+        cells = len(dataset.validated) * dataset.task.target.size
         self._most_tuned = int(np.clip(MOST_POOL_CELLS // cells // 10, 1, MOST_TUNED_PER_FAMILY))
 
     def restore(self, records: list[TrialRecord]) -> None:
@@ -27,8 +27,7 @@ class TrialPool:
 
     def offer(self, record: TrialRecord, member: Member, outputs: np.ndarray) -> None:
         if record.is_start or record not in self._surplus(record):
-            # Probabilities fit float32. A target in its own units may be too large, or too far from zero.
-            self._outputs[record.name] = outputs.astype(np.float32 if self.dataset.target.classes else float)
+            self._outputs[record.name] = outputs.astype(self.dataset.task.output_type)
             self.cache.add_model(member, self._outputs[record.name])
             self.records[record.name] = record
 
@@ -45,13 +44,11 @@ class TrialPool:
 
     def snapshot(self, without: frozenset[str] = frozenset()) -> Pool:
         records = sorted((r for r in self.records.values() if r.name not in without), key=lambda record: record.rank)
-        rows = self.dataset.validated
         return Pool(
             [record.name for record in records],
             [record.study for record in records],
             np.array([self._outputs[record.name] for record in records]),
             np.array([record.cost for record in records]),
-            self.dataset.y[rows],
-            self.dataset.units[rows],
+            self.dataset.validated,
             self.dataset.seed,
         )

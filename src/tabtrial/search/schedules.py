@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tabtrial.ensembles import blend
-from tabtrial.evaluation.metrics import proper_loss
 from tabtrial.families.base import Family
+from tabtrial.metrics import metrics_of
+from tabtrial.metrics.scorer import Scorer
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.plan import Plan
 from tabtrial.search.pool import TrialPool
@@ -106,9 +107,7 @@ class TimedSchedule(FixedSchedule):
     def _look_at_blend(self) -> None:
         started, pool = time.monotonic(), self.pool.snapshot()
         mixture = blend.fit(blend.DEFAULT, pool)
-        loss = float(proper_loss(pool.y, mixture.outputs(pool.outputs)).mean()) ** (
-            1 if self.plan.target.classes else 0.5
-        )
+        loss = Scorer(pool.outcomes, mixture.outputs(pool.outputs)).value(metrics_of(pool.outcomes.task)[0])
         self.weights = Counter()
         for member, weight in zip(mixture.members, mixture.weights, strict=True):
             self.weights[pool.families[member]] += weight

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabtrial.ensembles import blend
 from tabtrial.ensembles.base import Combination, Method, Pool
+from tabtrial.metrics.base import Metric
 from tabtrial.predictor.ensemble import Ensemble, Member
 from tabtrial.predictor.errors import TabtrialError
 from tabtrial.search.cache import TrialRecord
@@ -26,6 +27,17 @@ class Winner:
     studies: dict[str, list[TrialRecord]]
     # Each family's default configuration. An ensemble's is its first trial's.
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def n_trials(self) -> int:
+        """How many trials the search made, in all its studies."""
+        return sum(map(len, self.studies.values()))
+
+    @property
+    def families(self) -> list[str]:
+        """The families of the winner's members, the weightiest first."""
+        study_of = {record.name: study for study, records in self.studies.items() for record in records}
+        return list(dict.fromkeys(study_of[name] for name in self.weights))
 
     @property
     def weights(self) -> dict[str, float]:
@@ -130,7 +142,7 @@ def _fit_trial(search: Search, method: Method, pool: Pool, record: TrialRecord) 
     for member, weight in zip(combination.members, combination.weights.tolist(), strict=True):
         record.metrics[f"family_weight.{pool.families[member]}"] += weight
         record.metrics[f"weight.{pool.names[member]}"] = weight
-    return score_record(record, search.plan.scorer(pool.y, outputs), search.plan.metric) | {
+    return score_record(record, search.plan.scorer(pool.outcomes, outputs), search.plan.metric) | {
         "details": combination.details
     }
 
@@ -142,11 +154,11 @@ def _last_resort(
         raise TabtrialError(f"Every trial failed:\n{search.failure_summary()}")
     member, outputs = baseline or search.fit_baseline()
     record = TrialRecord(BASELINE_STUDY, 0, {}, is_start=True)
-    score_record(record, search.plan.scorer(search.dataset.y[search.dataset.validated], outputs), search.plan.metric)
+    score_record(record, search.plan.scorer(search.dataset.validated, outputs), search.plan.metric)
     return Winner(record, Ensemble([member], np.ones(1)), outputs, studies | {BASELINE_STUDY: [record]})
 
 
-def leaderboard(winner: Winner, metric: str) -> list[dict[str, Any]]:
+def leaderboard(winner: Winner, metric: Metric) -> list[dict[str, Any]]:
     """One line a study, best first. `default` is the score of the study's default configuration, if that was run."""
     lines = []
     for name, records in winner.studies.items():
@@ -155,10 +167,10 @@ def leaderboard(winner: Winner, metric: str) -> list[dict[str, Any]]:
         best = min(records, key=lambda record: record.rank)
         wanted = winner.defaults.get(name, {}).items()
         in_order = sorted(records, key=lambda record: record.number)
-        default = next((record.metrics for record in in_order if wanted <= record.params.items()), {})
+        default = next((record.score(metric) for record in in_order if wanted <= record.params.items()), None)
         states = [record.state for record in records]
-        line = {"study": name, "best": best.name if best.state == "complete" else None, "metric": metric}
-        scores = {"cv": best.metrics.get(f"cv_{metric}"), "default": default.get(f"cv_{metric}")}
+        line = {"study": name, "best": best.name if best.state == "complete" else None, "metric": metric.name}
+        scores = {"cv": best.score(metric), "default": default}
         counts = {"trials": len(records), "pruned": states.count("pruned"), "failed": states.count("failed")}
         lines.append((best.rank, line | scores | counts | {"seconds": round(sum(r.seconds for r in records), 2)}))
     return [line for _, line in sorted(lines, key=lambda pair: pair[0])]

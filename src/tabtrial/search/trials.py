@@ -1,4 +1,4 @@
-"""A trial in flight: its folds come back one task at a time, and become a member."""
+"""A trial in flight: its folds come back one job at a time, and become a member."""
 
 import time
 from dataclasses import dataclass, field
@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.evaluation.calibration import fit_calibration
-from tabtrial.evaluation.curves import trial_curve
-from tabtrial.evaluation.metrics import Scorer, as_loss, proper_loss
 from tabtrial.families.base import Family
+from tabtrial.metrics import metrics_of
+from tabtrial.metrics.base import Metric
+from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY, Calibration, Member
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.dataset import Dataset
-from tabtrial.search.worker import FoldResult, Task
+from tabtrial.search.worker import FoldJob, FoldResult
+from tabtrial.tasks.outcomes import Outcomes
 
 # Shares of votes can be exactly zero; log odds cannot.
 VOTE_FLOOR = 2e-3
@@ -26,12 +27,14 @@ def rungs(n_folds: int) -> list[int]:
     return [1] if n_folds < 5 else [2] if n_folds < 8 else [2, 4]
 
 
-def score_record(record: TrialRecord, scorer: Scorer, metric: str) -> dict[str, Any]:
+def score_record(record: TrialRecord, scorer: Scorer, metric: Metric) -> dict[str, Any]:
     """Fill in a finished trial's metrics, and return its curve."""
-    record.metrics |= {f"cv_{name}": value for name, value in scorer.all().items()}
-    value = record.metrics.get(f"cv_{metric}")
-    record.loss = float(proper_loss(scorer.y, scorer.outputs).mean()) if value is None else as_loss(metric, value)
-    return trial_curve(scorer)
+    outcomes = scorer.outcomes
+    scores = scorer.values(metrics_of(outcomes.task, metric))
+    record.metrics |= {f"cv_{name}": value for name, value in scores.items()}
+    # Where the rows do not define the metric, the proper loss still ranks the trials.
+    record.loss = metric.as_loss(scores[metric.name]) if metric.name in scores else outcomes.mean_loss(scorer.outputs)
+    return outcomes.task.trial_curve(outcomes, scorer.outputs)
 
 
 @dataclass(eq=False)
@@ -55,38 +58,39 @@ class RunningTrial:
         ahead = rungs(self.n_folds)[len(self.record.rung_losses) :]
         return self.n_folds if self.record.is_start or not ahead else min(ahead[0], self.n_folds)
 
-    def next_task(self) -> Task | None:
+    def next_job(self) -> FoldJob | None:
         size = 2 if self.dataset.x.size < MOST_CELLS_TO_PAIR else 1
         folds = tuple(range(self.n_sent, min(self.n_sent + size, self.n_allowed)))
         self.n_sent += len(folds)
         return (
-            Task(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
+            FoldJob(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
             if folds
             else None
         )
 
-    def receive(self, task: Task, results: list[FoldResult]) -> bool:
+    def receive(self, job: FoldJob, results: list[FoldResult]) -> bool:
         """Whether every fold allowed so far is now in."""
-        self.results |= dict(zip(task.folds, results, strict=True))
+        self.results |= dict(zip(job.folds, results, strict=True))
         self.record.seconds += sum(result.seconds for result in results)
         if len(self.results) < self.n_allowed:
             return False
         for n_folds in rungs(self.n_folds)[len(self.record.rung_losses) :]:
             if n_folds <= len(self.results):
-                self.record.rung_losses.append(float(proper_loss(*self.out_of_fold(n_folds)[:2]).mean()))
+                outcomes, outputs, _ = self.out_of_fold(n_folds)
+                self.record.rung_losses.append(outcomes.mean_loss(outputs))
         return True
 
-    def out_of_fold(self, n_folds: int) -> tuple[np.ndarray, np.ndarray, Calibration]:
+    def out_of_fold(self, n_folds: int) -> tuple[Outcomes, np.ndarray, Calibration]:
         """The first folds' outcomes, their calibrated outputs, and the calibration."""
         folds = [self.results[fold].outputs for fold in range(n_folds)]
         # A fold that stopped early stays at its last stage.
         stages = np.arange(max(map(len, folds)))
         raw = np.concatenate([outputs[np.minimum(stages, len(outputs) - 1)] for outputs in folds], axis=2)
-        y = self.dataset.y[self.dataset.validated[: raw.shape[2]]]
-        self.stage = int(np.argmin([proper_loss(y, outputs).mean() for outputs in raw]))
+        outcomes = self.dataset.validated[: raw.shape[2]]
+        self.stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
-        calibration = fit_calibration(y, raw[self.stage], floor)
-        return y, calibration.apply(raw[self.stage]), calibration
+        calibration = outcomes.task.calibration(outcomes, raw[self.stage], floor)
+        return outcomes, calibration.apply(raw[self.stage]), calibration
 
     def member(self, calibration: Calibration) -> Member:
         folds, params = [self.results[fold] for fold in range(self.n_folds)], self.record.params
@@ -96,7 +100,7 @@ class RunningTrial:
             [fold.curves for fold in folds],
             [fold.parts[min(self.stage, len(fold.parts) - 1)] for fold in folds],
             [fold.classes for fold in folds],
-            self.dataset.output(self.family.link, params.get("log_target", False)),
+            self.dataset.output(self.family.link, params),
             calibration,
         )
 

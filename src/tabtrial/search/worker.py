@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.families.base import Family, Params, Rows
-from tabtrial.families.resampling import Resampled, resample
+from tabtrial.families.base import Family, Fitted, Params, Rows
+from tabtrial.families.support.resampling import Resampled, resample
 from tabtrial.predictor.ensemble import BLOCK_ROWS
-from tabtrial.predictor.parts import Curves, Dense, Part
+from tabtrial.predictor.parts import Dense, Part, Preprocessing
 from tabtrial.search.dataset import Dataset
+from tabtrial.tasks.outcomes import Outcomes
 
 SEARCH_PARAMS = ("view", "resampling", "log_target")
 MOST_STAGED_ROWS, MOST_STAGED_CELLS = 3000, 50_000
 
 
 @dataclass(frozen=True)
-class Task:
+class FoldJob:
+    """One configuration of a family, to be fitted on some folds with at most so many rows and seconds."""
+
     family: Family
     params: Params
     folds: tuple[int, ...]
@@ -30,7 +33,7 @@ class Task:
 
 @dataclass
 class FoldResult:
-    curves: Curves
+    curves: Preprocessing
     # The model and its outputs at each stage of its training; mostly there is one.
     parts: list[Part]
     classes: list[int] | None
@@ -39,11 +42,11 @@ class FoldResult:
     seconds: float
 
 
-def run_task(dataset: Dataset, task: Task) -> list[FoldResult] | str:
+def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     """The folds' results, or the cause of the failure: libraries' exceptions do not always survive pickling."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return [_fit_fold(dataset, task, fold) for fold in task.folds]
+            return [_fit_fold(dataset, job, fold) for fold in job.folds]
     except MemoryError:
         raise
     except Exception as error:
@@ -51,60 +54,87 @@ def run_task(dataset: Dataset, task: Task) -> list[FoldResult] | str:
         return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0][:300]}"
 
 
-def fold_rows(dataset: Dataset, task: Task, fold: int) -> tuple[Rows, list[int] | None]:
+def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.inf) -> tuple[Rows, list[int] | None]:
     """A fold as a family sees it, and the classes that it holds if it lacks some."""
-    (train, valid), seed = dataset.folds[fold], (task.seed + fold) % 2**30
-    view, positions = dataset.view(task.params["view"], fold), _subsample(dataset.y[train], task.most_rows, seed)
-    x, y, y_valid = dataset.x[train[positions]], dataset.y[train[positions]], dataset.y[valid]
-    method = task.params.get("resampling", "none")
-    balanced = Resampled(np.arange(len(y)), x[:0], y)
-    if method != "none":
-        method = "ros" if method == "class_weight" and not task.family.takes_weights else method
-        balanced = resample(method, x, y, dataset.levels, seed)
-        x = np.concatenate([x[balanced.positions], balanced.synthetic])
-    x, x_valid = view.apply(x, positions[balanced.positions]), view.apply(dataset.x[valid])
-    if not dataset.target.classes:
-        output = dataset.output(task.family.link, task.params.get("log_target", False))
-        y, y_valid = (((np.log(v) if output.link == "exp" else v) - output.centre) / output.scale for v in (y, y_valid))
-        return Rows(x, y, None, x_valid, y_valid, 0, seed), None
-    present, y = np.unique(balanced.y, return_inverse=True)
-    known = np.isin(y_valid, present)
-    x_valid, y_valid = (x_valid[known], np.searchsorted(present, y_valid[known])) if known.any() else (x, y)
-    rows = Rows(x, y, balanced.weights, x_valid, y_valid, len(present), seed)
-    return rows, present.tolist() if len(present) < dataset.target.size else None
-
-
-def _fit_fold(dataset: Dataset, task: Task, fold: int) -> FoldResult:
-    started = time.monotonic()
-    rows, classes = fold_rows(dataset, task, fold)
-    rows.deadline = started + task.seconds_per_fold
-    rows.wants_stages = len(dataset.validated) < min(MOST_STAGED_ROWS, MOST_STAGED_CELLS / dataset.target.size)
-    parts: list[Part] = [Dense([np.zeros((1, rows.x.shape[1]))], [np.zeros(1)])]
-    details, clusters = {}, None
-    if rows.n_classes != 1:
-        fitted = task.family.fit({key: value for key, value in task.params.items() if key not in SEARCH_PARAMS}, rows)
-        parts, details, clusters = fitted.stages or [fitted.part], fitted.details, fitted.clusters
-    # Predicted by the exported part, so that what is scored is what would be served.
-    curves, valid = dataset.view(task.params["view"], fold).curves, dataset.folds[fold][1]
-    blocks = (
-        np.array(dataset.x[valid[start : start + BLOCK_ROWS]].T, order="C")
-        for start in range(0, len(valid), BLOCK_ROWS)
+    train, valid = dataset.folds[fold]
+    seed = (job.seed + fold) % 2**30
+    positions = _subsample(dataset.outcomes[train], job.most_rows, seed)
+    features = dataset.x[train[positions]]
+    balanced = _balanced(job, features, dataset.outcomes.values[train[positions]], dataset.levels, seed)
+    if job.params.get("resampling", "none") != "none":
+        features = np.concatenate([features[balanced.positions], balanced.synthetic])
+    view = dataset.view(job.params["view"], fold)
+    x = view.apply(features, positions[balanced.positions])
+    output = dataset.output(job.family.link, job.params)
+    targets = dataset.task.fold_targets(balanced.y, dataset.outcomes.values[valid], output)
+    if targets.is_known.any():
+        x_valid = view.apply(dataset.x[valid[targets.is_known]])
+        y_valid = targets.valid
+    else:
+        # No validation row is of a class that the fold holds, so a fit that stops early watches its own rows.
+        x_valid = x
+        y_valid = targets.train
+    most_staged_rows = min(MOST_STAGED_ROWS, MOST_STAGED_CELLS / dataset.task.target.size)
+    rows = Rows(
+        x=x,
+        y=targets.train,
+        weights=balanced.weights,
+        x_valid=x_valid,
+        y_valid=y_valid,
+        task=targets.task,
+        n_classes=targets.n_classes,
+        seed=seed,
+        deadline=deadline,
+        wants_stages=len(dataset.validated) < most_staged_rows,
     )
-    scores = np.concatenate([[part.scores(x) for part in parts] for x in map(curves.apply, blocks)], axis=2)
-    output = dataset.output(task.family.link, task.params.get("log_target", False))
-    outputs = np.array([output.apply(stage, classes) for stage in scores])
+    return rows, targets.classes
+
+
+def _balanced(job: FoldJob, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: int) -> Resampled:
+    method = job.params.get("resampling", "none")
+    if method == "none":
+        return Resampled(np.arange(len(y)), x[:0], y)
+    if method == "class_weight" and not job.family.takes_weights:
+        method = "ros"
+    return resample(method, x, y, levels, seed)
+
+
+def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
+    started = time.monotonic()
+    rows, classes = fold_rows(dataset, job, fold, started + job.seconds_per_fold)
+    fitted = _fit(job, rows)
+    parts = fitted.stages or [fitted.part]
+    # Predicted by the exported part, so that what is scored is what would be served.
+    preprocessing = dataset.view(job.params["view"], fold).curves
+    valid = dataset.folds[fold][1]
+    scores = []
+    for start in range(0, len(valid), BLOCK_ROWS):
+        block = preprocessing.apply(np.array(dataset.x[valid[start : start + BLOCK_ROWS]].T, order="C"))
+        scores.append([part.scores(block) for part in parts])
+    output = dataset.output(job.family.link, job.params)
+    outputs = np.array([output.apply(stage, classes) for stage in np.concatenate(scores, axis=2)])
     if not np.isfinite(outputs).all():
         raise ValueError("the model predicted values that are not finite")
-    if clusters is not None:
-        details |= _cluster_errors(outputs[-1, 0] - dataset.y[valid], clusters)
-    return FoldResult(curves, parts, classes, outputs, details, time.monotonic() - started)
+    details = fitted.details
+    if fitted.clusters is not None:
+        details = details | _cluster_errors(outputs[-1, 0] - dataset.outcomes.values[valid], fitted.clusters)
+    return FoldResult(preprocessing, parts, classes, outputs, details, time.monotonic() - started)
 
 
-def _subsample(y: np.ndarray, most: int, seed: int) -> np.ndarray:
-    if len(y) <= most:
-        return np.arange(len(y))
-    order = np.random.default_rng(seed).permutation(len(y))
-    one_of_each = np.unique(y[order], return_index=True)[1] if y.dtype.kind == "i" else order[:0]
+def _fit(job: FoldJob, rows: Rows) -> Fitted:
+    if rows.n_classes == 1:
+        # A fold of one class has nothing to learn. `Output` gives that class all the probability.
+        flat = Dense([np.zeros((1, rows.x.shape[1]))], [np.zeros(1)])
+        return Fitted(flat, lambda x: np.zeros(len(x)))
+    return job.family.fit({key: value for key, value in job.params.items() if key not in SEARCH_PARAMS}, rows)
+
+
+def _subsample(outcomes: Outcomes, most: int, seed: int) -> np.ndarray:
+    """The positions of about `most` rows, among which no class is missing."""
+    if len(outcomes) <= most:
+        return np.arange(len(outcomes))
+    order = np.random.default_rng(seed).permutation(len(outcomes))
+    one_of_each = np.unique(outcomes.task.class_codes(outcomes)[order], return_index=True)[1]
     return np.union1d(order[:most], order[one_of_each])
 
 

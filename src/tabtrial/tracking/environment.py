@@ -13,6 +13,20 @@ TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"
 REGISTRY_VARIABLE = "MLFLOW_REGISTRY_URI"
 SQLITE = "sqlite:///"
 DEFAULT_URI = f"{SQLITE}mlflow.db"
+LIBRARIES = (
+    "tabtrial",
+    "mlflow",
+    "optuna",
+    "scikit-learn",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "catboost",
+    "imbalanced-learn",
+    "numpy",
+    "pandas",
+    "numba",
+)
 STORE_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3", "requests", "optuna")
 
 
@@ -96,3 +110,10 @@ def explained_failures() -> Iterator[None]:
         if isinstance(error, OSError):
             raise TabtrialError(f"A file operation failed: {redacted(error)}") from None
         raise
+
+
+def library_versions() -> dict[str, str]:
+    """The installed version of each library that can change a result. The report cites the first few."""
+    from importlib import metadata
+
+    return {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}

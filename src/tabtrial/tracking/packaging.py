@@ -29,8 +29,9 @@ CHECKSUM_KEY = "checksum"
 def signature(predictor: Predictor) -> ModelSignature:
     """Inputs are untyped: MLflow's casts would change cells before the model could read them as in training."""
     label_types = {bool: "boolean", int: "long", float: "double", str: "string"}
-    label = label_types[type(predictor.target.classes[0])] if predictor.target.classes else "double"
-    outputs = [ColSpec(label if name == "prediction" else "double", name) for name in predictor.output_names]
+    prediction, *numbers = predictor.reply.columns
+    outputs = [ColSpec(label_types[predictor.reply.prediction_type], prediction)]
+    outputs += [ColSpec("double", name) for name in numbers]
     inputs = []
     for column in predictor.schema.columns:
         # MLflow passes on only the columns that are named exactly, so the training table's own label is listed too.

@@ -35,7 +35,7 @@ class ServedModel:
         except InputError as error:
             # The server repeats the text of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return self.predictor.table(values, frame.index)
+        return self.predictor.reply.table(self.predictor.outputs(values), frame.index)
 
 
 def _read_csv(source: str | TextIO, names: tuple[str, ...]) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""What each command does, as a few steps that hand on finished values."""

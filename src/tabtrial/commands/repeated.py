@@ -1,0 +1,109 @@
+"""Repeated cross-validation of whole searches, which `compare` and `features` share."""
+
+import dataclasses
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabtrial.config import RepeatedConfig, SearchOptions, as_record
+from tabtrial.data.encoding import table_values
+from tabtrial.data.findings import Finding
+from tabtrial.data.leaks import find_leaks
+from tabtrial.data.table import Table
+from tabtrial.evaluation.splits import Fold, Splitter
+from tabtrial.metrics.base import Metric
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.predictor.ensemble import Ensemble
+from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.target import decide
+from tabtrial.records.scores import report_path
+from tabtrial.report.console import Console
+from tabtrial.report.document import Document
+from tabtrial.search.cache import Cache
+from tabtrial.search.coordinator import Search
+from tabtrial.search.executors import Executor, InlineExecutor
+from tabtrial.search.schedules import Budget
+from tabtrial.search.selection import choose_winner
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.store import KIND_TAG, Store
+from tabtrial.training.preparation import Prepared
+
+INNER_FOLDS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class FoldScore:
+    """A winner's predictions for an outer fold, the metric that it won on, and its loss in the inner folds."""
+
+    scorer: Scorer
+    metric: Metric
+    inner_loss: float
+
+
+def outer_folds(table: Table, config: RepeatedConfig) -> list[Fold]:
+    """The folds of every repeat, one after the other."""
+    outcomes = table.outcomes
+    folds = []
+    for seed in range(config.seed, config.seed + config.repeats):
+        folds += Splitter(outcomes, seed=seed).folds(np.arange(len(outcomes)), config.outer_folds, complete=True)
+    if sum(outcomes.task.can_be_scored(outcomes[test]) for _, test in folds) < 2:
+        raise InputError("Fewer than two folds hold more than one class. Check --group, or use fewer --outer-folds.")
+    return folds
+
+
+def inner_options(config: RepeatedConfig, model: Any, **changes: Any) -> RepeatedConfig:
+    name = getattr(model, "name", model)
+    params = {key: value for key, value in (config.params or {}).items() if key.partition(".")[0] == name}
+    return dataclasses.replace(
+        config, models=(model,), ensembles=("none",), folds=config.folds or INNER_FOLDS, params=params, **changes
+    )
+
+
+def search_and_score(table: Table, fold: Fold, options: SearchOptions) -> FoldScore:
+    """Search on the fold's training rows, in this process, and predict its other rows."""
+    prepared = Prepared.of(table, fold[0], options)
+    dataset = prepared.dataset
+    with tempfile.TemporaryDirectory() as scratch:
+        search = Search(dataset, prepared.plan, InlineExecutor(), Cache(Path(scratch)), Budget())
+        search.run()
+        winner = choose_winner(search, None)
+    ensemble: Ensemble = winner.ensemble
+    outputs = ensemble.outputs(prepared.schema.features(table_values(table, prepared.schema, fold[1])))
+    weights = prepared.plan.class_weights(dataset.validated, winner.out_of_fold)
+    scorer = Scorer(table.outcomes[fold[1]], outputs, decide(outputs, weights))
+    return FoldScore(scorer, prepared.plan.metric, winner.record.rank[0])
+
+
+def map_over_workers(
+    executor: Executor, table: Table, function: Callable[[Table, Any], Any], tasks: Sequence[Any], console: Console
+) -> list[Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        executor.share(dataclasses.replace(table, raw=table.raw.iloc[:0]), Path(scratch))
+        futures = [executor.submit(function, task) for task in tasks]
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            console.status(f"{done} of {len(tasks)} done")
+    return [future.result() for future in futures]
+
+
+def checked_findings(table: Table, config: RepeatedConfig, console: Console) -> list[Finding]:
+    findings = table.findings + find_leaks(table, config.allow)
+    console.notices(findings)
+    return findings
+
+
+def log_study(
+    store: Store, experiment: str, kind: str, config: RepeatedConfig, document: Document, children: dict[str, Entry]
+) -> dict[str, str]:
+    run, files = store.start_run(experiment, kind, {KIND_TAG: kind}), document.files()
+    store.log(run, Entry(as_record(config), files=files))
+    for name, entry in children.items():
+        child = store.start_run(experiment, name, {KIND_TAG: f"{kind} result", "mlflow.parentRunId": run.info.run_id})
+        store.log(child, entry)
+        store.end_run(child)
+    store.end_run(run)
+    return {"run_id": run.info.run_id, "report": report_path(store, run, files["report.html"])}

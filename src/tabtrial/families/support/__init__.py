@@ -1,0 +1,1 @@
+"""What the families share: preprocessing, resampling, early stopping, and exporting trees. None is a family."""

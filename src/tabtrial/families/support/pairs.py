@@ -1,0 +1,60 @@
+"""Ratios, products and differences of pairs of measurements, which trees can only approximate in many steps."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from tabtrial.families.base import Fitted, Params, Rows, Shape, is_expandable
+from tabtrial.families.support.relevance import relevance
+from tabtrial.predictor.parts import Paired, Pairs
+
+FEWEST_VALUES, MOST_SAMPLED_ROWS = 6, 3000
+# An input's chance of being drawn grows with this power of its relevance.
+FOCUS = 0.6
+
+
+def pair_counts(shape: Shape) -> list[int]:
+    """The choices for "pairs": none, some and many."""
+    some = int(np.clip(3 * shape.n_features, 20, 40))
+    return [0, some, 3 * some] if is_expandable(shape) else [0]
+
+
+def with_pairs(fit: Callable[[Params, Rows], Fitted]) -> Callable[[Params, Rows], Fitted]:
+    """A family's fit that also takes "pairs": how many such features to add. Each fold draws its own."""
+
+    def fit_with_pairs(params: Params, rows: Rows) -> Fitted:
+        count = params.pop("pairs")
+        if not count or not (pairs := _draw(rows, count)):
+            return fit(params, rows)
+
+        def extended(x: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(pairs.apply(x.T).T)
+
+        fitted = fit(params, dataclasses.replace(rows, x=extended(rows.x), x_valid=extended(rows.x_valid)))
+        return dataclasses.replace(
+            fitted,
+            part=Paired(pairs, fitted.part),
+            library_scores=lambda x: fitted.library_scores(extended(x)),
+            stages=[Paired(pairs, stage) for stage in fitted.stages],
+        )
+
+    return fit_with_pairs
+
+
+def _draw(rows: Rows, count: int) -> Pairs | None:
+    """At random, favouring the inputs that matter alone."""
+    sample = rows.x[:: len(rows.x) // MOST_SAMPLED_ROWS + 1]
+    n_values = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
+    if len(measured := np.flatnonzero(n_values >= FEWEST_VALUES)) < 2:
+        return None
+    first, second = (measured[side] for side in np.triu_indices(len(measured), 1))
+    weight = relevance(rows) ** FOCUS
+    # Four ways to join each pair: ratio, product, difference and sum.
+    chances = np.outer([2, 1, 1, 1], weight[first] * weight[second]).ravel()
+    random = np.random.default_rng(rows.seed)
+    drawn = random.choice(chances.size, min(count, chances.size), replace=False, p=chances / chances.sum())
+    way, pair = np.divmod(np.sort(drawn), len(first))
+    first, second, spread = first[pair], second[pair], np.nanstd(sample.astype(float), axis=0)
+    slopes = (np.where(way == 2, -1, 1) * spread[first] / spread[second])[way >= 2]
+    return Pairs(first, second, int((way == 0).sum()), slopes.clip(-1e15, 1e15).astype(np.float32))

@@ -1,0 +1,180 @@
+"""Fitting a fold's preprocessing on its training rows: imputing, scaling and encoding, as curves."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtri
+
+from tabtrial.predictor.parts import Preprocessing
+from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each
+from tabtrial.tasks.outcomes import Outcomes
+
+MOST_FEATURES, MOST_SAMPLED_ROWS, MOST_ENCODED_CLASSES, PRIOR_ROWS, INNER_FOLDS = 500, 30_000, 8, 10.0, 5
+N_PIECES, N_QUANTILES = 8, 16
+
+
+@dataclass(frozen=True)
+class Recipe:
+    numbers: str
+    # Categories with up to this many levels get indicators; those with more get target means.
+    most_indicators: int
+
+    @property
+    def for_trees(self) -> bool:
+        return self.numbers in ("copy", "filled")
+
+
+VIEWS = {
+    "tree": Recipe("copy", 12),
+    "tree_target": Recipe("copy", 2),
+    "tree_filled": Recipe("filled", 12),
+    "standard": Recipe("standard", 32),
+    "quantile": Recipe("quantile", 32),
+    "pieces": Recipe("pieces", 32),
+}
+
+
+@dataclass
+class View:
+    curves: Preprocessing
+    # Output -> the training rows' target means, each computed without the row's own unit.
+    cross_fitted: dict[int, np.ndarray]
+
+    def apply(self, x: np.ndarray, training_positions: np.ndarray | None = None) -> np.ndarray:
+        """From features to inputs, both laid out row by feature."""
+        out = np.empty((len(x), self.curves.source.size), np.float32)
+        for start in range(0, len(x), 2048):
+            out[start : start + 2048] = self.curves.apply(np.array(x[start : start + 2048].T, order="C")).T
+        if training_positions is not None:
+            for output, values in self.cross_fitted.items():
+                out[: len(training_positions), output] = values[training_positions]
+        return out
+
+
+@dataclass
+class _Builder:
+    curves: list[tuple[int, bool, np.ndarray, np.ndarray, float]] = field(default_factory=list)
+    cross_fitted: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def copy(self, source: int, missing: float) -> None:
+        self.curves.append((source, False, np.empty(0), np.empty(0), missing))
+
+    def lookup(self, source: int, table: np.ndarray, missing: float) -> None:
+        self.curves.append((source, True, np.zeros(len(table)), table, missing))
+
+    def bend(self, source: int, knots: np.ndarray, heights: np.ndarray, missing: float) -> None:
+        knots = knots.astype(np.float32)
+        rising = np.append(True, knots[1:] - knots[:-1] > 1e-20)
+        self.curves.append((source, False, knots[rising], heights[rising], missing))
+
+    def view(self) -> View:
+        if not self.curves:
+            self.bend(0, np.zeros(1), np.zeros(1), 0)
+        source, is_lookup, knots, heights, missing = zip(*self.curves, strict=True)
+        start = np.cumsum([0, *map(len, knots)]).astype(np.int32)
+        floats = (np.concatenate(knots), np.concatenate(heights), np.array(missing))
+        curves = Preprocessing(
+            np.array(source, np.int32), np.array(is_lookup), start, *(a.astype(np.float32) for a in floats)
+        )
+        return View(curves, self.cross_fitted)
+
+
+def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, outcomes: Outcomes) -> View:
+    """`rows` are the training rows in `x`, and `outcomes` are theirs. A number has 0 `levels`."""
+    recipe, builder = VIEWS[name], _Builder()
+    step = len(rows) // MOST_SAMPLED_ROWS + 1
+    sample = x[rows[::step]]
+    apart = one_row_each(outcomes.subjects[::step])
+    features = _most_related(sample, outcomes[::step], levels) if x.shape[1] > MOST_FEATURES else np.arange(x.shape[1])
+    for feature in features.tolist():
+        if levels[feature]:
+            _add_category(builder, recipe, feature, x[rows, feature], int(levels[feature]), outcomes)
+        elif recipe.numbers == "copy":
+            builder.copy(feature, np.nan)
+        else:
+            _add_number(builder, recipe.numbers, feature, sample[:, feature], apart)
+    return builder.view()
+
+
+def _most_related(x: np.ndarray, outcomes: Outcomes, levels: np.ndarray) -> np.ndarray:
+    """On a very wide table, the features most correlated with the target."""
+    known = ~np.isnan(x)
+    centred = np.where(known, x - np.nansum(x, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
+    lines = outcomes.task.contrasts(outcomes, 100)
+    lines = (lines - lines.mean(axis=1, keepdims=True)) / (lines.std(axis=1, keepdims=True) + 1e-12)
+    related = np.abs(lines.astype(np.float32) @ centred).max(axis=0) / (np.linalg.norm(centred, axis=0) + 1e-12)
+    if (levels > 3).sum() < MOST_FEATURES / 2:
+        related[levels > 3] = np.inf  # Codes of many levels have no meaningful correlation.
+    return np.sort(np.argsort(-related, kind="stable")[:MOST_FEATURES])
+
+
+def _blurred(points: np.ndarray, known: np.ndarray, one_each: np.ndarray) -> np.ndarray:
+    """Quantiles that are safe to store: one that few subjects hold becomes the mean of the values around it.
+
+    `known` holds the sorted values, and `one_each` one value of each subject. Scores of few steps are kept.
+    """
+    steps = known[np.append(True, known[1:] > known[:-1])]
+    width = FEWEST_SUMMARISED_SUBJECTS
+    if len(steps) < 2 * width:
+        return points
+    starts = np.clip(np.searchsorted(steps, points) - width // 2, 0, len(steps) - width)
+    means = steps[starts[:, None] + np.arange(width)].mean(axis=1)
+    is_shared = (one_each == points[:, None]).sum(axis=1) >= FEWEST_LEVEL_SUBJECTS
+    return np.where(is_shared, points, means)
+
+
+def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray, apart: np.ndarray) -> None:
+    """`apart` gives the position of one of each subject's values."""
+    known = np.sort(values[~np.isnan(values)]).astype(float)
+    if len(values) - len(known) >= 3 and len(known):
+        builder.bend(feature, np.zeros(1), np.zeros(1), 1)
+    if not len(known) or known[0] == known[-1]:
+        return
+    places = np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)
+    points = _blurred(known[np.append(len(known) // 2, places)], known, values[apart])
+    median = points[0]
+    knots = np.unique(points[1:])
+    if form == "filled":
+        builder.copy(feature, median)
+    elif form == "standard" or len(knots) == 2:
+        # Tails are left out of the spread and flattened beyond it, so that one wild value cannot rule a model.
+        trimmed = known.clip(known[len(known) // 200], known[-1 - len(known) // 200])
+        trimmed = trimmed if trimmed[0] < trimmed[-1] else known
+        spread = max(trimmed.std(), 0.25 * (trimmed[-1] - trimmed[0]) if len(knots) == 2 else 0)
+        knots, heights = trimmed.mean() + spread * np.array([-20, -4, 4, 20]), np.array([-7.0, -4, 4, 7])
+        builder.bend(feature, knots, heights, float(np.interp(median, knots, heights)))
+    elif form == "quantile":
+        ranks = (np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")) / (2 * len(known))
+        heights = ndtri(ranks.clip(0.005, 0.995))
+        builder.bend(feature, knots, heights, float(np.interp(median, knots, heights)))
+    else:
+        for ends in itertools.pairwise(knots):
+            heights = np.array([0, 1]) - np.clip((known - ends[0]) / (ends[1] - ends[0]), 0, 1).mean()
+            builder.bend(feature, np.array(ends), heights, float(np.interp(median, ends, heights)))
+
+
+def _add_category(
+    builder: _Builder, recipe: Recipe, feature: int, values: np.ndarray, n_levels: int, outcomes: Outcomes
+) -> None:
+    codes = np.nan_to_num(values, nan=n_levels).astype(int)
+    counts = np.bincount(codes, minlength=n_levels + 1)
+    is_small = n_levels <= recipe.most_indicators
+    if recipe.for_trees and (n_levels <= 2 or not is_small):
+        builder.copy(feature, n_levels)
+    else:
+        for code in np.flatnonzero(counts[: n_levels if is_small else 12] >= 2).tolist():
+            share = 0 if recipe.for_trees else counts[code] / len(codes)
+            builder.lookup(feature, (np.arange(code + 2) == code) - share, -share)
+    if is_small:
+        return
+    inner = (outcomes.units.astype(np.int64) * 2654435761 >> 7) % INNER_FOLDS
+    cell = inner * (n_levels + 1) + codes
+    rows_in = np.bincount(cell, minlength=INNER_FOLDS * (n_levels + 1)).reshape(INNER_FOLDS, -1)
+    for outcome in outcomes.task.contrasts(outcomes, MOST_ENCODED_CLASSES):
+        scores = (outcome - outcome.mean()) / (outcome.std() or 1) * (1 if recipe.for_trees else 2)
+        sums = np.bincount(cell, scores, rows_in.size).reshape(rows_in.shape)
+        without_own = (sums.sum(axis=0) - sums) / (counts - rows_in + PRIOR_ROWS)
+        builder.cross_fitted[len(builder.curves)] = without_own[inner, codes].astype(np.float32)
+        means = sums.sum(axis=0) / (counts + PRIOR_ROWS)
+        builder.lookup(feature, means[:-1], means[-1])

@@ -1,0 +1,127 @@
+"""A model's outputs beside the true outcomes, with the sums that several metrics share.
+
+Everything is written once for weighted rows, so that one call scores many bootstrap samples. Results have one entry
+for each sample; without `resamples` there is one sample, the rows as they are.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from tabtrial.metrics.base import Metric
+from tabtrial.predictor.target import decide
+from tabtrial.tasks.classification import Classification
+from tabtrial.tasks.curves import ranked_counts
+from tabtrial.tasks.outcomes import Outcomes
+
+
+class Tallies(NamedTuple):
+    """For each sample and class: the weight predicted rightly, the weight of the class, and the weight called it."""
+
+    right: np.ndarray
+    actual: np.ndarray
+    called: np.ndarray
+
+
+class Areas(NamedTuple):
+    """Areas under curves, for each sample and scored class."""
+
+    roc: np.ndarray
+    precision_recall: np.ndarray
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+    """`top / bottom`, with `otherwise` where there is nothing to divide by."""
+    result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
+    return np.divide(top, bottom, out=result, where=bottom > 0)
+
+
+@dataclass
+class Scorer:
+    """`outputs` is laid out output by row. Without `class_calls`, the likeliest class is taken as predicted."""
+
+    outcomes: Outcomes
+    outputs: np.ndarray
+    class_calls: np.ndarray | None = None
+    # How often each bootstrap sample draws each row, laid out sample by row.
+    resamples: np.ndarray | None = None
+
+    def value(self, metric: Metric) -> float:
+        """The metric on the rows as they are."""
+        return float(metric.measure(self)[0])
+
+    def values(self, metrics: Iterable[Metric]) -> dict[str, float]:
+        """By name, those of the metrics that these rows define."""
+        values = {metric.name: self.value(metric) for metric in metrics}
+        return {name: value for name, value in values.items() if np.isfinite(value)}
+
+    def subset(self, rows: np.ndarray) -> "Scorer":
+        """The scorer of some of the rows."""
+        return Scorer(self.outcomes[rows], self.outputs[:, rows], self.decisions[rows])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How much each row counts, laid out sample by row."""
+        return self.outcomes.weights[None] if self.resamples is None else self.resamples * self.outcomes.weights
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The weighted mean of one value a row."""
+        return np.asarray(self.weights @ values / self.weights.sum(axis=1))
+
+    @cached_property
+    def proper_loss(self) -> np.ndarray:
+        """The task's own loss."""
+        return self.mean(self.outcomes.task.losses(self.outcomes.values, self.outputs))
+
+    @property
+    def classification(self) -> Classification:
+        """The task, for the metrics that only tasks with classes list."""
+        return cast(Classification, self.outcomes.task)
+
+    @cached_property
+    def decisions(self) -> np.ndarray:
+        """Each row's predicted class."""
+        return decide(self.outputs, None) if self.class_calls is None else self.class_calls
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        """The counts behind every metric of decisions."""
+        truth = self.outcomes.values
+        n_classes = len(self.outputs)
+
+        def tally(codes: np.ndarray) -> np.ndarray:
+            return np.array([np.bincount(codes, weights, n_classes + 1)[:n_classes] for weights in self.weights])
+
+        # Wrong decisions are counted under a code beyond the classes, which is cut off.
+        right = tally(np.where(self.decisions == truth, truth, n_classes))
+        return Tallies(right, tally(truth), tally(self.decisions))
+
+    def by_class(self, name: str) -> np.ndarray:
+        """A metric for each class against the rest, laid out sample by class."""
+        right, actual, called = self.tallies
+        others = actual.sum(axis=1, keepdims=True) - actual
+        fractions = {
+            "precision": (right, called),
+            "recall": (right, actual),
+            "specificity": (others - (called - right), others),
+            "f1": (2 * right, actual + called),
+        }
+        return ratio(*fractions[name])
+
+    @cached_property
+    def areas(self) -> Areas:
+        """Both areas at once, since they share a sort."""
+        roc = []
+        precision_recall = []
+        for code in self.classification.scored_classes:
+            events, others = ranked_counts(self.outcomes.values == code, self.outputs[code], self.weights)
+            gained = np.diff(events, prepend=0)
+            # An event tied with another row wins half of that pair.
+            pairs_won = (np.diff(others, prepend=0) * (events - gained / 2)).sum(axis=1)
+            roc.append(ratio(pairs_won, events[:, -1] * others[:, -1]))
+            precision_sum = (gained * ratio(events, events + others, 0)).sum(axis=1)
+            precision_recall.append(ratio(precision_sum, events[:, -1]))
+        return Areas(np.transpose(roc), np.transpose(precision_recall))

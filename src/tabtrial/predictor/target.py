@@ -1,0 +1,147 @@
+"""The column that a model predicts, and the reply that each task gives for it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .columns import Column
+
+TaskName = Literal["binary", "multiclass", "regression"]
+
+
+@dataclass
+class Target:
+    """`classes` are the user's own labels, none for a number. `positive` is the event's position among two."""
+
+    name: str
+    task: TaskName
+    classes: list[Any]
+    positive: int = 1
+    # Reads the outcomes of a later table as those of training were read.
+    reader: Column | None = None
+
+    @property
+    def size(self) -> int:
+        """How many outputs a model of it has."""
+        return max(len(self.classes), 1)
+
+
+def decide(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.ndarray:
+    """Each row's class: that of the largest weighted probability. This is how thresholds are applied."""
+    weighted = probabilities if class_weights is None else probabilities * class_weights[:, None]
+    return np.asarray(weighted.argmax(axis=0))
+
+
+@dataclass
+class Reply(ABC):
+    """How a model's outputs, laid out output by row, become what its users see."""
+
+    target: Target
+    class_weights: np.ndarray | None
+    interval_radius: float
+
+    @property
+    @abstractmethod
+    def columns(self) -> pd.Index:
+        """The reply's column names. All but the first, "prediction", hold floats."""
+
+    @property
+    @abstractmethod
+    def prediction_type(self) -> type:
+        """The Python type of a prediction."""
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which the positive class is predicted, where there is such a class."""
+        return None
+
+    @abstractmethod
+    def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        """The reply, with one row for each row of outputs."""
+
+    @abstractmethod
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """For each row, which of its outputs a SHAP explanation is about."""
+
+    @abstractmethod
+    def estimator_class(self) -> type:
+        """The scikit-learn estimator that wraps such a model."""
+
+
+class MulticlassReply(Reply):
+    """The predicted label, and each class's probability."""
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(["prediction", *(f"probability_{label}" for label in self.target.classes)])
+
+    @property
+    def prediction_type(self) -> type:
+        return type(self.target.classes[0])
+
+    @cached_property
+    def _labels(self) -> Any:
+        return pd.Series(self.target.classes).values
+
+    def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        labels = self._labels.take(decide(outputs, self.class_weights))
+        # Naming the columns afterwards is quicker than building their index for each request.
+        table = pd.DataFrame(dict(enumerate([labels, *outputs])), index=index, copy=False)
+        table.columns = self.columns
+        return table
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return decide(outputs, self.class_weights)
+
+    def estimator_class(self) -> type:
+        from .estimator import FittedClassifier
+
+        return FittedClassifier
+
+
+class BinaryReply(MulticlassReply):
+    """As for several classes, but a threshold and an explanation are about the positive one."""
+
+    @property
+    def threshold(self) -> float:
+        if self.class_weights is None:
+            return 0.5
+        return float(self.class_weights[1 - self.target.positive] / self.class_weights.sum())
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return np.full(outputs.shape[1], self.target.positive)
+
+
+class RegressionReply(Reply):
+    """The predicted number, and the ends of its interval."""
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(["prediction", "lower", "upper"])
+
+    @property
+    def prediction_type(self) -> type:
+        return float
+
+    def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        offsets = np.array([0, -self.interval_radius, self.interval_radius])
+        return pd.DataFrame(outputs.T + offsets, index=index, columns=self.columns)
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return np.zeros(outputs.shape[1], int)
+
+    def estimator_class(self) -> type:
+        from .estimator import FittedRegressor
+
+        return FittedRegressor
+
+
+REPLIES: dict[TaskName, type[Reply]] = {
+    "binary": BinaryReply,
+    "multiclass": MulticlassReply,
+    "regression": RegressionReply,
+}

@@ -1,0 +1,114 @@
+"""What a resumed search must share with the one that it continues."""
+
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+
+from tabtrial.config import RunConfig, as_record
+from tabtrial.data.table import Table
+from tabtrial.options import flag
+from tabtrial.predictor.cells import level_key
+from tabtrial.predictor.errors import InputError
+from tabtrial.records.workspace import State
+from tabtrial.search.plan import Plan
+from tabtrial.tracking.store import Store
+from tabtrial.training.setup import Setup
+
+# Every other option binds, so a new one does by default: trials made under another value of it, or a verdict reached
+# under one, would not belong to the same search.
+FREE_OPTIONS = frozenset(
+    {
+        # How far the search goes.
+        "trials",
+        "time_limit",
+        "resume",
+        # Where it runs.
+        "jobs",
+        "scheduler",
+        # What is said about it.
+        "quiet",
+        "require_promotion",
+        "source",
+        # Where the search and its table are found. The table itself is compared by content.
+        "name",
+        "data_dir",
+    }
+)
+SAME_ROWS = ("fingerprint", "test_file_fingerprint", "trained")
+START_ANEW = "run without --resume to start anew"
+
+
+def starting_state(setup: Setup, earlier: State | None) -> State:
+    """The state with which a run starts, carrying on from the `earlier` one that it resumes. Raises InputError."""
+    wanted = State(
+        rows=setup.prepared.dataset.fingerprint(),
+        options=binding_options(setup.config, setup.table),
+        lineage=dataclasses.asdict(setup.provenance),
+        trials=setup.config.trials,
+        time_limit=setup.time_limit,
+        families=_family_identities(setup.prepared.plan),
+    )
+    if earlier is None:
+        return wanted
+    _check_resumable(earlier, wanted, setup.table)
+    is_searched = earlier.is_searched and not earlier.is_extended_by(setup.config)
+    return dataclasses.replace(
+        wanted, run_id=earlier.run_id, earlier_runs=earlier.earlier_runs, is_searched=is_searched
+    )
+
+
+def binding_options(config: RunConfig, table: Table) -> dict[str, Any]:
+    """The options that a resumed search must repeat, as they read back from JSON."""
+    record = as_record(config)
+    # What the default comes to may change between releases.
+    record["positive"] = table.outcomes.task.positive_label
+    names = [field.name for field in dataclasses.fields(config) if field.name not in FREE_OPTIONS]
+    return dict(json.loads(json.dumps({name: record.get(name) for name in names}, default=str)))
+
+
+def _family_identities(plan: Plan) -> dict[str, str]:
+    """A digest for each of the user's own families, by name."""
+    return {family.name: family.identity for family in plan.families if family.identity}
+
+
+def _check_resumable(earlier: State, wanted: State, table: Table) -> None:
+    """Raises InputError unless the trials of `earlier` are those that `wanted` would have made."""
+    has_same_rows = earlier.rows == wanted.rows and all(earlier.lineage[k] == wanted.lineage[k] for k in SAME_ROWS)
+    options = earlier.options
+    if has_same_rows and earlier.is_from_first_release and wanted.options["positive"] is not None:
+        options = options | {"positive": _first_releases_positive(earlier, table)}
+    for name, value in options.items():
+        if name in wanted.options and wanted.options[name] != value:
+            raise InputError(
+                f"Cannot resume: {flag(name)} was {value!r} and is now {wanted.options[name]!r}. "
+                f"Repeat it, or {START_ANEW}."
+            )
+    if not has_same_rows:
+        cause = " This release may read or split the same table in another way." * earlier.is_from_first_release
+        raise InputError(
+            f"Cannot resume: the data or its folds differ from that search's.{cause} {START_ANEW.capitalize()}."
+        )
+    if earlier.families is not None and wanted.families is not None:
+        for name, _ in sorted(earlier.families.items() ^ wanted.families.items()):
+            raise InputError(
+                f"Cannot resume: the family {name!r} has another estimator, space or view than in that search. "
+                f"Give the same, or {START_ANEW}."
+            )
+
+
+def _first_releases_positive(earlier: State, table: Table) -> Any:
+    """Version 0.1.0 kept the positive class out of its state, so it is worked out as that version did."""
+    if earlier.result:
+        return earlier.result["positive"]
+    classes = table.target.classes
+    by_key = {level_key(label): label for label in classes}
+    run = Store(create=True).active_run(earlier.run_id) if earlier.run_id else None
+    if run is None:
+        return table.outcomes.task.positive_label  # No record is left to compare with.
+    if "positive" in run.data.params:
+        return by_key.get(level_key(run.data.params["positive"]))
+    counts = np.bincount(table.outcomes.values)
+    rarer = classes[0] if counts[0] < counts[1] else classes[1]
+    return next((label for key, label in by_key.items() if key in ("1", "true", "yes")), rarer)

@@ -1,0 +1,33 @@
+"""An assessment and its report, in the forms in which they are logged and returned."""
+
+import math
+
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.records.workspace import private_folder
+from tabtrial.tracking.store import Run, Store, local_path
+
+
+def logged_scores(found: Assessment) -> dict[str, float]:
+    """Every test score, and the ends of its interval, as MLflow metrics."""
+    scores = {f"test_{name}": value for name, value in found.scores.items()}
+    for name in found.scores:
+        scores[f"test_{name}_low"] = found.estimates[name].low
+        scores[f"test_{name}_high"] = found.estimates[name].high
+    if found.coverage:
+        scores["test_coverage"] = found.coverage.value
+    return scores
+
+
+def intervals_of(found: Assessment) -> dict[str, list[float]]:
+    """The two ends of each interval that has them."""
+    ends = {name: [float(found.estimates[name].low), float(found.estimates[name].high)] for name in found.scores}
+    return {name: pair for name, pair in ends.items() if math.isfinite(sum(pair))}
+
+
+def report_path(store: Store, run: Run, page: str) -> str:
+    """Where the user can open a run's report: the logged page itself where the store is local, else a private copy."""
+    path = local_path(f"{run.info.artifact_uri}/report.html")
+    if path is None:
+        path = private_folder(store.folder) / f"report-{run.info.run_id}.html"
+        path.write_text(page, encoding="utf-8")
+    return str(path)

@@ -1,0 +1,109 @@
+"""The MLflow run of a search. A run registers at most one version, and is never written to again once it has."""
+
+import contextlib
+import dataclasses
+import time
+
+from tabtrial.config import as_record
+from tabtrial.records.workspace import State, Workspace, discard
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.environment import library_versions
+from tabtrial.tracking.patience import patiently
+from tabtrial.tracking.recorder import end_abandoned
+from tabtrial.tracking.registry import Registry, has_files
+from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, VERSION_TAG, Run, Store
+from tabtrial.training.setup import Setup
+
+WORKSPACE_TAG = "tabtrial.workspace"
+CONTINUES_TAG = "tabtrial.continues"
+
+
+def is_still_registered(registry: Registry, state: State) -> bool:
+    """Whether a finished search's version, its files and its run are all still there."""
+    store = registry.store
+    is_whole = any(has_files(store, version) for version in registry.made_by(state.run_id))
+    return is_whole and store.active_run(state.run_id) is not None
+
+
+def open_run(registry: Registry, setup: Setup, workspace: Workspace, state: State) -> Run:
+    """The run that an interrupted search left, or else a new one, with the options logged.
+
+    `state` is saved in the workspace, with the run's id.
+    """
+    store = registry.store
+    experiment = store.experiment(setup.name, setup.table.target.name)
+    run = store.active_run(state.run_id) if state.run_id else None
+    if state.run_id and (run is None or _is_spent(registry, run, workspace.saved, state)):
+        if run:
+            _close(store, run)
+        state = dataclasses.replace(state, run_id="", earlier_runs=[*state.earlier_runs, state.run_id])
+        run = None
+    # Named before it exists, so that a kill between the two steps cannot orphan it.
+    workspace.save(state)
+    run = run or patiently(lambda: _named_run(store, experiment, workspace, state), store.uri)
+    if run.info.status != "RUNNING":
+        store.client.update_run(run.info.run_id, "RUNNING")
+    workspace.update(run_id=run.info.run_id)
+    _log_options(store, run, setup)
+    return run
+
+
+def discard_searches(store: Store, experiment: str, idle: list[Workspace]) -> None:
+    """Delete the working files of a name's older searches, and close any runs that they left open."""
+    for workspace in idle:
+        if workspace.state and workspace.state.run_id:
+            with contextlib.suppress(*STORE_ERRORS):
+                end_abandoned(store, experiment, workspace.state.run_id)
+        discard(workspace)
+
+
+def _log_options(store: Store, run: Run, setup: Setup) -> None:
+    prepared = setup.prepared
+    resolved = as_record(setup.config) | {
+        "task": setup.table.target.task,
+        "metric": prepared.plan.metric.name,
+        "models": [family.name for family in prepared.plan.families],
+        "folds": len(prepared.dataset.folds),
+        "time_limit": setup.time_limit,
+        "data_fingerprint": setup.provenance.fingerprint,
+        "training_rows": len(setup.split.train),
+    }
+    # MLflow's params cannot change, and a resumed run has its own already.
+    params = {key: value for key, value in resolved.items() if key not in run.data.params}
+    versions = library_versions()
+    tags = {f"version.{library}": version for library, version in versions.items()}
+    store.log(run, Entry(params, tags=tags, files={"config.json": resolved, "versions.json": versions}))
+
+
+def _is_spent(registry: Registry, run: Run, earlier: State, state: State) -> bool:
+    """Whether the run belongs to another version than the one that is about to be made."""
+    # Version 0.1.0 extended a search inside the run of its first version.
+    if earlier.result or (earlier.is_from_first_release and VERSION_TAG in run.data.tags):
+        return True
+    versions = registry.made_by(run.info.run_id)
+    # If no trial is to come, the version is this search's own, and a kill kept its run from finishing.
+    return bool(versions) and not state.is_searched
+
+
+def _close(store: Store, run: Run) -> None:
+    """Its open trials are left for the recorder, which completes them."""
+    if run.info.status == "RUNNING":
+        end_abandoned(store, run.info.experiment_id, run.info.run_id, keep_trials=True)
+    elif run.info.status != "FINISHED" and VERSION_TAG in run.data.tags:
+        # It did finish: version 0.1.0 marked it when an extension failed.
+        store.end_run(run)
+
+
+def _named_run(store: Store, experiment: str, workspace: Workspace, state: State) -> Run:
+    tags = {KIND_TAG: "search", WORKSPACE_TAG: workspace.folder.name}
+    if state.earlier_runs:
+        tags[WORKSPACE_TAG] += f".{len(state.earlier_runs) + 1}"
+        tags[CONTINUES_TAG] = state.earlier_runs[-1]
+    condition = f"tags.`{WORKSPACE_TAG}` = '{tags[WORKSPACE_TAG]}'"
+    run = next(store.runs(experiment, condition), None)
+    run = run or store.start_run(experiment, f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", tags)
+    # A request that a proxy sent twice leaves a twin.
+    for twin in list(store.runs(experiment, condition)):
+        if twin.info.run_id != run.info.run_id:
+            store.discard_run(twin)
+    return run

@@ -1,0 +1,70 @@
+"""What a champion's clients rely on, and so what its successor must keep."""
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.cohort import Cohort
+from tabtrial.data.target import read_outcomes
+from tabtrial.predictor.conventions import NO_HINTS
+from tabtrial.predictor.errors import InputError, listed
+from tabtrial.predictor.target import Target
+from tabtrial.registry.contestants import Contestant
+from tabtrial.tasks import task_of
+
+OTHER_MEANING = "its outcome means something else than the champion's"
+
+
+def breaking_change(ours: Contestant, theirs: Contestant) -> str | None:
+    """How replacing `theirs` would break its clients, or None if it would not."""
+    return _other_outcome(ours.target, theirs.target) or _other_columns(ours, theirs)
+
+
+def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
+    """Why the champion's training would not have coded these rows' outcomes as the cohort has them, or None."""
+    try:
+        their_y = cohort.outcomes_for(theirs)
+    except InputError:
+        # The error would quote a cell, and the reason is stored.
+        return f"{OTHER_MEANING}: the test rows have outcomes that the champion cannot read"
+    if not np.allclose(their_y, cohort.outcomes.values, rtol=1e-6, atol=0):
+        return f"{OTHER_MEANING}: the two read the same cells as different outcomes"
+    return None
+
+
+def _other_outcome(ours: Target, theirs: Target) -> str | None:
+    if ours.name != theirs.name:
+        return f"it predicts {ours.name!r}, and the champion {theirs.name!r}"
+    if list(map(repr, ours.classes)) != list(map(repr, theirs.classes)):
+        return f"its classes ({listed(ours.classes)}) differ from the champion's ({listed(theirs.classes)})"
+    if _classes_are_recoded(ours, theirs):
+        return f"{OTHER_MEANING}: a label has moved to another class, or to or from the missing values"
+    our_event = task_of(ours).positive_label
+    their_event = task_of(theirs).positive_label
+    if our_event != their_event:
+        return f"its positive class is {our_event!r}, and the champion's is {their_event!r} (see --positive)"
+    return None
+
+
+def _classes_are_recoded(ours: Target, theirs: Target) -> bool:
+    """Looks at every label that either model knows, since the test rows may lack a rare one."""
+    assert ours.reader is not None
+    assert theirs.reader is not None
+    for label in {*ours.reader.codes, *theirs.reader.codes}:
+        row = pd.DataFrame({ours.name: [label]}, dtype=object)
+        try:
+            our_code = read_outcomes(ours, row, NO_HINTS)
+            their_code = read_outcomes(theirs, row, NO_HINTS)
+        except InputError:
+            continue  # One of them never met this label, and so gave it no meaning.
+        if not np.array_equal(our_code, their_code, equal_nan=True):
+            return True
+    return False
+
+
+def _other_columns(ours: Contestant, theirs: Contestant) -> str | None:
+    if new := [name for name in ours.inputs if name not in theirs.inputs]:
+        return f"it requires columns that the champion's clients do not send: {listed(new)}"
+    strict = {name: kind for name, kind in ours.inputs.items() if kind in ("number", "date")}
+    if changed := [name for name, kind in strict.items() if kind != theirs.inputs[name]]:
+        return f"it needs numbers or dates where the champion accepts other values: {listed(changed)}"
+    return None

@@ -1,0 +1,55 @@
+"""What the report must know of a task."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.metrics.base import Metric
+from tabtrial.predictor.model import Predictor
+from tabtrial.predictor.target import Target
+from tabtrial.report.document import Block
+from tabtrial.tasks.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class TaskReport(ABC):
+    """Sentences, tables and figures about a model of one target."""
+
+    target: Target
+
+    # What `Task.n_events` counts.
+    events: ClassVar[str]
+    # Added to the caption of the table of metrics, and to the sentence on intervals in the methods.
+    metrics_note: ClassVar[str] = ""
+    intervals_note: ClassVar[str] = ""
+
+    def title(self, metric: Metric) -> str:
+        """The name under which this task's readers know the metric."""
+        return metric.title
+
+    @abstractmethod
+    def how_good(self, found: Assessment) -> str:
+        """The main scores, in plain words."""
+
+    @abstractmethod
+    def performance(self, found: Assessment) -> list[Block]:
+        """The tables and figures that follow the table of metrics."""
+
+    @abstractmethod
+    def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
+        """By heading, what the table of splits says about one split's outcomes."""
+
+    @property
+    @abstractmethod
+    def explained(self) -> str:
+        """What SHAP values are contributions to."""
+
+    def decision_rule(self, predictor: Predictor, metric: Metric, min_sensitivity: float | None) -> str | None:
+        """How the model decides, and why. None for a task without decisions."""
+        return None
+
+    @property
+    @abstractmethod
+    def output(self) -> str:
+        """What was fitted on out-of-fold predictions, as a sentence for the methods."""

@@ -1,0 +1,174 @@
+"""The reports on models of two classes, and of several."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.evaluation.proportions import Z_95
+from tabtrial.metrics import by_class_metrics
+from tabtrial.metrics.base import Metric
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.predictor.model import Predictor
+from tabtrial.report import figures
+from tabtrial.report.by_task.base import TaskReport
+from tabtrial.report.document import Block, Figure, Grid, Text
+from tabtrial.tasks import curves
+from tabtrial.tasks.outcomes import Outcomes
+
+# More classes would not fit a page.
+MOST_CONFUSED_CLASSES = 30
+MOST_CLASSES_BY_SPLIT = 12
+
+
+class _ClassReport(TaskReport):
+    events = "rows of the rarest class"
+    metrics_note = " Shares of rows have Wilson's intervals."
+    intervals_note = "; shares of rows, such as sensitivity, had Wilson score intervals"
+    likeliest_rule = "The most probable class is predicted"
+
+    @abstractmethod
+    def _weighted_rule(self, predictor: Predictor) -> str:
+        """The decision rule of a model that has class weights."""
+
+    @abstractmethod
+    def _risk_distribution(self, scorer: Scorer) -> str:
+        """The figure of predicted probabilities by outcome."""
+
+    def performance(self, found: Assessment) -> list[Block]:
+        return [*self._tables(found), *self._figures(found.scorer)]
+
+    def _tables(self, found: Assessment) -> list[Block]:
+        scorer = found.scorer
+        n_classes = self.target.size
+        labels = [str(label) for label in self.target.classes]
+        by_class = pd.DataFrame({"Class": labels, "Rows": scorer.classification.class_sizes(found.outcomes)})
+        for metric in by_class_metrics(found.task):
+            by_class[metric.title] = [found.estimates[f"{metric.name}/{code}"] for code in range(n_classes)]
+        blocks: list[Block] = [Grid("classes", by_class, "Each class against the rest.")]
+        if n_classes <= MOST_CONFUSED_CLASSES:
+            counts = np.bincount(found.outcomes.values * n_classes + scorer.decisions, minlength=n_classes**2)
+            confusion = pd.DataFrame(counts.reshape(n_classes, -1), columns=[f"Predicted {label}" for label in labels])
+            confusion.insert(0, "Observed", labels)
+            blocks.append(Grid("confusion", confusion, "Confusion matrix."))
+        return blocks
+
+    def _risks(self, scorer: Scorer) -> figures.Risks:
+        drawn = scorer.classification.drawn_classes(scorer.outcomes)
+        return {
+            str(self.target.classes[code]): (scorer.outcomes.values == code, scorer.outputs[code]) for code in drawn
+        }
+
+    def _figures(self, scorer: Scorer) -> list[Block]:
+        risks = self._risks(scorer)
+        if not risks:
+            return [Text("These rows hold one class only, so no curve can be drawn.")]
+        drawn = {label: curves.roc_and_precision(*pair) for label, pair in risks.items()}
+        calibration = figures.calibration(risks, scorer.outcomes.subjects)
+        decision_curve = figures.decision_curve(risks)
+        return [
+            Figure("roc", figures.roc(drawn, "ROC curve"), "Each class against the rest." if len(risks) > 1 else ""),
+            Figure("precision_recall", figures.precision_recall(drawn)),
+            Figure("calibration", calibration, "Bins of equal size. On the diagonal, risks are right."),
+            Figure("decision_curve", decision_curve, "The model helps where it is above the dashed lines."),
+            Figure("risk_distribution", self._risk_distribution(scorer)),
+            _calibration_lines(risks),
+        ]
+
+    def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
+        summary = {}
+        for code, label in enumerate(self.target.classes[:MOST_CLASSES_BY_SPLIT]):
+            has_it = outcomes.values == code
+            summary[f"{self.target.name} = {label}"] = f"{has_it.sum():,} ({has_it.mean():.1%})"
+        return summary
+
+    def decision_rule(self, predictor: Predictor, metric: Metric, min_sensitivity: float | None) -> str:
+        if predictor.class_weights is None:
+            return f"{self.likeliest_rule}, because the metric, {metric.name}, calls for no other rule."
+        goal = f"a sensitivity of at least {min_sensitivity:g}" if min_sensitivity else f"the metric {metric.name}"
+        return (
+            f"{self._weighted_rule(predictor)}. This was chosen on out-of-fold predictions for {goal}; "
+            "the probabilities are unchanged."
+        )
+
+    @property
+    def output(self) -> str:
+        return "Probabilities were calibrated on out-of-fold predictions."
+
+
+class BinaryReport(_ClassReport):
+    """Everything is about the positive class."""
+
+    likeliest_rule = "The most probable class is predicted (a threshold of 0.5)"
+
+    @property
+    def _positive(self) -> object:
+        return self.target.classes[self.target.positive]
+
+    def title(self, metric: Metric) -> str:
+        return metric.clinical_title or metric.title
+
+    def how_good(self, found: Assessment) -> str:
+        scores = found.estimates
+        return (
+            f"It finds {scores['recall']:.0%} of the rows whose {self.target.name} is {self._positive!r}, and rightly "
+            f"clears {scores['specificity']:.0%} of the others. Its ROC AUC is {scores['roc_auc']:.3f}, where 0.5 is "
+            "chance."
+        )
+
+    @property
+    def explained(self) -> str:
+        return f"the probability of {self._positive}"
+
+    def _weighted_rule(self, predictor: Predictor) -> str:
+        return f"{self._positive!r} is predicted above a probability of {predictor.threshold:.3g}"
+
+    def _risk_distribution(self, scorer: Scorer) -> str:
+        by_outcome = {}
+        for code, label in enumerate(self.target.classes):
+            rows = scorer.outcomes.values == code
+            by_outcome[str(label)] = (scorer.outputs[self.target.positive, rows], scorer.outcomes.subjects[rows])
+        return figures.risk_distribution(by_outcome, f"Predicted probability of {self._positive}")
+
+
+class MulticlassReport(_ClassReport):
+    """Each class is shown against the rest."""
+
+    metrics_note = _ClassReport.metrics_note + " Class-wise metrics are unweighted means over the classes."
+
+    def how_good(self, found: Assessment) -> str:
+        scores = found.estimates
+        return (
+            f"It names the right class for {scores['accuracy']:.0%} of the rows, or {scores['balanced_accuracy']:.0%} "
+            f"if every class counts equally. Its ROC AUC is {scores['roc_auc']:.3f}, where 0.5 is chance."
+        )
+
+    @property
+    def explained(self) -> str:
+        return "the predicted class's probability"
+
+    def _weighted_rule(self, predictor: Predictor) -> str:
+        assert predictor.class_weights is not None
+        pairs = zip(self.target.classes, predictor.class_weights, strict=True)
+        weights = ", ".join(f"{label}: {weight:.3f}" for label, weight in pairs)
+        return f"The class with the largest weighted probability is predicted ({weights})"
+
+    def _risk_distribution(self, scorer: Scorer) -> str:
+        subjects = scorer.outcomes.subjects
+        by_outcome = {label: (risk[rows], subjects[rows]) for label, (rows, risk) in self._risks(scorer).items()}
+        return figures.risk_distribution(by_outcome, "Probability given to the true class")
+
+
+def _calibration_lines(risks: figures.Risks) -> Grid:
+    lines = []
+    for label, pair in risks.items():
+        line = {
+            name: Estimate(value, value - Z_95 * error, value + Z_95 * error)
+            for name, (value, error) in curves.calibration_line(*pair).items()
+        }
+        lines.append([label, line.get("slope", "not defined"), line["intercept"]])
+    table = pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"])
+    caption = "Ideally 1 and 0. A slope below 1 means risks are too extreme; an intercept above 0, too low."
+    return Grid("calibration_line", table, f"{caption} Wald intervals.")

@@ -1,0 +1,53 @@
+"""The report on a model of a number."""
+
+import pandas as pd
+
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.privacy import are_enough
+from tabtrial.report import figures
+from tabtrial.report.by_task.base import TaskReport
+from tabtrial.report.document import Block, Figure, Grid
+from tabtrial.tasks import curves
+from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.regression import INTERVAL_COVERAGE
+
+
+class RegressionReport(TaskReport):
+    """Errors in the target's own units, and how often the intervals held."""
+
+    events = "rows"
+
+    def how_good(self, found: Assessment) -> str:
+        scores = found.estimates
+        return (
+            f"Its predictions of {self.target.name} miss by {scores['mae']} on average, and explain "
+            f"{scores['r2']:.0%} of the variance. Its {INTERVAL_COVERAGE:.0%} prediction intervals held "
+            f"{found.coverage:.0%} of the true values."
+        )
+
+    def performance(self, found: Assessment) -> list[Block]:
+        outcomes = found.outcomes
+        predictions = found.scorer.outputs[0]
+        coverage = pd.DataFrame({"Nominal coverage": [INTERVAL_COVERAGE], "Measured coverage": [found.coverage]})
+        return [
+            Grid("coverage", coverage, "How often the conformal prediction interval held the true value."),
+            Figure("residuals", figures.residuals(curves.residual_bands(outcomes, predictions), "Residuals")),
+            Figure("residual_histogram", figures.residual_histogram(outcomes.values - predictions, outcomes.subjects)),
+        ]
+
+    def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
+        heading = f"{self.target.name}: mean (SD)"
+        if not are_enough(outcomes.subjects):
+            return {heading: "too few"}
+        return {heading: f"{outcomes.values.mean():.4g} ({outcomes.values.std(ddof=1):.4g})"}
+
+    @property
+    def explained(self) -> str:
+        return self.target.name
+
+    @property
+    def output(self) -> str:
+        return (
+            f"Prediction intervals at {INTERVAL_COVERAGE:.0%} were set from out-of-fold absolute residuals "
+            "(conformal prediction)."
+        )

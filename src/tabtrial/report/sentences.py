@@ -1,0 +1,160 @@
+"""What is said about a run in words: in the terminal, the report, the methods paragraph and the model card."""
+
+from tabtrial.data.findings import counted
+from tabtrial.report.by_task import report_for
+from tabtrial.report.performance import plain_words, size_caution
+from tabtrial.tracking.environment import library_versions
+from tabtrial.training.testing import TestedModel
+
+# Further findings are listed in the report only.
+MOST_CAUTIONS = 6
+MOST_NAMED_INPUTS = 30
+MOST_CITED_LIBRARIES = 4
+
+
+def what_won(run: TestedModel) -> str:
+    """The winner, and where its scores come from."""
+    winner = run.model.winner
+    families = ", ".join(winner.families)
+    if winner.record.weights:
+        kind = f"an ensemble of {counted(len(winner.weights), 'model')} ({families})"
+    else:
+        kind = f"a single {families} model"
+    if n_outer := run.setup.config.nested:
+        tested = f"The scores come from repeating the whole search in {n_outer} outer folds."
+    else:
+        tested = (
+            f"It was then tested once, on {len(run.assessment.outcomes):,} rows that played no part in choosing it."
+        )
+    searched = f"{counted(winner.n_trials, 'trial')} on {len(run.setup.split.train):,} rows"
+    return f"Of {searched}, the best was {winner.record.name}: {kind}. {tested}"
+
+
+def cautions(run: TestedModel) -> list[str]:
+    """The findings that matter, those that block promotion first; and a word on a small test set."""
+    serious = [finding for finding in run.findings if finding.severity != "note"]
+    serious.sort(key=lambda finding: finding.severity == "warning")
+    found = [finding.message for finding in serious[:MOST_CAUTIONS]]
+    if len(serious) > MOST_CAUTIONS:
+        found.append(f"{len(serious) - MOST_CAUTIONS} more findings are listed under Data.")
+    config = run.setup.config
+    could_nest = not config.nested and not config.time and config.test is None
+    advice = " Pass --nested 5 to test on every row." if could_nest else ""
+    return found + [caution + advice for caution in size_caution(run.assessment)]
+
+
+def verdict_sentence(version: int, is_promoted: bool, reason: str) -> str:
+    """The gate's decision."""
+    return f"Version {version} {'is the champion' if is_promoted else 'was not promoted'}: {reason}."
+
+
+def decision_rule(run: TestedModel) -> str | None:
+    """How the served model decides, if its task has decisions."""
+    wording = report_for(run.assessment.task)
+    return wording.decision_rule(run.model.predictor, run.assessment.metric, run.setup.config.min_sensitivity)
+
+
+def split(run: TestedModel) -> str:
+    """How the test rows were kept apart."""
+    config = run.setup.config
+    if config.nested:
+        text = (
+            f"Performance was estimated by nested cross-validation with {config.nested} outer folds, "
+            "and the final model was trained on all rows"
+        )
+    elif config.test is not None:
+        text = "A separate table was used as the test set"
+    else:
+        text = (
+            f"Before any modelling, {len(run.assessment.outcomes):,} rows were set aside {_how(run)}, as the test set"
+        )
+    if config.group:
+        return f"{text}; rows of one {config.group} stayed on one side of every split made."
+    return f"{text}."
+
+
+def _how(run: TestedModel) -> str:
+    if run.setup.config.time:
+        return f"as the latest by {run.setup.config.time}"
+    return "at random, stratified by outcome" if run.setup.split.is_stratified else "at random"
+
+
+def modelling(run: TestedModel) -> str:
+    """What was searched, and what was selected."""
+    config = run.setup.config
+    prepared = run.setup.prepared
+    plan = prepared.plan
+    winner = run.model.winner
+    families = ", ".join(family.name for family in plan.families if winner.studies[family.name])
+    dealt = "stratified" if plan.has_stratified_folds else "random"
+    folds = "forward-chaining" if config.time else dealt
+    sentences = [
+        f"Models ({families or 'a linear model alone'}) were tuned for {plan.metric.name} with Optuna, from fixed "
+        f"starting points and then by TPE with pruning, in {counted(winner.n_trials, 'trial')} on the same "
+        f"{len(prepared.dataset.folds)} {folds} folds (seed {config.seed}).",
+        "Imputation, scaling and encoding were fitted within each training fold.",
+    ]
+    if plan.rebalancing:
+        methods = ", ".join(plan.rebalancing)
+        sentences.append(f"Class rebalancing ({methods}) was searched, and applied to training folds only.")
+    if plan.methods:
+        methods = ", ".join(method.name for method in plan.methods)
+        sentences.append(f"Ensembles ({methods}) were fitted on out-of-fold predictions.")
+    weights = ", ".join(f"{name} {weight:.2f}" for name, weight in winner.weights.items())
+    sentences.append(
+        f"The selected model was {winner.record.name} ({weights}); each member is the mean of its fold models."
+    )
+    return " ".join(sentences)
+
+
+def output(run: TestedModel) -> str:
+    """What the model's outputs mean."""
+    return " ".join(filter(None, [report_for(run.assessment.task).output, decision_rule(run)]))
+
+
+def uncertainty(run: TestedModel) -> str:
+    """Where the intervals come from."""
+    found = run.assessment
+    note = report_for(found.task).intervals_note
+    return f"95% intervals came from {found.n_samples:,} bootstrap resamples of {found.resampled}{note}."
+
+
+def methods_paragraph(run: TestedModel) -> str:
+    """A paragraph for a paper, written from what ran."""
+    table = run.setup.table
+    data = (
+        f"A {table.target.task} model of {table.target.name} was developed from {len(table.outcomes):,} rows and "
+        f"{counted(len(table.features), 'predictor')}."
+    )
+    cited = list(library_versions().items())[:MOST_CITED_LIBRARIES]
+    software = ", ".join(f"{name} {version}" for name, version in cited)
+    return " ".join([data, split(run), modelling(run), output(run), uncertainty(run), f"Software: {software}."])
+
+
+def model_card(run: TestedModel) -> str:
+    """Markdown, in which the user's words are escaped."""
+    table = run.setup.table
+    found = run.assessment
+    inputs = ", ".join(table.features[:MOST_NAMED_INPUTS])
+    if len(table.features) > MOST_NAMED_INPUTS:
+        inputs += " and more"
+    paragraphs = [
+        f"Predicts {table.target.name} ({table.target.task}) from {inputs}.",
+        what_won(run),
+        *plain_words(found),
+        output(run),
+    ]
+    scores = [f"{report_for(found.task).title(metric)}: {found.estimates[metric.name]}" for metric in found.headline]
+    limits = [*cautions(run), "It has not been validated on other populations."]
+    return "\n\n".join(
+        [*map(_escaped, paragraphs), "**Test scores**", _bullets(scores), "**Limits**", _bullets(limits)]
+    )
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {_escaped(line)}" for line in lines)
+
+
+def _escaped(text: str) -> str:
+    entities = {ord(mark): f"&#{ord(mark)};" for mark in "<>&[]`*\\"} | {ord("\n"): " "}
+    return text.translate(entities)

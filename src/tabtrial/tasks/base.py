@@ -1,0 +1,183 @@
+"""What every task must say about itself.
+
+Outputs are laid out output by row: one line of probabilities for each class, or a single line of numbers.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.predictor.ensemble import Calibration, Link, Output
+from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.target import Target, TaskName
+from tabtrial.tasks.outcomes import Outcomes
+
+
+@dataclass
+class FoldTargets:
+    """A fold's outcomes as a family learns them: classes numbered from 0 without gaps, or standardised numbers."""
+
+    # A fold that lacks all but two of several classes is a binary one.
+    task: TaskName
+    n_classes: int
+    train: np.ndarray
+    valid: np.ndarray
+    # Marks the validation rows that `valid` covers: those of a class that the fold was trained on.
+    is_known: np.ndarray
+    # The classes that the fold holds, if it lacks some.
+    classes: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """The job of predicting one target. Code elsewhere asks its task what to do, and never what it is."""
+
+    target: Target
+
+    name: ClassVar[TaskName]
+    # What the outputs are. A metric or an ensemble says which of these it can work with.
+    predicts: ClassVar[Literal["probabilities", "numbers"]]
+    value_type: ClassVar[type]
+    # The type in which a search keeps out-of-fold outputs.
+    output_type: ClassVar[type]
+    # The names of its metrics. The first is the proper loss, and the default.
+    metrics: ClassVar[tuple[str, ...]]
+    # Those that a summary shows.
+    headline_metrics: ClassVar[tuple[str, ...]]
+    # Whether training rows can be resampled to balance the outcomes.
+    can_rebalance: ClassVar[bool]
+
+    # Describing
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """The task in a few words, for progress output."""
+
+    @property
+    def positive_label(self) -> Any:
+        """The label of the class that counts as the event, or None if no class stands out."""
+        return None
+
+    @abstractmethod
+    def as_column(self, outcomes: Outcomes) -> tuple[str, pd.Series]:
+        """The outcomes as a cleaned column like any other: its kind, and its values."""
+
+    # Splitting
+
+    @abstractmethod
+    def strata(self, outcomes: Outcomes) -> np.ndarray:
+        """A code for each row. Every part of a split should hold its share of each code."""
+
+    @abstractmethod
+    def class_codes(self, outcomes: Outcomes) -> np.ndarray:
+        """Each row's class. Where there are no classes, all rows are of one."""
+
+    @abstractmethod
+    def too_rare_to_test(self, outcomes: Outcomes) -> np.ndarray:
+        """Marks the rows that training cannot spare."""
+
+    @abstractmethod
+    def can_be_scored(self, outcomes: Outcomes) -> bool:
+        """Whether a test fold with these outcomes defines the task's metrics."""
+
+    @abstractmethod
+    def n_events(self, outcomes: Outcomes) -> int:
+        """The count of rows on which the precision of a score mostly depends."""
+
+    # Fitting
+
+    def has_long_tail(self, outcomes: Outcomes) -> bool:
+        """Whether it is worth trying to learn the outcome's logarithm."""
+        return False
+
+    @abstractmethod
+    def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
+        """How the scores of a family with this link, trained on these outcomes, become outputs."""
+
+    @abstractmethod
+    def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
+        """A fold's training and validation values in the form that `output` undoes."""
+
+    @abstractmethod
+    def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:
+        """At most `most` lines of numbers, one entry a row, with which a useful column would correlate."""
+
+    @staticmethod
+    @abstractmethod
+    def losses(values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Each row's proper loss: the one that only the true probabilities, or the true mean, minimise."""
+
+    @abstractmethod
+    def constant(self, outcomes: Outcomes) -> np.ndarray:
+        """The outputs of the best model that ignores the columns."""
+
+    # Blending
+
+    @abstractmethod
+    def loss_terms(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray:
+        """For outputs laid out member by output by row, one term a member and row that a blend merely averages."""
+
+    @abstractmethod
+    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
+        """The proper loss, over the last axis, of weighted means of `loss_terms`."""
+
+    @abstractmethod
+    def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
+        """A non-negative coefficient for each member, drawn towards a plain mean by `penalty`, and the intercepts."""
+
+    # What is fitted on out-of-fold outputs
+
+    @abstractmethod
+    def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
+        """The correction that makes outputs mean what they say. `floor` is added to probabilities first."""
+
+    def decision_rules(self, outcomes: Outcomes) -> list[np.ndarray]:
+        """Class weights among which to choose for a metric of decisions, the most moderate first."""
+        return []
+
+    def check_sensitivity(self, outcomes: Outcomes, sensitivity: float) -> None:
+        """Refuse a --min-sensitivity that these validation rows cannot support."""
+        raise InputError(f"--min-sensitivity needs a binary target, but {self.target.name!r} is {self.name}.")
+
+    def rule_for_sensitivity(self, outcomes: Outcomes, outputs: np.ndarray, sensitivity: float) -> np.ndarray | None:
+        """The class weights that catch a further event with this probability. See `check_sensitivity`."""
+        return None
+
+    def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
+        """Half the width of a prediction interval, or 0 where predictions have none."""
+        return 0.0
+
+    # Scoring
+
+    def are_covered(self, outcomes: Outcomes, outputs: np.ndarray, radius: float | np.ndarray) -> np.ndarray | None:
+        """Marks the rows whose prediction interval holds their outcome. None where there are no intervals."""
+        return None
+
+    @abstractmethod
+    def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
+        """The curve that each trial logs, under the name of its kind."""
+
+    # Looking for leaks
+
+    @abstractmethod
+    def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
+        """A few kinds of outcome that a blank cell could give away: each row's code, and each kind in words."""
+
+    @abstractmethod
+    def guessable(self, outcomes: Outcomes) -> np.ndarray | None:
+        """The outcomes as columns whose mean over similar rows is a guess. None if too few differ to show a leak."""
+
+    @abstractmethod
+    def errors_removed(self, truth: np.ndarray, guesses: np.ndarray) -> float:
+        """The share of a constant guess's error that these guesses remove. Both are in the form of `guessable`."""
+
+    @abstractmethod
+    def errors_removed_by_rule(self, truth: np.ndarray, measurements: np.ndarray) -> float:
+        """As `errors_removed`, for the best clean rule on one column of measurements."""
+
+    @abstractmethod
+    def leak_share(self, has_few_levels: bool) -> float:
+        """The `errors_removed` from which a single column counts as a leak."""

@@ -1,0 +1,114 @@
+"""Curves on fixed grids or in bins, so that none reveals a subject."""
+
+from typing import Any
+
+import numpy as np
+
+from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, merged_bins
+from tabtrial.tasks.outcomes import Outcomes
+
+GRID = np.linspace(0, 1, 101)
+MOST_RESIDUAL_BINS = 15
+MOST_CALIBRATION_BINS = 10
+# In fewer rows, the observed share is mostly noise.
+FEWEST_CALIBRATION_ROWS = 15
+MOST_NEWTON_STEPS = 100
+
+
+def ranked_counts(is_event: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weight of the events and of the others at or above each distinct score, from the highest down.
+
+    `weights` is laid out sample by row, and so are the results.
+    """
+    order = np.argsort(-score)
+    ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
+    ordered = weights[:, order]
+    events = (ordered * is_event[order]).cumsum(axis=1)[:, ends]
+    return events, ordered.cumsum(axis=1)[:, ends] - events
+
+
+def roc_and_precision(is_event: np.ndarray, score: np.ndarray) -> dict[str, Any]:
+    """The true positive rate at each false positive rate of the grid, and the precision at each recall."""
+    (events,), (others,) = ranked_counts(is_event, score, np.ones((1, len(score))))
+    recall = np.append(0, events / events[-1])
+    false_rate = np.append(0, others / others[-1])
+    first_reaching = np.searchsorted(recall[1:], np.maximum(GRID, 1e-9) - 1e-12)
+    precision = (events / (events + others))[first_reaching]
+    return {
+        "auc": round(float(np.trapezoid(recall, false_rate)), 4),
+        "fpr": [0.0, *GRID.round(2).tolist()],
+        "tpr": [0.0, *np.interp(GRID, false_rate, recall).round(4).tolist()],
+        "precision": precision.round(4).tolist(),
+    }
+
+
+def equal_bins(values: np.ndarray, subjects: np.ndarray, most: int, fewest_rows: int) -> list[np.ndarray]:
+    """Row positions in bins of equal size, from the lowest values up. A bin of too few subjects joins the next."""
+    count = min(most, len(values) // fewest_rows)
+    if not count:
+        return []
+    return merged_bins(np.array_split(np.argsort(values, kind="stable"), count), subjects)
+
+
+def histogram(values: np.ndarray, subjects: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The rows between each pair of edges. Bars of too few subjects share their rows evenly with their neighbours."""
+    places = np.searchsorted(edges[1:-1], values, "right")
+    heights = np.zeros(len(edges) - 1)
+    for rows in merged_bins([np.flatnonzero(places == place) for place in range(len(heights))], subjects):
+        span = slice(places[rows].min(), places[rows].max() + 1)
+        heights[span] = len(rows) / (span.stop - span.start)
+    return heights
+
+
+def residual_bands(outcomes: Outcomes, predictions: np.ndarray) -> dict[str, list[float]]:
+    """The mean and spread of the residuals, in bins of the prediction."""
+    bins = equal_bins(predictions, outcomes.subjects, MOST_RESIDUAL_BINS, 2 * FEWEST_SUMMARISED_SUBJECTS)
+    residuals = outcomes.values - predictions
+    return {
+        "prediction": [float(predictions[rows].mean()) for rows in bins],
+        "mean": [float(residuals[rows].mean()) for rows in bins],
+        "deviation": [float(residuals[rows].std(ddof=1)) for rows in bins],
+    }
+
+
+def calibration_bins(is_event: np.ndarray, risk: np.ndarray, subjects: np.ndarray) -> list[tuple[float, int, int]]:
+    """Each bin's mean risk, events and rows."""
+    bins = equal_bins(risk, subjects, MOST_CALIBRATION_BINS, FEWEST_CALIBRATION_ROWS)
+    return [(float(risk[rows].mean()), int(is_event[rows].sum()), len(rows)) for rows in bins]
+
+
+def calibration_line(is_event: np.ndarray, risk: np.ndarray) -> dict[str, tuple[float, float]]:
+    """The slope of the outcome on the log odds, and the intercept with that slope held at 1; each with its error."""
+    log_odds = np.log(risk / (1 - risk))
+    ones = np.ones((len(risk), 1))
+    line = {"intercept": _last_coefficient(ones, log_odds, is_event)}
+    of_events = log_odds[is_event]
+    of_others = log_odds[~is_event]
+    # Where the two do not overlap, the slope is infinite.
+    if of_events.min() < of_others.max() and of_others.min() < of_events.max():
+        line["slope"] = _last_coefficient(np.column_stack([ones, log_odds]), np.zeros(len(risk)), is_event)
+    return line
+
+
+def _last_coefficient(x: np.ndarray, offset: np.ndarray, is_event: np.ndarray) -> tuple[float, float]:
+    """A logistic regression's last coefficient, and its standard error."""
+    coefficients = np.zeros(x.shape[1])
+    for _ in range(MOST_NEWTON_STEPS):
+        fitted = 0.5 + 0.5 * np.tanh((x @ coefficients + offset) / 2)
+        covariance = np.linalg.pinv((x.T * fitted * (1 - fitted)) @ x)
+        move = covariance @ (x.T @ (is_event - fitted))
+        coefficients += move / max(1, np.abs(move).max())
+        if np.abs(move).max() < 1e-8:
+            break
+    return float(coefficients[-1]), float(np.sqrt(covariance[-1, -1]))
+
+
+def net_benefit(is_event: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """The decision curve, at the grid's thresholds strictly between 0 and 1."""
+    thresholds = GRID[1:-1]
+
+    def n_reaching(risks: np.ndarray) -> np.ndarray:
+        return len(risks) - np.searchsorted(np.sort(risks), thresholds)
+
+    false_alarms = n_reaching(risk[~is_event])
+    return np.asarray((n_reaching(risk[is_event]) - false_alarms * thresholds / (1 - thresholds)) / len(risk))

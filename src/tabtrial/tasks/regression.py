@@ -1,0 +1,142 @@
+"""A number."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.predictor.ensemble import Calibration, Link, Output
+from tabtrial.tasks import curves
+from tabtrial.tasks.base import FoldTargets, Task
+from tabtrial.tasks.outcomes import Outcomes
+
+# The share of further rows that a prediction interval should hold.
+INTERVAL_COVERAGE = 0.9
+# Splits are balanced over these quantiles' five bands.
+STRATA_QUANTILES = (0.2, 0.4, 0.6, 0.8)
+# A blank cell may give away that the outcome is in a tail of this size.
+TAIL_SHARE = 0.1
+# The share of the variance that one column must explain to count as a leak.
+LEAK_SHARE = 0.98
+
+
+class Regression(Task):
+    """Values and outputs are in the target's own units."""
+
+    name = "regression"
+    predicts = "numbers"
+    value_type = float
+    # A target may be too large for float32, or too far from zero.
+    output_type = float
+    can_rebalance = False
+    metrics = ("rmse", "mse", "mae", "r2")
+    headline_metrics = ("rmse", "mae", "r2")
+
+    def __str__(self) -> str:
+        return "regression"
+
+    def as_column(self, outcomes: Outcomes) -> tuple[str, pd.Series]:
+        return "number", pd.Series(outcomes.values)
+
+    def strata(self, outcomes: Outcomes) -> np.ndarray:
+        return np.searchsorted(np.quantile(outcomes.values, STRATA_QUANTILES), outcomes.values)
+
+    def class_codes(self, outcomes: Outcomes) -> np.ndarray:
+        return np.zeros(len(outcomes), int)
+
+    def too_rare_to_test(self, outcomes: Outcomes) -> np.ndarray:
+        return np.zeros(len(outcomes), bool)
+
+    def can_be_scored(self, outcomes: Outcomes) -> bool:
+        return True
+
+    def n_events(self, outcomes: Outcomes) -> int:
+        return len(outcomes)
+
+    def has_long_tail(self, outcomes: Outcomes) -> bool:
+        values = outcomes.values
+        return bool(values.min() > 0 and _skew(values) > max(1, 2 * abs(_skew(np.log(values)))))
+
+    def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
+        learned = np.log(outcomes.values) if log_target else outcomes.values
+        return Output("exp" if log_target else "identity", 1, float(learned.mean()), float(learned.std() or 1))
+
+    def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
+        def standardised(values: np.ndarray) -> np.ndarray:
+            learned = np.log(values) if output.link == "exp" else values
+            return np.asarray((learned - output.centre) / output.scale)
+
+        return FoldTargets(self.name, 0, standardised(train), standardised(valid), np.ones(len(valid), bool))
+
+    def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:
+        return outcomes.values[None]
+
+    @staticmethod
+    def losses(values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return np.asarray((outputs[0] - values) ** 2)
+
+    def constant(self, outcomes: Outcomes) -> np.ndarray:
+        return np.array([outcomes.values.mean()])
+
+    def loss_terms(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray:
+        # Errors in standard units, whose squares fit float32.
+        return np.asarray((outputs[:, 0] - outcomes.values) / (outcomes.values.std() or 1))
+
+    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
+        return np.asarray(np.sqrt((terms**2).mean(axis=-1)))
+
+    def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
+        from scipy.optimize import nnls
+
+        y = outcomes.values
+        x = outputs[:, 0].T
+        n_members = len(outputs)
+        # The penalty enters as further rows, each of which asks for one coefficient of a plain mean.
+        pull = np.sqrt(penalty) * (y - x.mean(axis=1)).std()
+        design = np.vstack([x - x.mean(axis=0), pull * np.eye(n_members)])
+        wanted = np.append(y - y.mean(), pull * np.full(n_members, 1 / n_members))
+        weights = nnls(design, wanted)[0]
+        return weights, Calibration(np.array([np.mean(y - x @ weights)]))
+
+    def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
+        return Calibration(np.zeros(1))
+
+    def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
+        # Conformal prediction: the error that a further row stays within, with the stated probability.
+        errors = np.sort(np.abs(outcomes.values - outputs[0]))
+        rank = min(math.ceil(INTERVAL_COVERAGE * (len(errors) + 1)), len(errors))
+        return float(errors[rank - 1])
+
+    def are_covered(self, outcomes: Outcomes, outputs: np.ndarray, radius: float | np.ndarray) -> np.ndarray:
+        return np.asarray(np.abs(outcomes.values - outputs[0]) <= radius)
+
+    def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
+        return {"residuals": curves.residual_bands(outcomes, outputs[0])}
+
+    def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
+        low, high = np.quantile(outcomes.values, [TAIL_SHARE, 1 - TAIL_SHARE])
+        codes = (outcomes.values >= low).astype(int) + (outcomes.values > high)
+        return codes, [f"the rows with {which} outcomes" for which in ("the lowest", "middling", "the highest")]
+
+    def guessable(self, outcomes: Outcomes) -> np.ndarray | None:
+        values = outcomes.values
+        # In standard units, no target is too large or too far from zero for sums of squares.
+        return ((values - values.mean()) / values.std())[:, None] if outcomes.vary else None
+
+    def errors_removed(self, truth: np.ndarray, guesses: np.ndarray) -> float:
+        return float(1 - np.mean((guesses - truth) ** 2) / truth.var())
+
+    def errors_removed_by_rule(self, truth: np.ndarray, measurements: np.ndarray) -> float:
+        pairs = pd.DataFrame({"column": measurements, "outcome": truth[:, 0]}).dropna()
+        if len(pairs) <= 2:
+            return 0.0
+        explained = max(pairs.corr(method).iloc[0, 1] ** 2 for method in ("pearson", "spearman"))
+        return float(explained * len(pairs) / len(truth))
+
+    def leak_share(self, has_few_levels: bool) -> float:
+        return LEAK_SHARE
+
+
+def _skew(values: np.ndarray) -> float:
+    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))

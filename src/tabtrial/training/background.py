@@ -1,0 +1,112 @@
+"""The made-up rows against which a model's predictions are explained."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.predictor.columns import Column
+from tabtrial.predictor.ensemble import Ensemble
+from tabtrial.predictor.explain import Background
+from tabtrial.predictor.schema import Schema
+from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each
+from tabtrial.tasks.outcomes import Outcomes
+
+# Each centroid multiplies the time of an explanation.
+N_CENTROIDS = 6
+MOST_PLAYERS = 100
+MOST_RANKED_CLASSES = 20
+MOST_CLUSTERED_ROWS = 1000
+# The average prediction is taken over as many rows as this many nanoseconds allow, but never very few.
+AVERAGING_NANOSECONDS = 3e8
+FEWEST_AVERAGED_ROWS = 1000
+# How strongly the centroids' weights are held to their clusters' sizes, against matching the average prediction.
+WEIGHT_PENALTY = 0.01
+
+
+def choose_players(values: np.ndarray, outcomes: Outcomes) -> list[int]:
+    """The columns that are explained one by one: all, or on a wide table those most related to the outcome."""
+    if values.shape[1] <= MOST_PLAYERS:
+        return list(range(values.shape[1]))
+    contrasts = outcomes.task.contrasts(outcomes, MOST_RANKED_CLASSES)
+    centred = contrasts - contrasts.mean(axis=1, keepdims=True)
+    relatedness = np.abs(centred @ _ranks(values)).max(axis=0)
+    return sorted(np.argsort(-relatedness, kind="stable")[:MOST_PLAYERS].tolist())
+
+
+def fit_background(
+    schema: Schema, ensemble: Ensemble, values: np.ndarray, subjects: np.ndarray, players: list[int]
+) -> Background:
+    """Centroids of at least five subjects each, weighted so that their mean prediction is near that of the rows.
+
+    `values` are training rows as `Schema.read` gives them. They are clustered by their predictions as well as
+    their columns, so that a rare high risk has a centroid of its own.
+    """
+    n_rows = max(int(AVERAGING_NANOSECONDS / (ensemble.cost() + 20 * values.shape[1])), FEWEST_AVERAGED_ROWS)
+    rows = np.random.default_rng(0).permutation(len(values))[:n_rows]
+    outputs = ensemble.outputs(schema.features(values[rows]))
+    average = outputs.mean(axis=1)
+    # Beyond the spread, a unit keeps the arithmetic sound for a model that predicts a constant.
+    scores = (outputs - average[:, None]) / (spread := np.sqrt(outputs.var(axis=1).sum()) or 1)
+    apart = one_row_each(subjects[rows])[:MOST_CLUSTERED_ROWS]
+    values = values[rows[apart]]
+    clusters = _clusters(np.column_stack([_ranks(values[:, players]) / np.sqrt(len(players)), scores[:, apart].T]))
+    parts = [values[clusters == cluster] for cluster in np.unique(clusters)]
+    centroids = np.array([_centroid(schema.columns, part, players) for part in parts])
+    misses = (ensemble.outputs(schema.features(centroids)) - average[:, None]) / spread
+    weights = _tilted(np.array([len(part) / len(values) for part in parts]), misses)
+    return Background(centroids, weights, players, average)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
+    return np.asarray((ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9))
+
+
+def _clusters(points: np.ndarray) -> np.ndarray:
+    """k-means, after which a cluster of too few points joins the nearest other."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    count = min(N_CENTROIDS, len(points) // (2 * FEWEST_SUMMARISED_SUBJECTS), len(np.unique(points, axis=0)))
+    with warnings.catch_warnings(action="ignore"):
+        centres, clusters = kmeans2(points, max(count, 1), minit="++", rng=0)
+    while len(centres) > 1:
+        sizes = np.bincount(clusters, minlength=len(centres))
+        if sizes.min() >= FEWEST_SUMMARISED_SUBJECTS:
+            break
+        centres = np.delete(centres, sizes.argmin(), axis=0)
+        clusters = vq(points, centres)[0]
+    return np.asarray(clusters)
+
+
+def _centroid(columns: list[Column], part: np.ndarray, players: list[int]) -> np.ndarray:
+    """A typical row of a cluster, which has one row for each of its subjects."""
+    n_known = (~np.isnan(part)).sum(axis=0)
+    centroid = np.nansum(part / np.maximum(n_known, 1), axis=0)
+    for index in players:
+        # A skewed column's mean is typical of nobody, so the tails are left out.
+        n_trimmed = min(n_known[index] // 4, (n_known[index] - FEWEST_SUMMARISED_SUBJECTS) // 2)
+        if n_trimmed > 0:
+            middle = np.sort(part[:, index])[n_trimmed : n_known[index] - n_trimmed]
+            centroid[index] = np.sum(middle / len(middle))
+    centroid[n_known < max(FEWEST_SUMMARISED_SUBJECTS, len(part) / 2)] = np.nan
+    for index, column in enumerate(columns):
+        if column.kind == "text":
+            n_holding = column.extra_features(part[:, index]).sum(axis=0)
+            is_usual = n_holding >= max(FEWEST_LEVEL_SUBJECTS, len(part) / 2)
+            centroid[index] = np.sum(1 << np.flatnonzero(is_usual))
+        elif column.kind == "category" or column.yes_no:
+            codes, counts = np.unique(part[:, index], return_counts=True)
+            centroid[index] = codes[counts.argmax()] if counts.max() >= FEWEST_LEVEL_SUBJECTS else np.nan
+    return np.asarray(centroid)
+
+
+def _tilted(shares: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Weights near the clusters' `shares`, under which the centroids' misses of the average nearly cancel."""
+    from scipy.optimize import nnls
+
+    pull = np.sqrt(WEIGHT_PENALTY / shares)
+    # The heavy first line makes the weights sum to one.
+    design = np.vstack([np.full(len(shares), 100.0), misses, np.diag(pull)])
+    weights = nnls(design, np.concatenate([[100.0], np.zeros(len(misses)), pull * shares]))[0]
+    return np.asarray(weights / weights.sum())

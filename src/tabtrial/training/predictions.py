@@ -1,0 +1,42 @@
+"""A model's predictions for rows that it never saw, beside its baselines'."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabtrial.evaluation.predictions import scorer_of
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.training.fitting import Model
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """All that a test needs. `radii` holds half the width of each row's prediction interval."""
+
+    scorer: Scorer
+    baselines: dict[str, Scorer]
+    radii: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, values: np.ndarray, outcomes: Outcomes) -> Self:
+        """For rows as the model's schema read them."""
+        radii = np.full(len(outcomes), model.predictor.interval_radius)
+        return cls(scorer_of(model.predictor, values, outcomes), model.baselines.scorers(values, outcomes), radii)
+
+    @classmethod
+    def pooled(cls, parts: list[Self], positions: list[np.ndarray], outcomes: Outcomes) -> Self:
+        """For all of `outcomes`, from parts that each cover some of its `positions`."""
+        order = np.argsort(np.concatenate(positions))
+
+        def joined(scorers: list[Scorer]) -> Scorer:
+            outputs = np.concatenate([scorer.outputs for scorer in scorers], axis=1)
+            decisions = np.concatenate([scorer.decisions for scorer in scorers])
+            return Scorer(outcomes, outputs[:, order], decisions[order])
+
+        return cls(
+            joined([part.scorer for part in parts]),
+            {name: joined([part.baselines[name] for part in parts]) for name in parts[0].baselines},
+            np.concatenate([part.radii for part in parts])[order],
+        )

@@ -1,0 +1,67 @@
+"""All that can be checked and built from the training rows before a search starts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tabtrial.config import SearchOptions
+from tabtrial.data.encoding import fit_schema, table_values
+from tabtrial.data.table import Table
+from tabtrial.evaluation.splits import Splitter, default_fold_count
+from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.model import ROWS_AT_ONCE
+from tabtrial.predictor.schema import Schema
+from tabtrial.search.dataset import Dataset
+from tabtrial.search.plan import Plan
+from tabtrial.tasks.outcomes import Outcomes
+
+# Enough training rows for the drift reference and for SHAP's background.
+MOST_SAMPLED_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some training rows, as `Schema.read` gives them."""
+
+    values: np.ndarray
+    outcomes: Outcomes
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """How rows are read, the rows as features with their folds, and what the search will try."""
+
+    schema: Schema
+    dataset: Dataset
+    plan: Plan
+    sample: Sample
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray, options: SearchOptions) -> Self:
+        """Learn nothing from any rows of the table but these."""
+        outcomes = table.outcomes[rows]
+        if not outcomes.vary:
+            raise InputError("The training rows all have the same outcome. Check --group, --time and --test-size.")
+        schema = fit_schema(table, rows)
+        splitter = Splitter(table.outcomes, table.times, options.seed)
+        dataset = Dataset(
+            x=_features(table, schema, rows),
+            outcomes=outcomes,
+            levels=schema.feature_layout()[1],
+            folds=splitter.folds(rows, options.folds or default_fold_count(len(rows))),
+            seed=options.seed,
+        )
+        # At random, since every nth row of a table of visits could be every patient's first.
+        sampled = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED_ROWS])
+        sample = Sample(table_values(table, schema, sampled), table.outcomes[sampled])
+        return cls(schema, dataset, Plan.of(options, dataset), sample)
+
+
+def _features(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
+    # In pieces, since the values are float64 and the features half that size.
+    pieces = np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1)
+    x = np.concatenate([schema.features(table_values(table, schema, piece)) for piece in pieces])
+    if not x.shape[1]:
+        raise InputError("The only columns are free text in which no word recurs, so there is nothing to learn from.")
+    return np.ascontiguousarray(x)

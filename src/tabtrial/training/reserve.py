@@ -1,0 +1,47 @@
+"""How much of the time limit to keep for what follows the search. The costs were measured on one machine."""
+
+import math
+
+from tabtrial.training.setup import Setup
+
+# Packaging, verifying, registering and reporting a small model.
+FINISH_SECONDS = 2.4
+SECONDS_PER_COLUMN = 7e-4
+# A cell is a test row's probability of one class.
+SECONDS_PER_TEST_CELL = 2.5e-5
+# The bootstrap draws fewer samples of more rows, so its time levels off.
+BOOTSTRAP_SECONDS_PER_CELL = 2e-4
+MOST_BOOTSTRAP_SECONDS = 1.0
+# The test rows are predicted twice: for their scores, and to verify the stored model.
+N_PREDICTIONS = 2
+# Writing a trial to MLflow. Beyond so many, waiting trials are an outage's backlog, for which no time is kept.
+SECONDS_PER_TRIAL = 0.04
+MOST_WAITING_TRIALS = 30
+# SHAP values get this share of the limit, within bounds.
+EXPLAINING_SHARE = 0.02
+MOST_EXPLAINING_SECONDS = 5.0
+UNLIMITED_EXPLAINING_SECONDS = 0.5
+
+
+def explaining_seconds(setup: Setup) -> float:
+    """The time for the report's SHAP values."""
+    if setup.time_limit is None:
+        return UNLIMITED_EXPLAINING_SECONDS
+    return min(EXPLAINING_SHARE * setup.time_limit, MOST_EXPLAINING_SECONDS)
+
+
+def finishing_seconds(setup: Setup, nanoseconds_a_row: float, n_waiting_trials: int) -> float:
+    """The time from the search's end to the command's, for a model of this prediction cost."""
+    n_rows, n_columns = setup.cohort.values.shape
+    n_cells = n_rows * max(setup.table.target.size / 2, 1)
+    return math.fsum(
+        [
+            FINISH_SECONDS,
+            SECONDS_PER_COLUMN * n_columns,
+            N_PREDICTIONS * n_rows * nanoseconds_a_row / 1e9,
+            SECONDS_PER_TEST_CELL * n_cells,
+            min(BOOTSTRAP_SECONDS_PER_CELL * n_cells, MOST_BOOTSTRAP_SECONDS),
+            SECONDS_PER_TRIAL * min(n_waiting_trials, MOST_WAITING_TRIALS),
+            explaining_seconds(setup),
+        ]
+    )

@@ -1,1 +1,0 @@
-"""What each command does, built from the layers below."""
