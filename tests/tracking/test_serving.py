@@ -104,7 +104,7 @@ def test_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
         "--target",
         tmp_path / "site",
     ]
-    subprocess.run([*install, Path(__file__).parent.parent], check=True)
+    subprocess.run([*install, Path(__file__).parents[2]], check=True)
     script = "import sys, tabtrial.cli.main as m; assert sys.argv.pop(1) in m.__file__; m.main()"
     command = [
         sys.executable,

@@ -21,7 +21,7 @@ from test_survival import SEARCH, assert_recorded_once, n_finished
 
 import tabtrial
 
-DOCKER = Path(__file__).parent.parent / "docker"
+DOCKER = Path(__file__).parents[2] / "docker"
 PASSWORD = "correct-horse-9"
 OUTAGE_SECONDS = float(os.environ.get("TEST_OUTAGE_SECONDS", "3"))
 
