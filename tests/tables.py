@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 import requests
 
+from tabtrial.commands.predict import predictions
 from tabtrial.config import PredictOptions, RunConfig
 from tabtrial.data.table import load_table
+from tabtrial.report.console import Console
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
-from tabtrial.report.console import Console
 from tabtrial.training.fitting import fit_model
 from tabtrial.training.preparation import Prepared
-from tabtrial.commands.predict import predictions
 
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"trials": 1, "models": "logistic", "ensembles": "none", "folds": 3, "jobs": 1, "quiet": True}

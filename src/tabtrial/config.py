@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 BUILTIN = "builtin:"
 
 
+# Of the values in --missing, numbers and short codes are logged. Other text is some row's own cell, and may be a name.
+_MISSING_CODE = re.compile(r"[-+]?[\d.,]{1,6}|\D{0,3}|n\.[a-z]\.|unknown|missing|none|null", re.IGNORECASE)
+
+
 def _separator(value: Any) -> str:
     separator = {"tab": "\t", "\\t": "\t"}.get(value, text(value))
     if len(separator) != 1:
@@ -259,6 +263,8 @@ def as_record(config: Options) -> dict[str, Any]:
             continue
         if field.name in ("scheduler", "test", "data_dir"):
             record[field.name] = "given"
+        elif field.name == "missing":
+            record[field.name] = [word if _MISSING_CODE.fullmatch(word) else "(text)" for word in value]
         elif callable(value):
             # A function's repr holds its address, which differs in every process; a scorer's does not.
             record[field.name] = getattr(value, "__qualname__", None) or repr(value)

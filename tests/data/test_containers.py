@@ -182,3 +182,70 @@ def test_a_small_parquet_file_that_unpacks_to_gigabytes_is_refused(tmp_path, nes
     pq.write_table(pa.table({"a": column}), tmp_path / "t.parquet", store_schema=False, compression="zstd")
     with pytest.raises(tabtrial.InputError, match="bytes when unpacked"):
         tabtrial.inspect(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize("names", [["Temp °C", "Krea µmol/l"], ["Temperatur (°C)", "Gewicht µg"]])
+def test_units_in_a_windows_header_are_no_syllables(tmp_path, names):
+    text = patients(40)[["age", "marker"]].set_axis(names, axis=1).to_csv(index=False)
+    (tmp_path / "t.csv").write_bytes(text.encode("cp1252"))
+    assert list(tabtrial.inspect(tmp_path / "t.csv")["columns"]) == names
+
+
+def test_numbers_kept_as_labels_are_read_as_those_numbers(tmp_path):
+    predictor = fit(patients(150)).predictor
+    rows = patients(3).astype({"smoker": int}).assign(age=[30, 50, 80])
+    labels = {"age": {1: "30", 2: "50", 3: "80"}}
+    pyreadstat.write_dta(rows.assign(age=[1, 2, 3]), str(tmp_path / "t.dta"), variable_value_labels=labels)
+    found = predict_with(predictor, tmp_path / "t.dta")
+    np.testing.assert_allclose(found.probability_ill, predictor.predict(rows).probability_ill)
+
+
+def test_labels_mean_what_they_say(tmp_path):
+    frame = patients(180).drop(columns="smoker")
+    frame["teeth"] = list(range(9)) * 20
+    frame["site"] = list(range(1, 7)) * 30
+    frame["outcome"] = [0, 1, 1] * 60
+    frame.loc[:1, "age"] = [997, 998]
+    labels = {
+        "teeth": {0: "No missing teeth"},
+        "site": {1: "Lung", 2: "Breast", 3: "Colon", 4: "Other", 5: "Other", 6: "Unknown primary"},
+        "outcome": {0: "Alive", 1: "Dead"},
+    }
+    path = tmp_path / "t.sav"
+    ranges = {"age": [{"lo": 997, "hi": 999}]}
+    pyreadstat.write_sav(frame, str(path), variable_value_labels=labels, missing_ranges=ranges)
+    found = tabtrial.inspect(path, "outcome")
+    assert found["positive"] == "Dead"
+    assert found["columns"]["teeth"] == tabtrial.inspect(frame, "outcome")["columns"]["teeth"]
+    assert found["columns"]["site"]["counts"] == {
+        "Other": 60,
+        "Lung": 30,
+        "Breast": 30,
+        "Colon": 30,
+        "Unknown primary": 30,
+    }
+    predictor = fit(path).predictor
+    worded = frame.head(2).assign(site="Lung")
+    pd.testing.assert_frame_equal(predictor.predict(worded), predictor.predict(worded.assign(age=np.nan)))
+
+
+@pytest.mark.parametrize("is_typed_plain", [lambda row: row % 10 == 9, lambda row: row < 100, lambda row: row == 149])
+def test_plain_numbers_among_a_workbooks_percent_cells(tmp_path, is_typed_plain):
+    frame = patients(150)[["age", "marker"]]
+    book = openpyxl.Workbook()
+    book.active.append(list(frame))
+    for row, (age, marker) in enumerate(frame.itertuples(index=False)):
+        book.active.append([age if is_typed_plain(row) else age / 100, marker])
+        book.active.cell(row + 2, 1).number_format = "General" if is_typed_plain(row) else "0%"
+    book.save(tmp_path / "t.xlsx")
+    assert tabtrial.inspect(tmp_path / "t.xlsx")["columns"]["age"] == tabtrial.inspect(frame)["columns"]["age"]
+
+
+def test_types_and_names_that_only_polars_or_arrow_allow(tmp_path):
+    frame = patients(60)[["age", "marker"]]
+    wide = pl.from_pandas(frame).cast({"age": pl.Int128})
+    assert tabtrial.inspect(wide)["columns"] == tabtrial.inspect(frame)["columns"]
+    wide.write_parquet(tmp_path / "t.parquet")
+    with pytest.raises(tabtrial.InputError, match="a type that Arrow cannot read"):
+        tabtrial.inspect(tmp_path / "t.parquet")
+    assert list(tabtrial.inspect(pa.table([frame.age, frame.marker], ["a", "a"]))["columns"]) == ["a", "a.1"]

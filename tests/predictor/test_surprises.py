@@ -119,3 +119,30 @@ def test_an_output_file_keeps_its_link_and_permissions_and_survives_a_refusal(fo
     assert (folder / "link.csv").is_symlink()
     assert (folder / "real.csv").stat().st_mode & 0o777 == 0o640
     assert len(pd.read_csv("real.csv")) == 9
+
+
+@pytest.fixture(scope="module")
+def dated():
+    days = pd.Timestamp("1920") + pd.to_timedelta(np.random.default_rng(0).integers(0, 12_000, 300), "D")
+    return fit(patients().assign(born=days.strftime("%d/%m/%Y"))).predictor
+
+
+def born(*texts):
+    return patients(len(texts)).assign(born=texts)
+
+
+def test_placeholder_dates_get_a_notice_and_later_ones_none(dated):
+    assert notices(dated, born("25/03/1930", "25/03/1975")) == []
+    assert "2 of 3 rows have a date far" in notices(dated, born("25/03/1930", "31/12/9999", "25/03/0193"))[0]
+
+
+def test_a_two_digit_year_falls_in_the_century_of_training(dated):
+    pd.testing.assert_frame_equal(dated.predict(born("25/03/30")), dated.predict(born("25/03/1930")))
+
+
+def test_one_date_in_the_other_order_does_not_turn_the_others_in_silence(dated):
+    assert "another order than in training" in notices(dated, born("01/02/1930", "03/13/1930"))[0]
+    rows = born(*[f"01/{month:02}/1930" for month in range(2, 9)], "03/13/1930")
+    with pytest.raises(tabtrial.InputError, match="only '03/13/1930' in column 'born'"):
+        dated.predict(rows)
+    assert len(predict_with(dated, rows, date_order="mdy")) == 8

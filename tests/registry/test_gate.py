@@ -3,9 +3,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from tables import QUICK, patients
 
 import tabtrial
+from tabtrial.config import EvaluateOptions
+from tabtrial.data.cohort import read_further_rows
+from tabtrial.metrics import METRICS
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.registry.comparison import compare
+from tabtrial.registry.compatibility import breaking_change
+from tabtrial.registry.contest import Contest
+from tabtrial.registry.contestants import OwnModel
+from tabtrial.registry.version_facts import read_provenance
+from tabtrial.tracking.registry import Registry
 from tabtrial.tracking.store import Store
 
 WEAK = QUICK | {"models": "decision_tree", "params": {"decision_tree.max_depth": 1}}
@@ -95,3 +106,50 @@ def test_a_copy_does_not_bring_its_win_over_another_models_champion(folder):
     assert [event["to"] for event in tabtrial.versions("other")["history"]] == [1]
     tabtrial.rollback("table")
     assert tabtrial.promote("table", 2)["promoted"]
+
+
+@pytest.mark.parametrize(
+    ("column", "rewrite"),
+    [("age", lambda cells: cells * 12), ("ward", lambda cells: "ward " + cells)],
+)
+def test_a_champion_is_not_beaten_on_rows_that_it_misreads(folder, column, rewrite):
+    def rewritten(seed):
+        frame = patients(600, seed=seed)
+        return frame.assign(**{column: rewrite(frame[column])})
+
+    assert tabtrial.run(patients(600), "outcome", **QUICK).promoted
+    tabtrial.run(rewritten(1), "outcome", **QUICK)
+    verdict = tabtrial.promote("table", 2, data=rewritten(2))
+    assert not verdict["promoted"]
+    assert f"learned {column!r} with other levels or in another unit" in verdict["reason"]
+
+
+class Foreign:
+    """A model that tabtrial did not make: all it can do is give probabilities for a frame."""
+
+    def __init__(self, target, probabilities):
+        self.target = target
+        self.probabilities = probabilities
+        self.inputs = {"age": "number"}
+
+    def scorer(self, cohort):
+        return Scorer(cohort.outcomes, self.probabilities(cohort.raw))
+
+    def misread(self, cohort):
+        return []
+
+
+def test_the_gate_judges_anything_that_predicts(folder):
+    tabtrial.run(patients(600), "outcome", **QUICK)
+    store = Store()
+    provenance = read_provenance(store, Registry(store, "table").version(1))
+    ours = OwnModel(tabtrial.load("table"))
+    later = patients(400, seed=1)
+    cohort = read_further_rows(later, EvaluateOptions.parse({}), ours.predictor, None)
+    contest = Contest(ours, METRICS["log_loss"], ours.scorer(cohort), cohort, provenance)
+    coin = Foreign(ours.target, lambda rows: np.full((2, len(rows)), 0.5))
+    gain = compare(contest, coin, provenance, "the coin").gain
+    our_loss = log_loss(later.outcome, ours.predictor.predict(later).iloc[:, 1:])
+    assert gain.estimate.value == pytest.approx(np.log(2) - our_loss, abs=1e-6)
+    assert gain.is_beyond_chance
+    assert "columns that the champion's clients do not send" in breaking_change(ours, coin)

@@ -19,10 +19,14 @@ from tabtrial.tracking import packaging
 from tabtrial.tracking.registry import resolve
 from tabtrial.tracking.store import Store
 
-N_REASONS, N_ORDERS = 3, 2
+# So many columns are named as a row's reasons.
+N_REASONS = 3
+# Enough orders of the columns to rank those reasons, and few enough for a long file.
+N_ORDERS = 2
 
 
 def load(model: str | Path) -> Predictor:
+    """The model in a folder, or the one that a name or address means in the store."""
     if Path(model, "MLmodel").exists():
         return packaging.load_folder(Path(model))
     store = Store()
@@ -77,7 +81,8 @@ def _reasons(predictor: Predictor, values: np.ndarray) -> pd.DataFrame:
     """Each row's base value, its largest contributions, and the sum of the rest."""
     base, contributions = predictor.contributions(values, N_ORDERS)
     order = np.argsort(-np.abs(contributions), axis=1, kind="stable")
-    ranked, columns = np.take_along_axis(contributions, order, axis=1), {"base_value": base}
+    ranked = np.take_along_axis(contributions, order, axis=1)
+    columns = {"base_value": base}
     for place in range(min(N_REASONS, order.shape[1])):
         columns[f"reason_{place + 1}"] = np.array(predictor.player_names)[order[:, place]]
         columns[f"contribution_{place + 1}"] = ranked[:, place]

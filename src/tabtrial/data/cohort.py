@@ -19,7 +19,7 @@ from tabtrial.data.target import read_outcomes
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import Predictor
-from tabtrial.predictor.schema import Schema
+from tabtrial.predictor.schema import Reading, Schema
 from tabtrial.predictor.surprises import Surprises
 from tabtrial.predictor.target import Target
 from tabtrial.tasks import task_of
@@ -39,7 +39,7 @@ class Cohort:
     schema: Schema
     hints: Hints
 
-    def values_for(self, schema: Schema) -> np.ndarray:
+    def reading_by(self, schema: Schema) -> Reading:
         """These rows as another model reads them. Raises InputError if it cannot."""
         # Stray text that one model takes as missing must not keep the other from being compared with it.
         forms = {column.name: column.missing_forms for column in self.schema.columns}
@@ -47,7 +47,7 @@ class Cohort:
             dataclasses.replace(column, missing_forms=[*column.missing_forms, *forms.get(column.name, [])])
             for column in schema.columns
         ]
-        return Schema(columns).read(self.raw, self.hints)
+        return Schema(columns).reading(self.raw, self.hints)
 
     def outcomes_for(self, target: Target) -> np.ndarray:
         """These rows' outcomes as another model's training would have coded them, as floats. May raise InputError."""

@@ -15,6 +15,8 @@ class Declared:
     percentages: list[str] = field(default_factory=list)
     # The numbers by which a statistics package marks a column's missing values.
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
+    # For a column of zeros and ones that is read by its labels: the label of 1.
+    events: dict[str, str] = field(default_factory=dict)
     # Columns made from the named levels of a frame's index.
     index: list[str] = field(default_factory=list)
     # The source's own labels, where they are whole numbers or padded text.

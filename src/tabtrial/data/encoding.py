@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.fences import fences_around
+from tabtrial.data.fences import date_fences, fences_around
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, value_alias
@@ -41,7 +41,7 @@ def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Col
     spread = np.sort(np.abs(distinct / 2 - middle / 2))[len(distinct) // 2]
     unit = 2.0 ** min(max(np.ceil(np.log2(spread)), -1000), 1000)
     shift = np.round(middle / unit) * unit if abs(middle) / 1000 > unit else 0.0
-    fences = fences_around(values, subjects) if column.kind == "number" else []
+    fences = fences_around(values, subjects) if column.kind == "number" else date_fences(values, subjects)
     return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit), fences=fences)
 
 

@@ -14,6 +14,8 @@ from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS
 REACHES = (1, 4, 16)
 # The subjects at the ends of a column are looked for among so many of its most extreme rows.
 MOST_EXTREME_ROWS = 2000
+# Later rows have later dates, so only a date this many days beyond the usual ones is far: a typo or a placeholder.
+DAYS_BEYOND_USUAL_DATES = 30 * 365
 
 
 def fences_around(values: np.ndarray, subjects: np.ndarray) -> list[float]:
@@ -37,6 +39,12 @@ def fences_around(values: np.ndarray, subjects: np.ndarray) -> list[float]:
     return [float(below), float(math.ceil(above / step) * step)]
 
 
+def date_fences(days: np.ndarray, subjects: np.ndarray) -> list[float]:
+    """As `fences_around`, for days since 1970."""
+    fences = fences_around(days, subjects)
+    return fences and [fences[0] - DAYS_BEYOND_USUAL_DATES, fences[1] + DAYS_BEYOND_USUAL_DATES]
+
+
 def _lowest_shared(values: np.ndarray, subjects: np.ndarray) -> float:
     """The lowest value that enough subjects reach for it to describe none of them."""
     rows = np.arange(len(values))
@@ -44,6 +52,6 @@ def _lowest_shared(values: np.ndarray, subjects: np.ndarray) -> float:
         rows = np.argpartition(values, MOST_EXTREME_ROWS)[:MOST_EXTREME_ROWS]
     rows = rows[np.argsort(values[rows], kind="stable")]
     firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
-    return float(
-        values[rows[firsts[FEWEST_SUMMARISED_SUBJECTS - 1] if len(firsts) >= FEWEST_SUMMARISED_SUBJECTS else -1]]
-    )
+    if len(firsts) < FEWEST_SUMMARISED_SUBJECTS:
+        return float(values[rows[-1]])
+    return float(values[rows[firsts[FEWEST_SUMMARISED_SUBJECTS - 1]]])

@@ -109,7 +109,9 @@ def _as_typed(column: Column, series: pd.Series, conventions: Conventions) -> Pa
     """Columns whose type says what they are, and text that holds nothing but ordinary numbers."""
     if series.dtype.kind == "M":
         column = dataclasses.replace(column, kind="date", zone=dates.zone_name(series))
-        return Parsed(column, pd.Series(column.read(series), series.index))
+        days = column.read(series)
+        column.first_short_year = dates.first_year_around(days)
+        return Parsed(column, pd.Series(days, series.index))
     if series.dtype.kind == "m":
         column.unit = "days"
         return _noting_unit(Parsed(column, pd.Series(column.read(series), series.index)))
@@ -190,7 +192,9 @@ def _as_dates(column: Column, spelled: _Spelled, present: Counter[str], conventi
     column = dataclasses.replace(column, kind="date", date_order=order, zone=dates.usual_offset(present))
     column.first_short_year = dates.first_short_year(present, order)
     parsed = _read_times(column, spelled, present, strays)
-    if parsed and not re.search(r"\d{4}", common[0]):
+    if parsed and all(re.search(r"\d{4}", text) for text in present.keys() - strays):
+        column.first_short_year = dates.first_year_around(parsed.values.to_numpy())
+    elif parsed and not re.search(r"\d{4}", common[0]):
         years = f"{column.first_short_year} to {column.first_short_year + 99}"
         place = "first" if order == "ymd" else "last"
         parsed.note("short_years", f"two-digit years, which come {place}, are read as {years}.")

@@ -158,5 +158,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"No file {path}. Check the path; the working folder is {Path.cwd()}.") from None
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path}. It is damaged, or not what its name says ({error}).") from None
+    except pa.ArrowException as error:
+        raise InputError(f"Cannot read {path}. It holds a type that Arrow cannot read ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None

@@ -1,17 +1,21 @@
 """The target column: its task, its classes as the user wrote them, and their codes."""
 
 import contextlib
-from collections.abc import Mapping
+import dataclasses
+import math
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tabtrial.config import TableOptions
 from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.kinds import parse_column
+from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import value_alias
 from tabtrial.predictor.conventions import Hints
@@ -19,13 +23,20 @@ from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.target import Target, TaskName
 
+# Whole numbers with no more distinct values than this are taken for classes.
 MOST_INFERRED_CLASSES = 10
+# Words with more distinct values than this are classes only if they repeat.
+MOST_UNREPEATED_LABELS = 20
+# A class with no more rows than this is pointed out.
 RARE_CLASS_ROWS = 2
+# Squared errors of larger targets would overflow.
 LARGEST_TARGET = 1e100
 # Labels that say by themselves that the event happened.
 POSITIVE_WORDS = {"1", "true", "yes", "positive", "pos", "+", "+ve", "present", "detected", "case", "ja", "oui", "sí"}
 # Letters that say so only beside their opposite.
 POSITIVE_OF_PAIR = {("n", "y"): "y", ("f", "t"): "t", ("j", "n"): "j", ("no", "si"): "si"}
+# A record number or a year.
+_LONG_NUMBER = re.compile(r"\d{4}")
 
 
 def parse_target(
@@ -36,58 +47,102 @@ def parse_target(
     options = conventions.options
     is_category = name in (*options.categories, *declared.categories)
     parsed = parse_column(series, conventions, declared, is_category and options.task != "regression")
-    n_distinct, is_number = parsed.values.nunique(), parsed.column.kind == "number"
-    if n_distinct < 2:
-        found = "is empty" if not n_distinct else "is constant: it has one value only"
+    if parsed.values.nunique() < 2:
+        found = "is constant: it has one value only" if parsed.values.count() else "is empty"
         raise InputError(f"The target {name!r} {found}, so there is nothing to learn. Choose another column.")
-    known = parsed.values.dropna()
-    few_whole = is_number and n_distinct <= min(MOST_INFERRED_CLASSES, len(known) / 2) and (known % 1 == 0).all()
-    has_few_values = not parsed.column.unit and (n_distinct == 2 or few_whole)
-    is_class = not is_number or has_few_values or options.merge_classes or options.positive
-    if options.task == "regression" or (options.task is None and not is_class):
-        if not is_number:
-            raise InputError(f"Regression needs numbers, but the target {name!r} holds {listed(known.unique(), 4)}.")
-        if known.abs().max() > LARGEST_TARGET:
-            raise InputError(f"The target {name!r} has values beyond {LARGEST_TARGET:g}. Rescale it or take its log.")
-        return Target(name, "regression", [], reader=parsed.column), parsed.values.to_numpy(), parsed.findings
-    if options.task is None and n_distinct > max(20, len(known) / 2):
-        raise InputError(
-            f"The target {name!r} has {n_distinct:,} different values in {len(known):,} rows, such as "
-            f"{listed(known.unique()[:3])}. They are neither numbers nor classes. Choose another column."
-        )
-    limits.check("classes", n_distinct)
-    if is_number:
+    if _is_quantity(parsed, options):
+        return _quantity(parsed), parsed.values.to_numpy(), parsed.findings
+    _check_class_count(parsed, options)
+    if parsed.column.kind == "number":
         # A stray word among class numbers is a class of its own, unless it plainly means missing.
         absent = series.map(cells.spelling).str.lower().isin(cells.MISSING_AMONG_NUMBERS - {"none"})
         is_declared = parsed.values.isna() & pd.to_numeric(series, errors="coerce").notna()
         parsed = parse_column(series.mask(absent | is_declared), conventions, declared, True)
+    return _classes(series, parsed, options, declared.events.get(name))
+
+
+def _is_quantity(parsed: Parsed, options: TableOptions) -> bool:
+    if options.task:
+        return options.task == "regression"
+    if parsed.column.kind != "number" or options.merge_classes or options.positive:
+        return False
+    known = parsed.values.dropna()
+    n_distinct = known.nunique()
+    are_few_and_whole = n_distinct <= min(MOST_INFERRED_CLASSES, len(known) / 2) and (known % 1 == 0).all()
+    return bool(parsed.column.unit) or not (n_distinct == 2 or are_few_and_whole)
+
+
+def _quantity(parsed: Parsed) -> Target:
+    name = parsed.column.name
+    known = parsed.values.dropna()
+    if parsed.column.kind != "number":
+        raise InputError(f"Regression needs numbers, but the target {name!r} holds {listed(known.unique(), 4)}.")
+    if known.abs().max() > LARGEST_TARGET:
+        raise InputError(f"The target {name!r} has values beyond {LARGEST_TARGET:g}. Rescale it or take its log.")
+    return Target(name, "regression", [], reader=parsed.column)
+
+
+def _check_class_count(parsed: Parsed, options: TableOptions) -> None:
+    known = parsed.values.dropna()
+    n_distinct = known.nunique()
+    if not options.task and n_distinct > max(MOST_UNREPEATED_LABELS, len(known) / 2):
+        raise InputError(
+            f"The target {parsed.column.name!r} has {n_distinct:,} different values in {len(known):,} rows, such as "
+            f"{listed(known.unique()[:3])}. They are neither numbers nor classes. Choose another column."
+        )
+    limits.check("classes", n_distinct)
+
+
+def _classes(
+    series: pd.Series, parsed: Parsed, options: TableOptions, coded_as_one: str | None
+) -> tuple[Target, np.ndarray, list[Finding]]:
+    """What `parse_target` returns, for a column of labels. `coded_as_one` is the event, where the file says so."""
+    column = parsed.column
     labels, codes = _written_labels(series, parsed.values)
-    class_of = {cells.level_key(label, parsed.column.keep_case): label for label in labels}
+    class_of = {cells.level_key(label, column.keep_case): label for label in labels}
     if options.merge_classes:
-        class_of = _merged(class_of, options.merge_classes, parsed.column.keep_case)
+        class_of = _merged(class_of, options.merge_classes, column.keep_case)
     classes = sorted(set(class_of.values()))
     index = {key: classes.index(label) for key, label in class_of.items()}
     y = np.array([*index.values(), np.nan], dtype=float)[codes]
     counts = np.bincount(y[~np.isnan(y)].astype(int))
-    task = _class_task(name, classes, options.task)
-    keys = {cells.level_key(label, parsed.column.keep_case): code for code, label in enumerate(classes)} | index
-    parsed.column.codes = {alias: code for key, code in keys.items() if (alias := value_alias(key))} | keys
-    findings = parsed.findings + [
-        Finding(
-            "rare_class",
-            f"Class {label!r} has only {counted(count, 'row')}: it is kept, but that is too few to learn or test it.",
-            "warning",
-            name,
-        )
-        for label, count in zip(classes, counts.tolist(), strict=True)
-        if count <= RARE_CLASS_ROWS
-    ]
-    return Target(name, task, classes, _positive(classes, counts, options.positive), parsed.column), y, findings
+    if not options.task:
+        _check_no_remark(column.name, classes, counts)
+    task = _class_task(column.name, classes, options.task)
+    keys = {cells.level_key(label, column.keep_case): code for code, label in enumerate(classes)} | index
+    aliases = {alias: code for key, code in keys.items() if (alias := value_alias(key))}
+    reader = dataclasses.replace(column, codes=aliases | keys)
+    positive = _positive(classes, counts, options.positive, coded_as_one)
+    findings = [*parsed.findings, *_rare_classes(column.name, classes, counts)]
+    return Target(column.name, task, classes, positive, reader), y, findings
+
+
+def _rare_classes(name: str, classes: list[Any], counts: np.ndarray) -> Iterator[Finding]:
+    for label, count in zip(classes, counts.tolist(), strict=True):
+        if count <= RARE_CLASS_ROWS:
+            rows = counted(count, "row")
+            message = f"Class {label!r} has only {rows}: it is kept, but that is too few to learn or test it."
+            yield Finding("rare_class", message, "warning", name)
+
+
+def _check_no_remark(name: str, classes: list[Any], counts: np.ndarray) -> None:
+    """Refuse a remark in one row's target cell. As a class it would change the task, and be stored and served."""
+    usual = [str(label) for label, count in zip(classes, counts, strict=True) if count > 1]
+    most_words = max((len(label.split()) for label in usual), default=math.inf)
+    have_numbers = any(_LONG_NUMBER.search(label) for label in usual)
+    for label in (str(label) for label, count in zip(classes, counts, strict=True) if count == 1):
+        is_wordy = len(label.split()) > most_words + 1
+        if is_wordy or (usual and not have_numbers and _LONG_NUMBER.search(label)):
+            raise InputError(
+                f"The target {name!r} has {label[:60]!r} in one row only, which looks like a remark and not like a "
+                "class. Correct the cell or name it in --missing. To keep it as a class, pass --task multiclass."
+            )
 
 
 def _written_labels(series: pd.Series, levels: pd.Series) -> tuple[list[Any], np.ndarray]:
     """Each level as the user's own value: numbers and booleans keep their type where that changes no spelling."""
-    codes, texts = levels.cat.codes.to_numpy(), levels.cat.categories.tolist()
+    codes = levels.cat.codes.to_numpy()
+    texts = levels.cat.categories.tolist()
     originals = [series.iloc[np.argmax(codes == code)] for code in range(len(texts))]
     originals = [value.item() if isinstance(value, np.generic) else value for value in originals]
     if {type(value) for value in originals} in ({bool}, {int}, {float}):
@@ -120,7 +175,7 @@ def _class_task(name: str, classes: list[Any], asked: str | None) -> TaskName:
     return "binary" if len(classes) == 2 else "multiclass"
 
 
-def _positive(classes: list[Any], counts: np.ndarray, asked: str | None) -> int:
+def _positive(classes: list[Any], counts: np.ndarray, asked: str | None, coded_as_one: str | None) -> int:
     keys = [cells.level_key(label) for label in classes]
     if asked is not None and len(classes) > 2:
         raise InputError(f"--positive needs two classes, but there are {len(classes)}. See --merge-classes.")
@@ -130,7 +185,8 @@ def _positive(classes: list[Any], counts: np.ndarray, asked: str | None) -> int:
         return keys.index(cells.level_key(asked))
     rarer = len(counts) - 1 - int(counts[::-1].argmin())
     says_yes = POSITIVE_WORDS | {POSITIVE_OF_PAIR.get((min(keys), max(keys)))}
-    return next((code for code, key in enumerate(keys) if key in says_yes), rarer)
+    otherwise = classes.index(coded_as_one) if coded_as_one in classes else rarer
+    return next((code for code, key in enumerate(keys) if key in says_yes), otherwise)
 
 
 def read_outcomes(target: Target, frame: pd.DataFrame, hints: Hints) -> np.ndarray:

@@ -202,7 +202,7 @@ class Column:
             return (values.astype(np.int64)[:, None] >> np.arange(self.n_codes)) & 1
         days = np.floor(np.nan_to_num(values)).astype(np.int64)
         month = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
-        season = days * (2 * np.pi / 365.2425)
+        season = days * (2 * np.pi / dates.DAYS_PER_YEAR)
         parts = np.column_stack([month, (days + 3) % 7, (values - days) * 24, np.sin(season), np.cos(season)])
         return np.where(np.isnan(values)[:, None], np.nan, parts)
 

@@ -5,6 +5,7 @@ that the model's other columns prove, if they shared it in training; else traini
 """
 
 import dataclasses
+import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ from .frames import Batch
 
 # A column whose upper fence is above this holds percentages, not fractions.
 LARGEST_FRACTION_FENCE = 20
+# Three dates in five prove their order. One alone beside more than these that do not is likelier a slip of the hand.
+MOST_DATES_SETTLED_BY_ONE = 4
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,23 @@ def _date_orders(columns: list[Column], texts: dict[int, list[str]], hints: Hint
             order = beside.pop()
         if order and order != trained.date_order:
             changed[index] = dataclasses.replace(trained, date_order=order)
+    if not hints.date_order:
+        _check_no_slip([(columns[index], texts[index]) for index in changed if columns[index].date_order])
     return changed
+
+
+def _check_no_slip(overruled: list[tuple[Column, list[str]]]) -> None:
+    """Refuse to read many dates in another order than training's on the word of a single one."""
+    texts = {text for _, found in overruled for text in found}
+    if sum(map(dates.has_either_order, texts)) <= MOST_DATES_SETTLED_BY_ONE:
+        return
+    proofs = list(itertools.islice((text for text in texts if dates.proven_orders([text])), 2))
+    if len(proofs) == 1:
+        name = next(column.name for column, found in overruled if proofs[0] in found)
+        raise InputError(
+            f"The dates are ambiguous: only {proofs[0]!r} in column {name!r} has day and month in the other order "
+            "than training had. Correct it, or pass --date-order dmy or mdy."
+        )
 
 
 def _order_in_batch(trained: Column, texts: list[str], asked: str | None) -> str:

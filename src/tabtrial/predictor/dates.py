@@ -15,8 +15,12 @@ from .cells import AmbiguousCellError
 
 # Where the century of two-digit years starts, unless a column shows otherwise. It does not move with the clock.
 FIRST_SHORT_YEAR = 1940
+# Years with no wider gap between them than this follow on from each other.
 MOST_YEARS_IN_A_RUN = 5
+# A century that is moved leaves so many years on each side of the training dates.
+YEARS_TO_SPARE = 5
 SECONDS_PER_DAY = 86_400
+DAYS_PER_YEAR = 365.2425
 _EPOCH = dt.datetime(1970, 1, 1)
 
 _TIME = r"(?:[ t,]+\d{1,2}:\d\d.*)?"
@@ -125,6 +129,17 @@ def first_short_year(texts: Iterable[str], order: str) -> int:
         return FIRST_SHORT_YEAR
     after_gap = int(years[gaps.argmax() + 1])
     return max(after_gap - int(gaps.max()) // 2, 2000) - 100 if after_gap >= 2000 else FIRST_SHORT_YEAR
+
+
+def first_year_around(days: np.ndarray) -> int:
+    """Where two-digit years start for a column that was trained with whole years: early enough to hold its own."""
+    known = days[~np.isnan(days)]
+    if not len(known):
+        return FIRST_SHORT_YEAR
+    # The very ends may be placeholders, such as a spreadsheet's day zero.
+    earliest, latest = _EPOCH.year + np.quantile(known, [0.02, 0.98]) / DAYS_PER_YEAR
+    first = min(FIRST_SHORT_YEAR, 10 * int((earliest - YEARS_TO_SPARE) // 10))
+    return first if latest + YEARS_TO_SPARE < first + 100 else FIRST_SHORT_YEAR
 
 
 def has_either_order(text: str) -> bool:

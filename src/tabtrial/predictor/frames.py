@@ -19,12 +19,21 @@ def as_pandas(data: Any) -> pd.DataFrame | None:
     """A pandas, polars or Arrow table, or any other that Narwhals knows, as a pandas frame. None for anything else."""
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        # Narwhals would refuse a repeated name, which is numbered here as in any other table.
+        return data.to_pandas()
     import narwhals
 
-    table = narwhals.from_native(pa.table(data) if isinstance(data, pa.RecordBatch) else data, pass_through=True)
+    table = narwhals.from_native(data, pass_through=True)
     if isinstance(table, narwhals.LazyFrame):
         table = table.collect()
-    return table.to_arrow().to_pandas() if isinstance(table, narwhals.DataFrame) else None
+    if not isinstance(table, narwhals.DataFrame):
+        return None
+    # Arrow has no integers of 128 bits. As text they lose no digit.
+    too_wide = [name for name, dtype in table.schema.items() if dtype in (narwhals.Int128, narwhals.UInt128)]
+    if too_wide:
+        table = table.with_columns(narwhals.col(too_wide).cast(narwhals.String))
+    return table.to_arrow().to_pandas()
 
 
 def as_rows(data: Any) -> pd.DataFrame:

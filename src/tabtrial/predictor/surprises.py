@@ -19,6 +19,8 @@ LEAST_RARE_SHARE_OF_MANY_LEVELS = 0.5
 MOST_REMEMBERED_LEVELS = 1000
 # In fewer rows, a column that is blank throughout is nothing unusual.
 FEWEST_ROWS_TO_MISS_A_COLUMN = 20
+# With this share of its numbers far off, a column is more likely in another unit than full of rare cases.
+FAR_SHARE_OF_ANOTHER_UNIT = 0.1
 
 
 class Surprises:
@@ -32,6 +34,8 @@ class Surprises:
         # By column: the cells that hold something and yet have no value, and their distinct spellings.
         self._n_unread = Counter[int]()
         self._unread: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        # The positions of the columns whose dates were read in another order than in training.
+        self._reordered: set[int] = set()
 
     def add(self, reading: Reading) -> None:
         """Count a block."""
@@ -40,6 +44,9 @@ class Surprises:
         lows, highs, blanks = schema.expectations
         is_absent = np.isnan(values)
         self._n_rows += len(values)
+        if schema.columns is not self._columns:
+            pairs = enumerate(zip(self._columns, schema.columns, strict=True))
+            self._reordered |= {index for index, (old, new) in pairs if old.date_order not in ("", new.date_order)}
         self._n_far += ((values < lows) | (values > highs)).sum(axis=0)
         self._n_known += (~is_absent & (values != blanks)).sum(axis=0)
         for index in np.flatnonzero(is_absent.any(axis=0)).tolist():
@@ -66,6 +73,12 @@ class Surprises:
                 found.append(index)
         return found
 
+    def rewritten(self) -> list[str]:
+        """The columns that seem to be written in another way than in training: recoded, or in another unit."""
+        is_far = self._n_far > FAR_SHARE_OF_ANOTHER_UNIT * self._n_known
+        rescaled = [index for index in np.flatnonzero(is_far).tolist() if self._columns[index].kind == "number"]
+        return [self._columns[index].name for index in sorted([*self.recoded(), *rescaled])]
+
     def refuse_recoded(self, allowed: Collection[str] = ()) -> None:
         """Raise an InputError for a recoded column, unless the user has named it in `allowed`."""
         for index in self.recoded():
@@ -86,12 +99,16 @@ class Surprises:
         found = []
         for index in np.flatnonzero(self._n_far).tolist():
             what = "a number far outside the training range. Check the units."
+            if self._columns[index].kind == "date":
+                what = "a date far outside the training range. Check the year."
             found.append(self._notice(index, self._n_far[index], what))
         for index, count in self._n_unread.items():
             what = "text, which is read as missing, as such text was in training."
             if self._columns[index].kind == "category":
                 what = "a level that was new or rare in training, and is scored as a rare one."
             found.append(self._notice(index, count, what))
+        for index in sorted(self._reordered):
+            found.append(f"{self._columns[index].name!r}: day and month are read in another order than in training.")
         if self._n_rows >= FEWEST_ROWS_TO_MISS_A_COLUMN:
             for index in set(np.flatnonzero(self._n_known == 0).tolist()) - self._n_unread.keys():
                 found.append(self._notice(index, self._n_rows, "no value."))

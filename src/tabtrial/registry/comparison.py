@@ -8,7 +8,7 @@ from tabtrial.data.provenance import Provenance
 from tabtrial.evaluation.assessment import FEWEST_TEST_UNITS, paired_gain
 from tabtrial.evaluation.intervals import Gain
 from tabtrial.metrics import for_verdicts
-from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.errors import InputError, listed
 from tabtrial.registry.compatibility import other_outcomes
 from tabtrial.registry.contest import Contest, UnknownRowsError
 from tabtrial.registry.contestants import Contestant
@@ -60,9 +60,17 @@ def compare(contest: Contest, champion: Contestant, provenance: Provenance, name
             f"only {len(rows)} test rows are new to both it and {name}, given the --group and --time of each; "
             f"{FEWEST_COMMON_ROWS} are needed, from {FEWEST_TEST_UNITS} groups"
         )
+    cohort = contest.cohort.subset(rows)
     try:
-        theirs = champion.scorer(contest.cohort.subset(rows))
+        theirs = champion.scorer(cohort)
+        # A candidate that learned from the champion's own rows too can serve both ways of writing a column.
+        misread = [] if contest.continues(provenance) else champion.misread(cohort)
     except InputError:
         raise IncomparableError(f"{name} cannot read the test rows, so the two cannot be compared") from None
+    if misread:
+        raise IncomparableError(
+            f"{name} learned {listed(misread)} with other levels or in another unit than the test rows have, "
+            "so a win would prove nothing and its clients would be misread"
+        )
     metric = for_verdicts(contest.metric)
     return Comparison(metric.name, len(rows), paired_gain(metric, contest.scorer.subset(rows), theirs, units))

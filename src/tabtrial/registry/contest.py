@@ -53,11 +53,15 @@ class Contest:
             candidate, found.metric, found.scorer, setup.cohort, setup.provenance, setup.table, setup.split.scored
         )
 
+    def continues(self, theirs: Provenance) -> bool:
+        """Whether the candidate's table is known to start with another version's."""
+        return self.table is not None and self.table.matcher.starts_with(theirs)
+
     def also_tested(self, theirs: Provenance) -> bool:
         """Whether any of these rows was among another version's test rows."""
         if theirs.test_file_fingerprint:
             return theirs.test_file_fingerprint == self.provenance.test_file_fingerprint
-        if self.table is None or self.positions is None or not self.table.matcher.starts_with(theirs):
+        if self.positions is None or not self.continues(theirs):
             return False
         return bool(theirs.was_tested()[self.positions[self.positions < theirs.n_rows]].any())
 
@@ -73,7 +77,7 @@ class Contest:
         """The positions in the cohort of the rows that are new to both models. May raise UnknownRowsError."""
         if self.table is None:
             return np.flatnonzero(self._unseen_in_given_rows(theirs))
-        is_continued = self.table.matcher.starts_with(theirs)
+        is_continued = self.continues(theirs)
         their_file = theirs.test_file_fingerprint
         is_same_file = their_file is not None and their_file == self.provenance.test_file_fingerprint
         if not is_continued and not is_same_file:

@@ -8,6 +8,7 @@ from tabtrial.evaluation.predictions import scorer_of
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.columns import Kind
 from tabtrial.predictor.model import Predictor
+from tabtrial.predictor.surprises import Surprises
 from tabtrial.predictor.target import Target
 
 
@@ -24,6 +25,9 @@ class Contestant(Protocol):
 
     def scorer(self, cohort: Cohort) -> Scorer:
         """Its predictions for the cohort's rows as they were given. Raises InputError if it cannot read them."""
+
+    def misread(self, cohort: Cohort) -> list[str]:
+        """The columns that the cohort writes in another way than it learned them, as far as it can tell."""
 
 
 @dataclass(frozen=True)
@@ -44,4 +48,10 @@ class OwnModel:
 
     def scorer(self, cohort: Cohort) -> Scorer:
         """See `Contestant`."""
-        return scorer_of(self.predictor, cohort.values_for(self.predictor.schema), cohort.outcomes)
+        return scorer_of(self.predictor, cohort.reading_by(self.predictor.schema).values, cohort.outcomes)
+
+    def misread(self, cohort: Cohort) -> list[str]:
+        """See `Contestant`."""
+        surprises = Surprises(self.predictor.schema)
+        surprises.add(cohort.reading_by(self.predictor.schema))
+        return surprises.rewritten()

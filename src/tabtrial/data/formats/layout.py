@@ -18,7 +18,19 @@ from tabtrial.predictor.dates import is_common_date
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.numerals import parse_number
 
-HEAD_ROWS, FOOTER_ROWS, BLOCK_CELLS, FEWEST_BLOCK_ROWS = 60, 12, 1_000_000, 250
+# The header is looked for in so many first rows, and a footer in so many last.
+HEAD_ROWS = 60
+FOOTER_ROWS = 12
+# A header fills at least this share of the cells that most rows fill. A title fills fewer.
+LEAST_HEADER_SHARE = 0.6
+# Names, groups of names and units take up no more rows than this.
+MOST_HEADING_ROWS = 4
+# Whether a row is a heading is judged by so many columns, and so many rows below it.
+JUDGED_COLUMNS = 200
+JUDGED_ROWS = 20
+# A block has about this many cells, which bounds memory, but enough rows to show how its columns are written.
+BLOCK_CELLS = 1_000_000
+FEWEST_BLOCK_ROWS = 250
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
 _TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
 
@@ -40,7 +52,8 @@ class Layout:
     """Reads the header at once; `blocks` then gives the body as frames of text, indexed by line."""
 
     def __init__(self, rows: Iterator[Row], options: ReadOptions, wanted: frozenset[str] = frozenset()) -> None:
-        self.options, self.wanted = options, wanted
+        self.options = options
+        self.wanted = wanted
         self.skipped: dict[str, list[int]] = {}
         reach = HEAD_ROWS + (options.header_row or 0)
         head = list(itertools.islice(self._not_blank(rows), reach))
@@ -75,11 +88,11 @@ class Layout:
             position = [line for line, _ in head].index(chosen)
         else:
             usual = _usual_width(head[-len(head) // 2 :])
-            enough = max(0.6 * usual, min(usual, 2))
+            enough = max(LEAST_HEADER_SHARE * usual, min(usual, 2))
             position = next(i for i, (_, cells) in enumerate(head) if len(_filled(cells)) >= enough)
             position = next((i for i, (_, cells) in enumerate(head) if self._names_wanted(cells)), position)
         end = position + 1
-        while end < min(position + 4, len(head) - 2) and _is_heading(head[end][1], head[end + 1 :]):
+        while end < min(position + MOST_HEADING_ROWS, len(head) - 2) and _is_heading(head[end][1], head[end + 1 :]):
             end += 1
         if not chosen:
             position = max(range(position, end), key=lambda i: self._header_merit(head[i][1]))
@@ -96,6 +109,7 @@ class Layout:
         return self._names_wanted(cells), len({c for c in _filled(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
 
     def blocks(self) -> Iterator[pd.DataFrame]:
+        """The body. The last rows are always held back, since they may turn out to be a footer."""
         size = max(BLOCK_CELLS // len(self.names), FEWEST_BLOCK_ROWS)
         held = list(itertools.islice(self._rows, size + FOOTER_ROWS))
         while len(held) > FOOTER_ROWS and (following := list(itertools.islice(self._rows, size))):
@@ -113,7 +127,8 @@ class Layout:
         ]
         usual = _usual_width(rows[-HEAD_ROWS:])
         while len(rows) > 1:
-            line, filled = rows[-1][0], _filled(rows[-1][1])
+            line = rows[-1][0]
+            filled = _filled(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
             is_remark = len(filled) == 1 < usual - 1 and " " in rows[-1][1][0].strip() and not _is_value(filled[0])
             is_total = _TOTALS.fullmatch(filled[0]) and all(map(_is_value, filled[1:]))
@@ -124,7 +139,8 @@ class Layout:
 
     def _frame(self, rows: list[Row]) -> pd.DataFrame:
         width = len(self.names)
-        lines, cells = [], []
+        lines = []
+        cells = []
         for (line, row), (_, following) in itertools.pairwise([*rows, (0, [])]):
             if following == self.header and len(_filled(row)) == 1 < width:
                 self._skip("title or extra heading row", line)
@@ -141,7 +157,8 @@ class Layout:
         return frame
 
     def _irregular(self, line: int, row: list[str]) -> list[str] | None:
-        width, filled = len(self.names), _filled(row)
+        width = len(self.names)
+        filled = _filled(row)
         if not filled:
             self._skip("blank row", line)
             return None
@@ -170,6 +187,7 @@ class Layout:
         self.skipped.setdefault(what, []).append(line)
 
     def findings(self) -> list[Finding]:
+        """What was skipped or renamed. Complete once the blocks have been read."""
         found = [
             Finding("skipped_rows", f"Skipped {counted(len(lines), what)}: line {listed(sorted(lines), 5)}.")
             for what, lines in self.skipped.items()
@@ -187,23 +205,26 @@ def _is_level(cell: str, rows: list[Row]) -> bool:
     return cell in firsts or (cell.lower() == "average" and len(set(firsts)) < len(firsts) / 2)
 
 
+def _holds_values(column: int, rows: list[Row]) -> bool:
+    """Whether most of a column's cells are numbers or dates. The rest may be blank."""
+    return sum(_is_value(row[column]) for _, row in rows if column < len(row)) > 0.7 * len(rows)
+
+
 def _is_heading(cells: list[str], below: list[Row]) -> bool:
     """Whether a row holds words, and no values, above columns of values."""
-    of_values = [
-        cell
-        for i, cell in enumerate(cells[:200])
-        if sum(_is_value(row[i]) for _, row in below[:20] if i < len(row)) > 0.7 * len(below[:20])
-    ]
+    of_values = [cell for i, cell in enumerate(cells[:JUDGED_COLUMNS]) if _holds_values(i, below[:JUDGED_ROWS])]
     words = [cell for cell in _filled(of_values) if cell.lower() not in MISSING_AMONG_NUMBERS]
     is_units_alone = bool(words) and len(_filled(of_values)) == len(_filled(cells)) and len(of_values) > 1
     return (is_units_alone or len(words) > max(len(of_values) / 2, 1)) and not any(map(_is_value, of_values))
 
 
 def _check_is_header(row: Row) -> None:
-    line, filled = row[0], _filled(row[1])
+    line = row[0]
+    filled = _filled(row[1])
     values = [number for cell in filled if (number := parse_number(cell, "point")) is not None]
     # Numbered columns, years and wavelengths are names: they run in order.
-    is_rising, steps = values == sorted(set(values)), set(np.diff(values).tolist())
+    is_rising = values == sorted(set(values))
+    steps = set(np.diff(values).tolist())
     in_order = (len(values) > 1 and steps == {1}) or (len(values) > 5 and (is_rising or max(steps) < 0))
     if len(values) >= max(len(filled) / 2, 1) and not in_order:
         raise InputError(

@@ -1,7 +1,8 @@
 """Stata, SPSS and SAS files, with their value labels and missing codes."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tabtrial.data.findings import Finding, counted
 from tabtrial.predictor.cells import clean_names, spelling
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError, listed
+from tabtrial.predictor.numerals import parse_number
 
 READERS = {
     ".dta": "read_dta",
@@ -24,12 +26,15 @@ READERS = {
     ".xpt": "read_xport",
 }
 # Surveys often label a code such as 999 without declaring it missing. Among measurements, it is missing all the same.
-_NO_ANSWER = re.compile(
-    r"missing|unknown|refus|declined|do ?n.t know|no (?:answer|response|data)|^n/?a$|^dk$"
-    r"|not (?:applicable|available|asked|known|recorded|measured|done|stated|reported|answered)",
-    re.IGNORECASE,
+_NO_ANSWER = (
+    r"missing|unknown|refus\w*|declined|do ?n.t know|no (?:answer|response|data)|\bn/?a\b|\bdk\b"
+    r"|not (?:applicable|available|asked|known|recorded|measured|done|stated|reported|answered)"
 )
+_ONLY_NO_ANSWER = re.compile(rf"(?:{_NO_ANSWER}|to answer|data|value|system|or|[\W\d])+", re.IGNORECASE)
+_SPECIAL_CODE = re.compile(r"-\d+|([789])\1+\d?|9[678]")
 _NINES = re.compile(r"-?9+[6-9]")
+# A declared range of missing values is remembered by its whole numbers, if it has no more than these.
+MOST_CODES_IN_A_RANGE = 100
 
 
 def read(
@@ -47,10 +52,15 @@ def read(
         labels = about.variable_value_labels.get(written, {})
         series = series.mask(_within(series, ranges))
         # Stata and SAS write their missing codes as letters, which pyreadstat has already blanked.
-        codes = [each["lo"] for each in ranges if each["lo"] == each["hi"] and not isinstance(each["lo"], str)]
-        if _is_read_by_labels(series, labels, trained.get(name)):
-            series = series.map(lambda code, labels=labels: labels.get(code, spelling(code)), na_action="ignore")
+        codes = [code for each in ranges for code in _codes(each["lo"], each["hi"])]
+        answers = {code: label for code, label in labels.items() if not _means_no_answer(code, label)}
+        if _labels_are_the_numbers(series, answers, trained.get(name)):
+            series = _labelled(series.mask(series.isin(labels.keys() - answers.keys())), labels)
+        elif _is_read_by_labels(series, labels, trained.get(name)):
+            series = _labelled(series, labels)
             declared.categories.append(name)
+            if answers.keys() == {0, 1}:
+                declared.events[name] = labels[1]
         elif series.dtype.kind in "if":
             unanswered = [code for code, label in labels.items() if _means_no_answer(code, label)]
             if n_cells := int(series.isin(unanswered).sum()):
@@ -104,9 +114,28 @@ def _within(series: pd.Series, ranges: list[dict[str, Any]]) -> np.ndarray:
     return marks
 
 
+def _codes(low: Any, high: Any) -> Sequence[float]:
+    """The numbers in a declared range of missing values, so that they are missing in another container too."""
+    if isinstance(low, str) or not high - low < MOST_CODES_IN_A_RANGE:
+        return []
+    return [low] if low == high else range(math.ceil(low), math.floor(high) + 1)
+
+
+def _labelled(series: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+    return series.map(lambda code: labels.get(code, spelling(code)), na_action="ignore")
+
+
+def _labels_are_the_numbers(series: pd.Series, answers: Mapping[Any, str], trained: Column | None) -> bool:
+    """Stata's `encode` and R's factors keep a score of 0 to 4 as the codes 1 to 5, labelled "0" to "4"."""
+    if series.dtype.kind not in "if" or trained is None or trained.kind != "number":
+        return False
+    return bool(answers) and all(parse_number(label, "point") is not None for label in answers.values())
+
+
 def _is_read_by_labels(series: pd.Series, labels: Mapping[Any, str], trained: Column | None) -> bool:
     """Without a model, labels are used if most values have one. A scale with only its ends labelled stays a number."""
-    if not labels or len(set(labels.values())) < len(labels):
+    # Where most labels repeat, they are bands of a scale, and the numbers say more.
+    if 2 * len(set(labels.values())) <= len(labels):
         return False
     if trained:
         return trained.kind == "category" and any(trained.knows(label) for label in labels.values())
@@ -118,5 +147,9 @@ def _means_no_answer(code: Any, label: str | None) -> bool:
     if label is None or isinstance(code, str):
         return False
     # "99 or older" is a value; 99 labelled in any language without a number is not.
-    is_nines = bool(_NINES.fullmatch(spelling(code))) and not re.search(r"\d", label)
-    return is_nines or bool(_NO_ANSWER.search(label))
+    if _NINES.fullmatch(spelling(code)) and not re.search(r"\d", label):
+        return True
+    # "No missing teeth" is an answer, and "Age unknown" is none. Their codes tell them apart.
+    has_special_code = bool(_SPECIAL_CODE.fullmatch(spelling(code)))
+    says_so = bool(re.search(_NO_ANSWER, label, re.IGNORECASE))
+    return says_so and (has_special_code or bool(_ONLY_NO_ANSWER.fullmatch(label)))

@@ -24,6 +24,8 @@ Row = tuple[int, list[str]]
 SEPARATORS = [",", ";", "\t", "|"]
 # This much text outside ASCII is plenty to tell encodings apart.
 ENCODING_SAMPLE_BYTES = 200_000
+# This one has a rare syllable for the bytes of a Western "°C". Korean text is found as EUC-KR all the same.
+UNLIKELY_ENCODINGS = ["cp949"]
 # The separator is found from the start of the first lines.
 SNIFFED_LINES = 40
 SNIFFED_CHARACTERS = 600
@@ -32,6 +34,7 @@ _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|(\S+))\s*(.*)""
 
 @contextlib.contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed as its name says."""
     compression = infer_compression(path.name)
     if compression == "zip":
         with zipfile.ZipFile(path) as archive:
@@ -48,11 +51,15 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
 def count_lines(path: Path) -> int:
     """A quick pass that holds nothing in memory, and stops at the first limit passed."""
     limits.check("bytes when unpacked", path.stat().st_size)
-    size = lines = unbroken = 0
+    size = 0
+    lines = 0
+    unbroken = 0
     with unpacked(path) as stream:
         while piece := stream.read(2**20):
             breaks = piece.count(b"\n") or piece.count(b"\r")
-            size, lines, unbroken = size + len(piece), lines + breaks, 0 if breaks else unbroken + len(piece)
+            size += len(piece)
+            lines += breaks
+            unbroken = 0 if breaks else unbroken + len(piece)
             limits.check("bytes when unpacked", size)
             limits.check("bytes in one line", unbroken)
             limits.check("rows", lines - 1)
@@ -62,7 +69,12 @@ def count_lines(path: Path) -> int:
 def detect_encoding(path: Path) -> str:
     """The encoding that chardet finds for the file."""
     sample = _telling_bytes(path)
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    found = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=UNLIKELY_ENCODINGS,
+    )["encoding"]
     if found is None:
         raise InputError("It is not a text table. Give a CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS or SAS file.")
     return "utf-8" if found == "ascii" else found
@@ -132,7 +144,12 @@ def _arff_data(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         if line.startswith("{"):
             raise InputError("It is a sparse ARFF file. Save it in the dense form, or as CSV.")
-        yield "\n" if line.lstrip().startswith("%") else line if "'" in line else line.replace('"', "'")
+        if line.lstrip().startswith("%"):
+            yield "\n"
+        elif "'" in line:
+            yield line
+        else:
+            yield line.replace('"', "'")
 
 
 def _parsed(lines: Iterable[str], lines_before: int, **dialect: Any) -> Iterator[Row]:
@@ -140,12 +157,14 @@ def _parsed(lines: Iterable[str], lines_before: int, **dialect: Any) -> Iterator
     csv.field_size_limit(max(csv.field_size_limit(), limits.LIMITS["bytes in one line"]))
     # A last blank line is a row of its own, unless an open quote swallows it.
     reader = csv.reader(itertools.chain(lines, ["\n"]), skipinitialspace=True, **dialect)
-    start, held = lines_before + 1, None
+    start = lines_before + 1
+    held = None
     try:
         for cells in reader:
             if held:
                 yield held
-            held, following = (start, cells), lines_before + reader.line_num + 1
+            held = (start, cells)
+            following = lines_before + reader.line_num + 1
             if following > start + 1 and _holds_whole_rows(cells, following - start, reader.dialect.delimiter):
                 raise csv.Error("a quoted value holds whole rows")
             start = following

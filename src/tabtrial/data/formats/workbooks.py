@@ -2,15 +2,16 @@
 
 import contextlib
 import datetime as dt
-import itertools
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from tabtrial.config import ReadOptions
 from tabtrial.data import limits
@@ -23,6 +24,8 @@ SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 OFFICE_XML = {".xlsx", ".xlsm"}
 # So many of a column's first numbers show whether it is formatted in percent.
 NUMBERS_ASKED = 5
+# Enough for any measurement, and few enough that 0.55 becomes 55 and not 55.00000000000001.
+PERCENT_DECIMALS = 10
 _DECLARED_CORNER = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _CELL_WITH_CONTENT = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*><(?!/)')
 # In a number format, a percent sign in quotes or after a backslash is only shown: it does not multiply.
@@ -61,7 +64,9 @@ def read_sheet(path: Path, options: ReadOptions) -> Sheet:
     if len(tables) > 1:
         raise InputError(f"Several sheets hold data: {listed(sheet.name for sheet in tables)}. Choose with --sheet.")
     cells = tables[0].to_python(skip_empty_area=False)
-    return Sheet(cells, _percent_columns(path, tables[0].name, cells) if cells and _may_hold_percentages(path) else [])
+    if cells and _may_hold_percentages(path):
+        return _with_percentages(path, tables[0].name, cells)
+    return Sheet(cells, [])
 
 
 def _check_size(path: Path) -> None:
@@ -106,25 +111,48 @@ def _may_hold_percentages(path: Path) -> bool:
     return bool(re.search(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%', styles))
 
 
-def _percent_columns(path: Path, sheet: str, cells: list[list[Any]]) -> list[int]:
-    """Calamine gives no number formats, so openpyxl reads those of each column's first numbers."""
+def _with_percentages(path: Path, name: str, cells: list[list[Any]]) -> Sheet:
+    """The sheet with its percent columns named. Where 55 was typed among percent cells, those become text: "55%"."""
+    shown = _shown_in_percent(path, name, cells)
+    percentages = []
+    for column, by_row in shown.items():
+        in_percent = [row for row, is_percent in by_row.items() if is_percent]
+        if any(abs(cells[row][column]) > 1 for row in by_row.keys() - in_percent):
+            for row in in_percent:
+                cells[row][column] = f"{unambiguous(round(100 * cells[row][column], PERCENT_DECIMALS))}%"
+        elif 2 * len(in_percent) > len(by_row):
+            percentages.append(column)
+    return Sheet(cells, percentages)
+
+
+def _shown_in_percent(path: Path, name: str, cells: list[list[Any]]) -> dict[int, dict[int, bool]]:
+    """By column and row, for the cells that tell. Calamine gives no number formats, so openpyxl reads those."""
     import openpyxl
 
-    asked: dict[int, list[int]] = {}
+    asked = defaultdict(list)
     for column in range(len(cells[0])):
-        with_numbers = (number for number, row in enumerate(cells) if type(row[column]) in (int, float))
-        for number in itertools.islice(with_numbers, NUMBERS_ASKED):
-            asked.setdefault(number, []).append(column)
-    votes = Counter[int]()
+        for row in _telling_rows([line[column] for line in cells]):
+            asked[row].append(column)
+    shown: defaultdict[int, dict[int, bool]] = defaultdict(dict)
     with (
         warnings.catch_warnings(action="ignore"),
         contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
     ):
-        rows = book[sheet].iter_rows(min_row=1, min_col=1, max_row=max(asked, default=0) + 1, max_col=len(cells[0]))
-        for number, row in enumerate(rows):
-            for column in asked.get(number, ()):
-                votes[column] += 1 if "%" in _LITERALS.sub("", row[column].number_format or "") else -1
-    return [column for column, margin in votes.items() if margin > 0]
+        lines = book[name].iter_rows(min_row=1, min_col=1, max_row=max(asked, default=0) + 1, max_col=len(cells[0]))
+        for row, line in enumerate(lines):
+            for column in asked.get(row, ()):
+                shown[column][row] = "%" in _LITERALS.sub("", line[column].number_format or "")
+    return shown
+
+
+def _telling_rows(column: list[Any]) -> list[int]:
+    """The rows of a column's first numbers, or of all where they look like a mix of 0.55 and 55."""
+    rows = [row for row, cell in enumerate(column) if type(cell) in (int, float)]
+    sizes = np.abs([column[row] for row in rows])
+    has_fractions = ((sizes > 0) & (sizes < 1)).any()
+    # A measurement that runs from below 1 to far above it also has values just above 1.
+    has_gap = 10 * ((sizes > 1) & (sizes < 2)).sum() < (sizes >= 2).sum()
+    return rows if has_fractions and has_gap else rows[:NUMBERS_ASKED]
 
 
 def _cell_text(cell: Any) -> str:
