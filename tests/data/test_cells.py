@@ -296,3 +296,8 @@ def test_levels_and_words_of_one_subject_are_not_stored():
     columns = {column.name: column for column in fit(frame, group="patient").predictor.schema.columns}
     assert set(columns["town"].codes) == {"leeds", "york"}
     assert cells.digest("zebediah") not in columns["note"].codes
+
+
+def test_diagnosis_codes_with_a_few_letters_are_no_numbers():
+    codes = [f"{400 + row % 30}.{row % 3 + 1}" for row in range(294)] + ["V45.8", "V58.61", "E849.7"] * 2
+    assert tabtrial.inspect(patients().assign(icd=codes))["columns"]["icd"]["kind"] == "category"

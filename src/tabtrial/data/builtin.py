@@ -49,6 +49,7 @@ def ecapraf_simulation(seed: int = 0) -> pd.DataFrame:
 
 
 def builtin_table(name: str) -> pd.DataFrame:
+    """The table that `builtin:NAME` stands for."""
     makers = {maker.__name__: maker for maker in (breast_cancer, synthetic_cattle, ecapraf_simulation)}
     if name not in makers:
         raise unknown("built-in table", name, makers)

@@ -24,6 +24,9 @@ _TWO_NUMBERS = re.compile(r"-?\d+[.,]\d+ +-?\d+(?:[.,]\d+)?|-?\d+ +-?\d+[.,]\d+"
 # Text of these forms that is no date or time shows that its like are none either: seasons (2019-20), titres (1:128).
 _SEASON_OR_RATIO = re.compile(r"\d{4}[-/]\d\d|\d+:\d+")
 _LIST_OF_NUMBERS = re.compile(r"[\[({](?=\D*\d)(?:[\d\s.,e+-]|nan|None)*[\])}]")
+# A few codes such as V45.8 show that the numbers beside them are codes too, as in ICD-9.
+_LETTERED_CODE = re.compile(r"[A-Z]\d{2,3}(?:\.\d{1,2})?")
+FEWEST_LETTERED_CODES = 3
 _SENTINELS = (-9999, -999, -200, -99, 999, 9999, 99999)
 
 
@@ -150,6 +153,8 @@ def _as_numbers(column: Column, spelled: _Spelled, present: Counter[str], conven
     n_distinct = len(numbers) - len(bounds)
     is_measured = n_distinct > 10 and n_strays < present.total() * (0.5 if len(strays) <= 5 else 0.1)
     if not is_measured and (n_strays + n_bounds > max(1, MOST_STRAY_SHARE * present.total()) or n_distinct < 2):
+        return None
+    if sum(bool(_LETTERED_CODE.fullmatch(text)) for text in strays) >= FEWEST_LETTERED_CODES:
         return None
     if all(text.isdecimal() for text in present) and any(re.fullmatch(_LEADING_ZERO, text) for text in present):
         return None

@@ -15,6 +15,7 @@ FEWEST_ROWS = 10
 
 
 def check(what: str, amount: int) -> None:
+    """Raise an InputError if the amount is beyond the limit of that name."""
     if amount > LIMITS[what]:
         raise InputError(f"The data has more than {LIMITS[what]:,} {what}, which is the limit. Use a part of it.")
 
@@ -25,6 +26,7 @@ def fits(rows: int, columns: int) -> bool:
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Raise an InputError unless a table of this shape is within the limits."""
     check("rows", rows)
     check("columns", columns)
     check("cells", rows * columns)

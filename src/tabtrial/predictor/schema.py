@@ -33,6 +33,7 @@ class Schema:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The columns' names, in the order of the values."""
         return tuple(column.name for column in self.columns)
 
     def read(self, frame: pd.DataFrame, hints: Hints = NO_HINTS) -> np.ndarray:
