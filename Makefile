@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test quick lint
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'
 
 lint: install
 	$(BIN)/ruff check .

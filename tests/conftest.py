@@ -15,7 +15,16 @@ from tables import cli_json, patients  # noqa: E402
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
-MARKUP_COLUMN, MARKUP_LABEL = "<img src=x onerror=alert(1)>, [µg/l]", "<b>ill</b> & 病"
+MARKUP_COLUMN = "<img src=x onerror=alert(1)>, [µg/l]"
+MARKUP_LABEL = "<b>ill</b> & 病"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Only a test that works in a project folder makes a whole run."""
+    for item in items:
+        if item.path.parent.name == "system" or {"folder", "project"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
@@ -39,7 +48,8 @@ def project(tmp_path_factory):
     frame["code"] = ["007", "7", "012", "NA1"] * 100
     frame["visit"] = [f"2023-{month % 12 + 1:02}-{month % 27 + 1:02}" for month in range(400)]
     frame["patient_id"] = [f"SECRET{number:05}" for number in range(400)]
-    frame.loc[::9, "ward"], frame.loc[7, "dose"] = None, 987654.321
+    frame.loc[::9, "ward"] = None
+    frame.loc[7, "dose"] = 987654.321
     frame.to_csv(folder / "clinic.csv", index=False)
     options = ["--trials", 6, "--models", "logistic,lightgbm,extra_trees", "--folds", 4, "--subgroups", "ward,age"]
     return Project(folder, cli_json("run", "clinic.csv", "--target", "outcome", *options, folder=folder), frame)

@@ -38,6 +38,9 @@ def test_a_recoded_column_is_refused_even_beside_blanks(predictor, n_rows):
     with pytest.raises(tabtrial.InputError, match=r"'ward' seems to be recoded.*It knows 'east'"):
         predictor.predict(rows)
     assert len(predict_with(predictor, rows, allow="ward")) == n_rows
+    with pytest.warns(tabtrial.InputWarning, match="'ward'"):
+        allowed = predictor.predict(rows, allow="ward")
+    pd.testing.assert_frame_equal(allowed, predict_with(predictor, rows, allow="ward"))
 
 
 def test_rare_levels_of_a_column_full_of_them_are_not_a_recoding():

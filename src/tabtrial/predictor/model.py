@@ -1,7 +1,7 @@
 """The model that users call."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,13 +43,15 @@ class Predictor:
         members = ", ".join(member.name for member in self.ensemble.members)
         return f"Predictor({self.target.task} for {self.target.name!r}: {members})"
 
-    def predict(self, data: Any) -> pd.DataFrame:
+    def predict(self, data: Any, allow: str | Collection[str] = ()) -> pd.DataFrame:
         """Predict rows.
 
         Parameters
         ----------
         data : table, record or list of records
             A pandas, polars or Arrow table, a dict, or a list of dicts. Column order and extra columns do not matter.
+        allow : name or names
+            Categories whose levels really are all new, such as another cohort's sites, and so were not recoded.
 
         Returns
         -------
@@ -70,9 +72,9 @@ class Predictor:
         'ill'
         """
         frame = as_rows(data)
-        return self.reply.table(self.outputs(self.read(frame)), frame.index)
+        return self.reply.table(self.outputs(self.read(frame, allow)), frame.index)
 
-    def explain(self, data: Any, n_orders: int = 4) -> pd.DataFrame:
+    def explain(self, data: Any, n_orders: int = 4, allow: str | Collection[str] = ()) -> pd.DataFrame:
         """SHAP values of the predicted number, the positive class's probability, or that of the predicted class.
 
         Parameters
@@ -81,6 +83,8 @@ class Predictor:
             As for `predict`.
         n_orders : int
             How many random orders of the columns to average over. More are slower and more exact.
+        allow : name or names
+            As for `predict`.
 
         Returns
         -------
@@ -93,7 +97,7 @@ class Predictor:
         ['(base)', 'age']
         """
         frame = as_rows(data)
-        base, contributions = self.contributions(self.read(frame), n_orders)
+        base, contributions = self.contributions(self.read(frame, allow), n_orders)
         return pd.DataFrame(np.column_stack([base, contributions]), frame.index, ["(base)", *self.player_names])
 
     def as_estimator(self) -> Any:
@@ -125,12 +129,14 @@ class Predictor:
         """The positive class's probability above which a binary model predicts it."""
         return self.reply.threshold
 
-    def read(self, frame: pd.DataFrame, notify: Callable[[str], None] = _warn) -> np.ndarray:
+    def read(
+        self, frame: pd.DataFrame, allow: str | Collection[str] = (), notify: Callable[[str], None] = _warn
+    ) -> np.ndarray:
         """The frame's values, for `outputs`, once they are checked against what training saw."""
         reading = self.schema.reading(frame)
         surprises = Surprises(self.schema)
         surprises.add(reading)
-        surprises.refuse_recoded()
+        surprises.refuse_recoded([allow] if isinstance(allow, str) else allow)
         for notice in surprises.notices():
             notify(notice)
         return reading.values

@@ -91,7 +91,7 @@ class Surprises:
             raise InputError(
                 f"Column {column.name!r} seems to be recoded: the model knows none of its levels "
                 f"({listed(self._unread[index].values(), 5)}).{expected} Write them as in training. If they really "
-                f"are all new, pass --allow {column.name!r} or leave the column blank."
+                f"are all new, pass --allow {column.name!r} (in Python, allow=) or leave the column blank."
             )
 
     def notices(self) -> list[str]:
