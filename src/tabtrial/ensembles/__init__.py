@@ -1,4 +1,4 @@
-"""Ensemble methods."""
+"""Ensemble methods. A new one is a file here with a `METHOD`, and its module below."""
 
 from tabtrial.ensembles import blend, gbwoem, stacking, voting
 

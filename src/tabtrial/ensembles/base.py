@@ -11,6 +11,7 @@ from tabtrial.families.base import Params, Space
 from tabtrial.predictor.ensemble import Calibration, Rule, combine
 from tabtrial.tasks.outcomes import Outcomes
 
+# Five families have 26 subsets of two or more, and each further one doubles that.
 MOST_SUBSET_MEMBERS = 5
 
 
@@ -21,6 +22,7 @@ class Pool:
     names: list[str]
     families: list[str]
     outputs: np.ndarray
+    # Nanoseconds a row. See `Part.cost`.
     costs: np.ndarray
     outcomes: Outcomes
     seed: int
@@ -36,11 +38,14 @@ class Pool:
         return ["+".join(subset) for size in sizes for subset in itertools.combinations(sorted(families), size)]
 
     def members_of(self, subset: str) -> list[int]:
+        """The best trial of each family in one of `subsets`."""
         return [self.families.index(family) for family in subset.split("+")]
 
 
 @dataclass
 class Combination:
+    """A fitted ensemble. `members` are positions in the pool, and each has a weight."""
+
     members: list[int]
     weights: np.ndarray
     rule: Rule = "mean"
@@ -50,16 +55,20 @@ class Combination:
     details: dict[str, Any] = field(default_factory=dict)
 
     def outputs(self, pool_outputs: np.ndarray) -> np.ndarray:
+        """Its outputs, given those of the whole pool."""
         merged = combine(self.rule, self.weights, pool_outputs[self.members])
         return self.calibration.apply(merged) if self.calibration else merged
 
 
 @dataclass(frozen=True)
 class Method:
+    """A way to combine trials. Like a family it has a study, but a fit takes only the pool's arrays."""
+
     name: str
     fit: Callable[[Params, Pool], Combination]
     space: Callable[[Pool], Space]
     starts: Callable[[Pool], list[Params]]
+    # The size of its study, unless the user gives one.
     n_trials: int
     # The families searched for it when the user names none. Empty means those chosen for the table.
     families: tuple[str, ...] = ()

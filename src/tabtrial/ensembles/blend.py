@@ -4,7 +4,7 @@ import numpy as np
 
 from tabtrial.ensembles.base import Combination, Method, Pool
 from tabtrial.families.base import Params, Range, Space
-from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY
+from tabtrial.predictor.links import SMALLEST_PROBABILITY
 from tabtrial.tasks.base import Task
 
 DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.001}

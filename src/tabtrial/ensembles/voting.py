@@ -5,16 +5,19 @@ import numpy as np
 from tabtrial.ensembles.base import Combination, Method, Pool
 from tabtrial.families.base import Params, Space
 
+# Searched when the user names no models. They err in different ways, which a vote needs.
 BASE_FAMILIES = ("knn", "decision_tree", "random_forest", "adaboost")
 # A hard vote needs labels to vote for.
 KINDS = {"probabilities": ["soft", "hard"], "numbers": ["soft"]}
 
 
 def space(pool: Pool) -> Space:
+    """Which families vote, and how."""
     return {"subset": pool.subsets(BASE_FAMILIES), "voting": KINDS[pool.outcomes.task.predicts]}
 
 
 def starts(pool: Pool) -> list[Params]:
+    """The whole space, largest subsets first."""
     return [
         {"subset": subset, "voting": kind}
         for subset in pool.subsets(BASE_FAMILIES)
@@ -23,14 +26,15 @@ def starts(pool: Pool) -> list[Params]:
 
 
 def fit(params: Params, pool: Pool) -> Combination:
+    """Equal weights for the subset's best trials."""
     members = pool.members_of(params["subset"])
-    vote = Combination(
-        members, np.full(len(members), 1 / len(members)), "vote" if params["voting"] == "hard" else "mean"
-    )
-    if vote.rule == "vote":
-        # Shares of votes are not risks until they are calibrated.
-        vote.calibration = pool.outcomes.task.calibration(pool.outcomes, vote.outputs(pool.outputs), 0.5 / len(members))
-    return vote
+    weights = np.full(len(members), 1 / len(members))
+    if params["voting"] == "soft":
+        return Combination(members, weights)
+    # Shares of votes are not risks until they are calibrated. A class without votes is given half of one.
+    shares = Combination(members, weights, "vote").outputs(pool.outputs)
+    calibration = pool.outcomes.task.calibration(pool.outcomes, shares, floor=0.5 / len(members))
+    return Combination(members, weights, "vote", calibration)
 
 
-METHOD = Method("voting", fit, space, starts, 52, BASE_FAMILIES)
+METHOD = Method("voting", fit, space, starts, n_trials=52, families=BASE_FAMILIES)

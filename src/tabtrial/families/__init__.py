@@ -41,9 +41,10 @@ def find_family(wanted: Any) -> Family:
     if wanted not in FAMILIES:
         raise unknown("model family", wanted, FAMILIES)
     family = FAMILIES[wanted]
-    if family.extra and not importlib.util.find_spec(family.extra[1]):
-        raise InputError(
-            f"The family {wanted!r} needs {family.extra[1]}. In tabtrial's folder, "
-            f"run: pip install '.[{family.extra[0]}]'"
-        )
+    if family.extra:
+        extra, module = family.extra
+        if not importlib.util.find_spec(module):
+            raise InputError(
+                f"The family {wanted!r} needs {module}. In tabtrial's folder, run: pip install '.[{extra}]'"
+            )
     return family

@@ -7,10 +7,12 @@ from tabtrial.families.support.forests import fit_forest, forest_space, tree_cou
 
 
 def space(shape: Shape) -> Space:
+    """A forest's space, with every feature open to every split."""
     return {**forest_space(shape), "max_features": [1.0], "min_samples_leaf": Range(1, 30, log=True)}
 
 
 def starts(shape: Shape) -> list[Start]:
+    """Fully grown trees, as Breiman's bagging has them."""
     return [Start(14, {"view": "tree", "n_estimators": tree_count(shape), "max_features": 1.0, "min_samples_leaf": 1})]
 
 

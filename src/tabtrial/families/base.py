@@ -8,19 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.predictor.ensemble import Link
-from tabtrial.predictor.parts import Part
+from tabtrial.predictor.links import Link
+from tabtrial.predictor.parts import Dense, Part
 from tabtrial.predictor.target import TaskName
+from tabtrial.tasks import TASKS
+from tabtrial.tasks.base import Predicts
 
 Params = dict[str, Any]
 # A tree's leaf stores its rows' mean outcome, so with fewer rows than this it would store a row's own.
 FEWEST_LEAF_ROWS = 3
 CLASS_TASKS: tuple[TaskName, ...] = ("binary", "multiclass")
+# On fewer rows, smaller trees and coarser bins generalise better.
+SMALL_TABLE_ROWS = 2000
+# From here boosters mostly win, so they go first and the weakest families are left out.
+LARGE_TABLE_ROWS = 10_000
+# From here a forest takes longer than it is worth.
+HUGE_TABLE_ROWS = 100_000
+# Some families fit a model for each class. With more classes they are searched only on request.
+MOST_DEFAULT_CLASSES = 20
+# Beyond these, several inputs from each feature take too much time and memory.
+MOST_EXPANDED_FEATURES = 200
+MOST_EXPANDED_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
 class Range:
-    """Whole numbers if both ends are."""
+    """The numbers from `low` to `high` that a search may try: whole numbers if both ends are."""
 
     low: float
     high: float
@@ -41,6 +54,31 @@ class Shape:
     n_classes: int
     has_categories: bool
     has_skewed_target: bool
+
+    @property
+    def predicts(self) -> Predicts:
+        """What the task's outputs are."""
+        return TASKS[self.task].predicts
+
+    @property
+    def is_small(self) -> bool:
+        """Whether there are so few rows that models must be kept simple."""
+        return self.n_rows < SMALL_TABLE_ROWS
+
+    @property
+    def is_large(self) -> bool:
+        """Whether there are rows enough for boosters to lead."""
+        return self.n_rows >= LARGE_TABLE_ROWS
+
+    @property
+    def is_huge(self) -> bool:
+        """Whether there are so many rows that only the quickest families pay."""
+        return self.n_rows >= HUGE_TABLE_ROWS
+
+    @property
+    def has_many_classes(self) -> bool:
+        """Whether a model for each class would take too long."""
+        return self.n_classes > MOST_DEFAULT_CLASSES
 
 
 @dataclass(frozen=True)
@@ -75,22 +113,37 @@ class Rows:
     wants_stages: bool = False
 
     def is_late(self) -> bool:
+        """Whether the fit's time is up, so that it should return what it has."""
         return time.monotonic() > self.deadline
 
     @property
-    def n_outputs(self) -> int:
-        """How many scores a model with a softmax link needs."""
-        return self.n_classes if self.n_classes > 2 else 1
+    def is_small(self) -> bool:
+        """Whether there are so few rows that a booster should bin them coarsely."""
+        return len(self.y) < SMALL_TABLE_ROWS
 
-    def outcomes(self) -> np.ndarray:
-        """One indicator for each class, or the target as one column."""
-        return (
-            np.eye(self.n_classes, dtype=np.float32)[self.y] if self.n_classes else self.y[:, None].astype(np.float32)
-        )
+    @property
+    def predicts(self) -> Predicts:
+        """The key for a family's table that treats two classes and several alike."""
+        return TASKS[self.task].predicts
+
+    @property
+    def n_outputs(self) -> int:
+        """How many scores a model with a softmax link needs: one, or one for each of several classes."""
+        return TASKS[self.task].n_scores(self.n_classes)
+
+    def outcomes(self, dtype: type = np.float32) -> np.ndarray:
+        """The training outcomes as columns: one indicator for each class, or the target alone."""
+        return TASKS[self.task].ideal_outputs(self.y, self.n_classes, dtype)
+
+    def valid_outcomes(self) -> np.ndarray:
+        """The validation outcomes, in the same columns."""
+        return TASKS[self.task].ideal_outputs(self.y_valid, self.n_classes, float)
 
 
 @dataclass
 class Fitted:
+    """What a fit gives. `part` is the model as plain arrays: it alone is scored, saved and served."""
+
     part: Part
     # The library's own scores, laid out row by output, to which the contract test holds `part`.
     library_scores: Callable[[np.ndarray], np.ndarray]
@@ -102,8 +155,21 @@ class Fitted:
     stages: list[Part] = field(default_factory=list)
 
 
+def constant_fit(rows: Rows, score: float = 0.0) -> Fitted:
+    """The model that gives every row one score, for a fold in which there is nothing to learn."""
+    weights = np.zeros((rows.n_outputs, rows.x.shape[1]))
+    bias = np.full(rows.n_outputs, score)
+    return Fitted(Dense([weights], [bias]), lambda x: np.tile(bias, (len(x), 1)))
+
+
 @dataclass(frozen=True)
 class Family:
+    """A kind of model: how to fit one fold, what to search, and where to start.
+
+    `fit` gets a configuration from `space`, without "view", in a dictionary that it may change. Whatever differs
+    between tasks belongs in one small table, keyed by `Rows.task` or `Rows.predicts`.
+    """
+
     name: str
     fit: Callable[[Params, Rows], Fitted]
     space: Callable[[Shape], Space]
@@ -111,10 +177,13 @@ class Family:
     starts: Callable[[Shape], list[Start]]
     # "softmax" if a classifier's scores are log odds, "identity" if they are probabilities.
     link: Link = "softmax"
+    # Whether it is searched on such a table when the user names no models.
     is_default: Callable[[Shape], bool] = lambda _: False
     # The tasks that it can fit.
     tasks: tuple[TaskName, ...] = (*CLASS_TASKS, "regression")
+    # Whether its models hold training rows, of which the user is then warned.
     embeds_rows: bool = False
+    # If not, class weights are imitated by repeating rows.
     takes_weights: bool = True
     # A fit that watches `Rows.is_late` can take a table of any size. Others start on `first_rows` and grow.
     watches_clock: bool = False
@@ -127,13 +196,15 @@ class Family:
 
 
 def tree_views(shape: Shape) -> list[str]:
+    """The preprocessings for trees that take missing values. The last is mostly the best."""
     return ["tree", "tree_target"] if shape.has_categories else ["tree"]
 
 
 def is_expandable(shape: Shape) -> bool:
     """Whether there is time and memory for several inputs from each feature."""
-    return shape.n_features <= 200 and shape.n_rows * shape.n_features <= 3_000_000
+    return shape.n_features <= MOST_EXPANDED_FEATURES and shape.n_rows * shape.n_features <= MOST_EXPANDED_CELLS
 
 
 def smooth_views(shape: Shape) -> list[str]:
+    """The preprocessings for linear models and networks. The last is the most flexible."""
     return ["standard", "quantile", "pieces"] if is_expandable(shape) else ["standard", "quantile"]

@@ -17,18 +17,30 @@ from tabtrial.families.base import (
     Shape,
     Space,
     Start,
+    constant_fit,
     is_expandable,
     starts_from,
     tree_views,
 )
 from tabtrial.families.support.pairs import pair_counts, with_pairs
 from tabtrial.families.support.stopping import Stopper, boosting_patience
-from tabtrial.predictor.parts import Dense, SymmetricTrees
+from tabtrial.predictor.trees import SymmetricTrees
 
+LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
+# A bound on the model's size. Most fits stop long before.
 MOST_ROUNDS = 1500
+# Its trees are weaker than other boosters', so it waits this much longer for a gain.
+PATIENCE_FACTOR = 1.5
+# A default configuration offers each split about so many features, which keeps wide tables quick.
+FEATURES_A_SPLIT = 10
+# So many rows show whether any feature varies.
+MOST_COMPARED_ROWS = 5000
+# Stands in for a missing value, which would not equal itself.
+MISSING_MARK = -1e30
 
 
 def space(shape: Shape) -> Space:
+    """The step size, the trees' depth, and three kinds of regularisation."""
     return {
         "view": tree_views(shape),
         "learning_rate": Range(0.03, 0.25, log=True),
@@ -41,33 +53,39 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """One configuration, without and with paired features."""
     default = {
         "view": tree_views(shape)[-1],
-        "learning_rate": 0.08 if shape.n_rows < 2000 else 0.14,
-        "depth": 5 if shape.n_rows < 2000 else 6,
+        "learning_rate": 0.14,
+        "depth": 6,
         "l2_leaf_reg": 2.0,
         "random_strength": 1.0,
     }
+    if shape.is_small:
+        default |= {"learning_rate": 0.08, "depth": 5}
 
     def with_count(pairs: int) -> Params:
-        return {"pairs": pairs, "rsm": float(np.clip(10 / (shape.n_features + pairs), 0.1, 1))}
+        share = FEATURES_A_SPLIT / (shape.n_features + pairs)
+        return {"pairs": pairs, "rsm": float(np.clip(share, 0.1, 1))}
 
+    plain = with_count(0)
     if not is_expandable(shape):
-        return starts_from(default, (8, with_count(0)))
+        return starts_from(default, (8, plain))
     paired = with_count(pair_counts(shape)[1])
-    plain_turn, paired_turn = (19, 12) if shape.n_rows < 10_000 else (7, 15)
-    return starts_from(default, (plain_turn, with_count(0)), (paired_turn, paired))
+    if shape.is_large:
+        return starts_from(default, (7, plain), (15, paired))
+    return starts_from(default, (19, plain), (12, paired))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Boost until the validation loss stops falling, and read the trees from CatBoost's JSON."""
     import catboost
 
-    if not (np.nan_to_num(rows.x[:5000], nan=-1e30) != np.nan_to_num(rows.x[0], nan=-1e30)).any():
-        # CatBoost refuses a fold in which no feature varies.
-        flat = Dense([np.zeros((rows.n_outputs, rows.x.shape[1]))], [np.zeros(rows.n_outputs)])
-        return Fitted(flat, lambda x: np.zeros((len(x), rows.n_outputs)))
-    loss = "MultiClass" if rows.n_classes > 2 else "Logloss" if rows.n_classes else "RMSE"
-    stopper = Stopper(rows, 1.5 * boosting_patience(params["learning_rate"]))
+    if not _any_feature_varies(rows.x):
+        # CatBoost refuses such a fold.
+        return constant_fit(rows)
+    loss = LOSSES[rows.task]
+    stopper = Stopper(rows, PATIENCE_FACTOR * boosting_patience(params["learning_rate"]))
 
     class Callback:
         def after_iteration(self, info: Any) -> bool:
@@ -76,7 +94,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     params |= {
         "loss_function": loss,
         "iterations": MOST_ROUNDS,
-        "border_count": 32 if len(rows.y) < 2000 else 128,
+        "border_count": 32 if rows.is_small else 128,
         "leaf_estimation_iterations": 1,
         "boosting_type": "Plain",
         "use_best_model": not rows.wants_stages,
@@ -88,17 +106,26 @@ def fit(params: Params, rows: Rows) -> Fitted:
     }
     model = catboost.CatBoost(params)
     train = catboost.Pool(rows.x, rows.y, weight=rows.weights, thread_count=1)
-    model.fit(train, eval_set=catboost.Pool(rows.x_valid, rows.y_valid, thread_count=1), callbacks=[Callback()])
+    valid = catboost.Pool(rows.x_valid, rows.y_valid, thread_count=1)
+    model.fit(train, eval_set=valid, callbacks=[Callback()])
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(f"{folder}/model.json", format="json")
         part = _export(json.loads(Path(folder, "model.json").read_bytes()), rows.n_outputs)
     return Fitted(part, partial(model.predict, prediction_type="RawFormulaVal"), stages=stopper.stages(part))
 
 
+def _any_feature_varies(x: np.ndarray) -> bool:
+    marked = np.nan_to_num(x[:MOST_COMPARED_ROWS], nan=MISSING_MARK)
+    return bool((marked != marked[0]).any())
+
+
 def _export(model: dict[str, Any], n_outputs: int) -> SymmetricTrees:
-    trees, (scale, bias) = model["oblivious_trees"], model["scale_and_bias"]
+    trees = model["oblivious_trees"]
+    scale, bias = model["scale_and_bias"]
     depth = max(len(tree["splits"] or ()) for tree in trees)
-    features, thresholds = np.zeros((len(trees), depth), np.int32), np.full((len(trees), depth), np.inf, np.float32)
+    features = np.zeros((len(trees), depth), np.int32)
+    # A shallower tree is padded with splits that no value passes.
+    thresholds = np.full((len(trees), depth), np.inf, np.float32)
     leaves = np.zeros((len(trees), n_outputs, 2**depth), np.float32)
     for index, tree in enumerate(trees):
         splits = tree["splits"] or ()
@@ -109,5 +136,5 @@ def _export(model: dict[str, Any], n_outputs: int) -> SymmetricTrees:
 
 
 FAMILY = Family(
-    "catboost", with_pairs(fit), space, starts, is_default=lambda shape: shape.n_classes <= 20, watches_clock=True
+    "catboost", with_pairs(fit), space, starts, is_default=lambda shape: not shape.has_many_classes, watches_clock=True
 )

@@ -8,10 +8,16 @@ from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, S
 from tabtrial.families.support.stopping import Stopper
 from tabtrial.predictor.parts import Convolution, Dense
 
-MOST_EPOCHS, PATIENCE = 100, 8
+# A bound on the time. Most fits stop sooner, after `PATIENCE` epochs without a gain.
+MOST_EPOCHS = 100
+PATIENCE = 8
+# Batches grow beyond this size once an epoch would have more than `MOST_BATCHES`, because each step is slow.
+BATCH_ROWS = 64
+MOST_BATCHES = 200
 
 
 def space(shape: Shape) -> Space:
+    """The sizes of the convolution and of the dense layer after it, and how they are trained."""
     return {
         "view": ["standard", "quantile"],
         "filters": Range(4, 32, log=True),
@@ -23,11 +29,13 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """A small network."""
     default = {"view": "standard", "filters": 16, "kernel_size": 3, "width": 32, "learning_rate": 5e-3, "dropout": 0.1}
     return [Start(14, default)]
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Train with AdamW, and keep the epoch with the lowest validation loss."""
     import torch
     from torch import nn
 
@@ -36,28 +44,27 @@ def fit(params: Params, rows: Rows) -> Fitted:
     n_inputs = rows.x.shape[1]
     convolution = nn.Conv1d(1, params["filters"], params["kernel_size"], padding="same")
     hidden = nn.Linear(params["filters"] * ((n_inputs + 1) // 2), params["width"])
-    last = nn.Linear(params["width"], rows.n_classes or 1)
+    last = nn.Linear(params["width"], rows.outcomes().shape[1])
     pooling = (nn.ReLU(), nn.MaxPool1d(2, ceil_mode=True), nn.Flatten(), nn.Dropout(params["dropout"]))
     network = nn.Sequential(nn.Unflatten(1, (1, n_inputs)), convolution, *pooling, hidden, nn.ReLU(), last)
     optimiser = torch.optim.AdamW(network.parameters(), params["learning_rate"])
 
-    def losses(x: np.ndarray, y: np.ndarray) -> torch.Tensor:
-        scores, truth = network(torch.tensor(x)), torch.tensor(y)
-        return (
-            nn.functional.cross_entropy(scores, truth, reduction="none")
-            if rows.n_classes
-            else (scores[:, 0] - truth) ** 2
-        )
+    loss_of = {
+        "probabilities": lambda scores, truth: nn.functional.cross_entropy(scores, truth, reduction="none"),
+        "numbers": lambda scores, truth: (scores[:, 0] - truth) ** 2,
+    }[rows.predicts]
 
-    random, stopper, best = (
-        np.random.default_rng(rows.seed),
-        Stopper(rows, PATIENCE),
-        copy.deepcopy(network.state_dict()),
-    )
+    def losses(x: np.ndarray, y: np.ndarray) -> torch.Tensor:
+        return loss_of(network(torch.tensor(x)), torch.tensor(y))
+
+    random = np.random.default_rng(rows.seed)
+    stopper = Stopper(rows, PATIENCE)
+    best = copy.deepcopy(network.state_dict())
     weights = torch.tensor(np.ones(len(rows.y)) if rows.weights is None else rows.weights)
+    n_batches = min(len(rows.y) // BATCH_ROWS + 1, MOST_BATCHES)
     for _ in range(MOST_EPOCHS):
         network.train()
-        for picked in np.array_split(random.permutation(len(rows.y)), min(len(rows.y) // 64 + 1, 200)):
+        for picked in np.array_split(random.permutation(len(rows.y)), n_batches):
             optimiser.zero_grad()
             (losses(rows.x[picked], rows.y[picked]) * weights[picked]).mean().backward()
             optimiser.step()
@@ -70,7 +77,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
             break
     network.load_state_dict(best)
     filters, bias, *dense = (parameter.detach().numpy().copy() for parameter in network.parameters())
-    part = Convolution(filters[:, 0].copy(), bias, Dense(dense[0::2], dense[1::2]))
+    head = Dense(weights=dense[0::2], biases=dense[1::2])
+    part = Convolution(filters[:, 0].copy(), bias, head)
     return Fitted(part, lambda x: network.double()(torch.tensor(x).double()).detach().numpy())
 
 

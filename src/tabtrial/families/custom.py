@@ -10,12 +10,37 @@ from tabtrial.families.support.identity import identity
 from tabtrial.families.support.views import VIEWS
 from tabtrial.predictor.errors import InputError, unknown
 from tabtrial.predictor.parts import UserEstimator
+from tabtrial.predictor.target import TaskName
+
+# For each kind of estimator, the method that gives its scores and the tasks that it fits.
+CLASSIFIER: tuple[str, tuple[TaskName, ...]] = ("predict_proba", CLASS_TASKS)
+REGRESSOR: tuple[str, tuple[TaskName, ...]] = ("predict", ("regression",))
 
 
 def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = None, view: str = "standard") -> Family:
-    """A family to pass in `models`.
+    """Make a scikit-learn estimator into a family, to pass in `models`.
 
-    Each entry of `space` is a list of choices, `(low, high)` or `(low, high, "log")`. `view` names the preprocessing.
+    Parameters
+    ----------
+    name : str
+        The name of its study and its trials: letters, digits and underscores.
+    estimator : classifier or regressor
+        A classifier needs `predict_proba`. It is saved with skops, so its class must be importable where it is served.
+    space : dict, optional
+        For each parameter to search, a list of choices, `(low, high)` or `(low, high, "log")`.
+    view : str
+        The preprocessing. The default gives imputed, standardised and encoded numbers.
+
+    Returns
+    -------
+    Family
+        Its search starts from the estimator's own settings.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> tabtrial.custom_family("bayes", GaussianNB(), {"var_smoothing": (1e-9, 1.0, "log")}).tasks
+    ('binary', 'multiclass')
     """
     from sklearn.base import clone, is_classifier
 
@@ -26,8 +51,8 @@ def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = N
     current = estimator.get_params()
     for key in (space or {}).keys() - current.keys():
         raise unknown(f"parameter of {type(estimator).__name__}", key, current)
-    ranges = {k: Range(v[0], v[1], "log" in v[2:]) if isinstance(v, tuple) else v for k, v in (space or {}).items()}
-    method = "predict_proba" if is_classifier(estimator) else "predict"
+    ranges = {key: _as_range(allowed) for key, allowed in (space or {}).items()}
+    method, tasks = CLASSIFIER if is_classifier(estimator) else REGRESSOR
     if not hasattr(estimator, method):
         raise InputError(f"{type(estimator).__name__} gives no probabilities. Wrap it in CalibratedClassifierCV.")
 
@@ -48,12 +73,19 @@ def custom_family(name: str, estimator: Any, space: Mapping[str, Any] | None = N
         lambda _: {"view": [view], **ranges},
         lambda _: [Start(1, {"view": view, **start})],
         link="identity",
-        tasks=CLASS_TASKS if is_classifier(estimator) else ("regression",),
+        tasks=tasks,
         embeds_rows=True,
         takes_weights=False,
         first_rows=3000,
         identity=identity([estimator, ranges, view]),
     )
+
+
+def _as_range(allowed: Any) -> Any:
+    """A tuple is a range. A list of choices stays as it is."""
+    if isinstance(allowed, tuple):
+        return Range(allowed[0], allowed[1], log="log" in allowed[2:])
+    return allowed
 
 
 def _holds(allowed: Any, value: Any) -> bool:

@@ -16,6 +16,7 @@ from tabtrial.families.support.tree_export import mean_of_sklearn
 
 
 def space(shape: Shape) -> Space:
+    """How far the tree may grow."""
     return {
         "view": tree_views(shape),
         "max_depth": Range(2, 20, log=True),
@@ -24,15 +25,21 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """A tree of moderate size."""
     return [Start(9, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Grow the tree with scikit-learn."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    tree = (DecisionTreeClassifier if rows.n_classes else DecisionTreeRegressor)(**params, random_state=rows.seed)
+    tree_class, method = {
+        "probabilities": (DecisionTreeClassifier, "predict_proba"),
+        "numbers": (DecisionTreeRegressor, "predict"),
+    }[rows.predicts]
+    tree = tree_class(**params, random_state=rows.seed)
     tree.fit(rows.x, rows.y, rows.weights)
-    return Fitted(mean_of_sklearn([tree]), tree.predict_proba if rows.n_classes else tree.predict)
+    return Fitted(mean_of_sklearn([tree]), getattr(tree, method))
 
 
-FAMILY = Family("decision_tree", fit, space, starts, link="identity", is_default=lambda shape: shape.n_rows < 10_000)
+FAMILY = Family("decision_tree", fit, space, starts, link="identity", is_default=lambda shape: not shape.is_large)

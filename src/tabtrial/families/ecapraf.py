@@ -1,13 +1,16 @@
 """ECAPRAF as a family. Only the trees that its penalty keeps are exported."""
 
+import dataclasses
+
 import numpy as np
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from
-from tabtrial.families.support.tree_export import from_sklearn
-from tabtrial.predictor.parts import ClusteredTrees, Dense
+from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, constant_fit, starts_from
+from tabtrial.families.support.tree_export import from_sklearn, node_values
+from tabtrial.predictor.trees import ClusteredTrees
 
 
 def space(shape: Shape) -> Space:
+    """The parameters of `ECAPRAFRegressor`. The first of each list is the default."""
     return {
         "view": ["tree_filled"],
         "n_estimators": [500, 300],
@@ -21,6 +24,7 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """The estimator's defaults, then one smaller forest under each of the other penalties."""
     default = {name: choices[0] for name, choices in space(shape).items() if isinstance(choices, list)}
     default |= {"max_features": 1 / 3, "min_samples_leaf": 1}
     lean = {"n_clusters": 1, "n_estimators": 300, "max_features": 0.5}
@@ -28,6 +32,7 @@ def starts(shape: Shape) -> list[Start]:
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Fit the estimator, and note which cluster each validation row falls in."""
     from tabtrial.methods.ecapraf import ECAPRAFRegressor
 
     model = ECAPRAFRegressor(**params, random_state=rows.seed).fit(rows.x, rows.y)
@@ -38,12 +43,11 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "tree_weights": [weights.round(6).tolist() for weights in model.weights_],
     }
     if not model.n_trees_:
-        flat = Dense([np.zeros((1, rows.x.shape[1]))], [np.array([rows.y.mean()])])
-        return Fitted(flat, lambda x: np.full(len(x), rows.y.mean()), details, nearest)
+        return dataclasses.replace(constant_fit(rows, rows.y.mean()), details=details, clusters=nearest)
     trees = [tree for kept in model.estimators_ for tree in kept]
-    values = [
-        weight * tree.tree_.value[:, 0] for tree, weight in zip(trees, np.concatenate(model.weights_), strict=True)
-    ]
+    tree_weights = np.concatenate(model.weights_)
+    values = [weight * node_values(tree) for tree, weight in zip(trees, tree_weights, strict=True)]
+    # Each cluster's trees add to an output of their own.
     outputs = np.repeat(np.arange(len(model.weights_)), [len(weights) for weights in model.weights_])
     forests = from_sklearn(trees, values, outputs, np.array(model.intercepts_))
     return Fitted(ClusteredTrees(forests, model.cluster_centers_, model.spread_), model.predict, details, nearest)

@@ -8,10 +8,12 @@ from tabtrial.families.support.pairs import pair_counts, with_pairs
 
 
 def space(shape: Shape) -> Space:
+    """A forest's space, and the number of paired features."""
     return {**forest_space(shape), "pairs": pair_counts(shape)}
 
 
 def starts(shape: Shape) -> list[Start]:
+    """A plain forest, one with paired features where there is room for them, and a smoother one."""
     plain = {
         "view": "tree",
         "n_estimators": tree_count(shape),
@@ -19,10 +21,12 @@ def starts(shape: Shape) -> list[Start]:
         "min_samples_leaf": FEWEST_LEAF_ROWS,
         "pairs": 0,
     }
-    turn, smooth = 6 if shape.n_rows < 10_000 else 12, {"min_samples_leaf": 6, "max_features": 0.9}
+    smooth = {"min_samples_leaf": 6, "max_features": 0.9}
+    turn = 12 if shape.is_large else 6
     if not is_expandable(shape):
         return starts_from(plain, (turn, {}), (22, smooth))
-    return starts_from(plain, (16, {}), (turn, {"pairs": pair_counts(shape)[1], "max_features": 0.25}), (22, smooth))
+    paired = {"pairs": pair_counts(shape)[1], "max_features": 0.25}
+    return starts_from(plain, (16, {}), (turn, paired), (22, smooth))
 
 
 FAMILY = Family(
@@ -31,6 +35,6 @@ FAMILY = Family(
     space,
     starts,
     link="identity",
-    is_default=lambda shape: shape.n_rows < 100_000,
+    is_default=lambda shape: not shape.is_huge,
     watches_clock=True,
 )

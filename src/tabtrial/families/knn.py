@@ -3,10 +3,11 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start
-from tabtrial.predictor.parts import Neighbours
+from tabtrial.predictor.stored_rows import Neighbours
 
 
 def space(shape: Shape) -> Space:
+    """How many neighbours count, and whether nearer ones count more."""
     return {
         "view": ["standard", "quantile"],
         "n_neighbors": Range(1, 100, log=True),
@@ -15,10 +16,12 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """Enough neighbours for a usable probability."""
     return [Start(5, {"view": "standard", "n_neighbors": 15, "weights": "distance"})]
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Store the rows. Classes are averaged as indicators, so one model serves every task."""
     k = min(params["n_neighbors"], len(rows.y))
 
     def library_scores(x: np.ndarray) -> np.ndarray:

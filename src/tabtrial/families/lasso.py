@@ -1,29 +1,45 @@
 """The lasso; for classes, logistic regression with an L1 penalty."""
 
+from collections.abc import Callable
+from functools import partial
+
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
-from tabtrial.families.logistic import fitted_linear
+from tabtrial.families.support.linear import fitted_linear
 
 
 def space(shape: Shape) -> Space:
+    """The preprocessing, and the strength of the penalty."""
     return {"view": smooth_views(shape), "alpha": Range(1e-4, 0.3, log=True)}
 
 
 def starts(shape: Shape) -> list[Start]:
-    # With more columns than rows, little else finds the few that matter.
-    start = (9.5, {"alpha": 0.005}) if shape.n_features < shape.n_rows else (-1, {"alpha": 0.04})
-    return starts_from({"view": "standard"}, start)
+    """One configuration, which leads the whole search on a wide table."""
+    if shape.n_features >= shape.n_rows:
+        # With more columns than rows, little else finds the few that matter.
+        return starts_from({"view": "standard"}, (-1, {"alpha": 0.04}))
+    return starts_from({"view": "standard"}, (9.5, {"alpha": 0.005}))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
-    from sklearn.linear_model import Lasso, LogisticRegression
+    """Fit to a loose tolerance: more iterations change the coefficients less than another fold does."""
+    return FITS[rows.task](params["alpha"], rows)
 
-    if not rows.n_classes:
-        lasso = Lasso(params["alpha"], tol=1e-3, max_iter=300)
-        return fitted_linear(lasso.fit(rows.x.astype(float), rows.y, sample_weight=rows.weights))
+
+def _fit_lasso(alpha: float, rows: Rows) -> Fitted:
+    from sklearn.linear_model import Lasso
+
+    model = Lasso(alpha, tol=1e-3, max_iter=300)
+    return fitted_linear(model.fit(rows.x.astype(float), rows.y, sample_weight=rows.weights))
+
+
+def _fit_logistic(solver: str, alpha: float, rows: Rows) -> Fitted:
+    from sklearn.linear_model import LogisticRegression
+
     model = LogisticRegression(
-        C=1 / (params["alpha"] * len(rows.y)),
+        C=1 / (alpha * len(rows.y)),
         l1_ratio=1,
-        solver="saga" if rows.n_classes > 2 else "liblinear",
+        solver=solver,
+        # liblinear penalises the intercept too, and this weakens that.
         intercept_scaling=10,
         tol=3e-3,
         max_iter=50,
@@ -32,12 +48,19 @@ def fit(params: Params, rows: Rows) -> Fitted:
     return fitted_linear(model.fit(rows.x, rows.y, rows.weights))
 
 
+FITS: dict[str, Callable[[float, Rows], Fitted]] = {
+    "binary": partial(_fit_logistic, "liblinear"),
+    # liblinear is quicker, but fits only two classes.
+    "multiclass": partial(_fit_logistic, "saga"),
+    "regression": _fit_lasso,
+}
+
 FAMILY = Family(
     "lasso",
     fit,
     space,
     starts,
-    is_default=lambda shape: shape.n_rows < 10_000 and shape.n_classes <= 20,
+    is_default=lambda shape: not shape.is_large and not shape.has_many_classes,
     first_rows=10_000,
     most_rows=300_000,
 )

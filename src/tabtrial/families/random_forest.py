@@ -7,6 +7,7 @@ from tabtrial.families.support.forests import fit_forest, forest_space, tree_cou
 
 
 def starts(shape: Shape) -> list[Start]:
+    """A third of the features at each split, as Breiman advised for regression."""
     default = {"view": tree_views(shape)[-1], "n_estimators": tree_count(shape), "max_features": 0.33}
     return starts_from(default, (17, {"min_samples_leaf": FEWEST_LEAF_ROWS}))
 
@@ -17,6 +18,6 @@ FAMILY = Family(
     forest_space,
     starts,
     link="identity",
-    is_default=lambda shape: shape.n_rows < 100_000,
+    is_default=lambda shape: not shape.is_huge,
     watches_clock=True,
 )

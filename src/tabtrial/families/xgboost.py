@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
-from tabtrial.families.support.stopping import Stopper, boosting_patience
-from tabtrial.families.support.tree_export import Nodes, pack
-from tabtrial.predictor.parts import Trees
+from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
+from tabtrial.families.support.tree_export import Nodes, pack, with_starting_score
+from tabtrial.predictor.trees import Trees
+
+OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
 
 
 def space(shape: Shape) -> Space:
+    """The step size, the trees' size, and what each tree sees."""
     return {
         "view": tree_views(shape),
         "learning_rate": Range(0.03, 0.3, log=True),
@@ -25,45 +28,49 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
+    """One configuration, late in turn: LightGBM finds much the same sooner."""
     default = {
         "view": "tree",
         "learning_rate": 0.1,
-        "max_depth": 4 if shape.n_rows < 2000 else 6,
+        "max_depth": 4 if shape.is_small else 6,
         "min_child_weight": 0.5,
         "subsample": 0.85,
         "colsample_bynode": 0.4,
         "reg_lambda": 1.0,
     }
-    return starts_from(default, (21 if shape.n_rows < 10_000 else 12, {}))
+    return starts_from(default, (12 if shape.is_large else 21, {}))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
+    """Boost until the validation loss stops falling, and read the trees from XGBoost's JSON."""
     import xgboost
 
-    objective = "multi:softprob" if rows.n_classes > 2 else "binary:logistic" if rows.n_classes else "reg:squarederror"
-    params |= {"objective": objective, "nthread": 1, "seed": rows.seed, "verbosity": 0}
-    params |= {"max_bin": 64 if len(rows.y) < 2000 else 256} | (
-        {"num_class": rows.n_classes} if rows.n_classes > 2 else {}
-    )
+    params |= {
+        "objective": OBJECTIVES[rows.task],
+        "num_class": rows.n_outputs,
+        "max_bin": 64 if rows.is_small else 256,
+        "nthread": 1,
+        "seed": rows.seed,
+        "verbosity": 0,
+    }
     train = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weights, nthread=1, max_bin=params["max_bin"])
     valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, nthread=1)
-    booster, stopper = (
-        xgboost.Booster(params, [train, valid]),
-        Stopper(rows, boosting_patience(params["learning_rate"])),
-    )
+    booster = xgboost.Booster(params, [train, valid])
+    stopper = Stopper(rows, boosting_patience(params["learning_rate"]))
     while True:
-        for step in range(4):
+        for step in range(ROUNDS_A_LOOK):
             booster.update(train, stopper.rounds + step)
-        if stopper.should_stop(float(booster.eval(valid).rpartition(":")[2]), 4):
+        # The evaluation comes as text that ends in ":<loss>".
+        loss = float(booster.eval(valid).rpartition(":")[2])
+        if stopper.should_stop(loss, ROUNDS_A_LOOK):
             break
     booster = booster[: stopper.kept_rounds]
 
     def scores(x: np.ndarray) -> np.ndarray:
         return np.asarray(booster.predict(xgboost.DMatrix(x, nthread=1), output_margin=True))
 
-    part = _export(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"], rows.n_outputs)
-    # The starting score is what the trees leave unexplained on any row.
-    part.base = scores(rows.x[:1]).ravel() - part.scores(np.array(rows.x[:1].T, order="C")).ravel()
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    part = with_starting_score(_export(model, rows.n_outputs), scores, rows.x)
     return Fitted(part, scores, stages=stopper.stages(part))
 
 
@@ -74,16 +81,16 @@ def _export(model: dict[str, Any], n_outputs: int) -> Trees:
     # At a leaf the condition is its value; at a split, values strictly below it go left.
     conditions = joined("split_conditions").astype(np.float32)
     nodes = Nodes(
-        np.array([len(tree["left_children"]) for tree in model["trees"]]),
-        joined("left_children"),
-        joined("right_children"),
-        joined("split_indices"),
-        np.nextafter(conditions, np.float32(-np.inf)),
-        joined("default_left"),
-        conditions[:, None],
-        -np.arange(len(conditions)),
+        sizes=np.array([len(tree["left_children"]) for tree in model["trees"]]),
+        left=joined("left_children"),
+        right=joined("right_children"),
+        feature=joined("split_indices"),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)),
+        missing_left=joined("default_left"),
+        value=conditions[:, None],
+        traffic=-np.arange(len(conditions)),
     )
     return pack(nodes, np.array(model["tree_info"]), np.zeros(n_outputs))
 
 
-FAMILY = Family("xgboost", fit, space, starts, is_default=lambda shape: shape.n_classes <= 20, watches_clock=True)
+FAMILY = Family("xgboost", fit, space, starts, is_default=lambda shape: not shape.has_many_classes, watches_clock=True)

@@ -1,12 +1,23 @@
 """GBWOEM's gradient descent on ensemble weights, kept on the simplex."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tabtrial.predictor.ensemble import combine
-from tabtrial.tasks import TASKS
+from tabtrial.tasks.outcomes import Outcomes
 
-INITS, GRADIENTS = ("uniform", "random"), ("squared_error", "cross_entropy")
+INITS = ("uniform", "random")
+GRADIENTS = ("squared_error", "cross_entropy")
+# The share of the rows that decide when to stop, and that the gradient does not see.
 VALIDATION_SHARE = 0.25
+# A smaller share of the loss is rounding, and no gain.
+SMALLEST_GAIN = 1e-7
+# Keeps the slope finite where no member gives the truth any probability.
+PROBABILITY_FLOOR = 1e-10
+
+# From the members' weights to the loss's slope in each.
+Slope = Callable[[np.ndarray], np.ndarray]
 
 
 def onto_simplex(point: np.ndarray) -> np.ndarray:
@@ -17,37 +28,72 @@ def onto_simplex(point: np.ndarray) -> np.ndarray:
 
 
 def descend(
-    outputs: np.ndarray, y: np.ndarray, init: str, gradient: str, rate: float, patience: int, max_iter: int, seed: int
+    outputs: np.ndarray,
+    outcomes: Outcomes,
+    *,
+    init: str,
+    gradient: str,
+    rate: float,
+    patience: int,
+    max_iter: int,
+    seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best weights seen, and the weights at every iteration.
 
-    `outputs` are out-of-fold, laid out member by output by row. A quarter of the rows decide when to stop.
+    `outputs` are out-of-fold, laid out member by output by row. Whichever gradient is followed, the descent ends
+    once the task's proper loss on the held-out rows has not fallen for `patience` iterations.
     """
-    n_members, size, n_rows = outputs.shape
+    n_members, _, n_rows = outputs.shape
     random = np.random.default_rng(seed)
-    valid, train = np.split(random.permutation(n_rows), [max(int(VALIDATION_SHARE * n_rows), 1)])
-    proper_loss = TASKS["regression" if size == 1 else "multiclass"].losses
-    if size == 1:
-        # In units of the target's variance, so that one range of rates suits every table.
-        design, wanted, divisor = outputs[:, 0, train] - y.mean(), y[train] - y.mean(), len(train) * (y.var() or 1)
-    else:
-        # For two classes this is the paper's update, on the positive class alone.
-        design, wanted = outputs[:, :, train].reshape(n_members, -1), np.eye(size)[:, y[train]].ravel()
-        divisor = 2 * len(train)
-    gram, pull = design @ design.T / divisor, design @ wanted / divisor
-    given_to_truth = outputs[:, y[train], train] if size > 1 and gradient == "cross_entropy" else None
+    n_valid = max(int(VALIDATION_SHARE * n_rows), 1)
+    valid, train = np.split(random.permutation(n_rows), [n_valid])
+    slope_at = SLOPES[outcomes.task.predicts][gradient](outputs, outcomes.values, train)
     held_out = np.ascontiguousarray(outputs[:, :, valid])
+    held_out_outcomes = outcomes[valid]
 
-    weights: np.ndarray = np.ones(n_members) if init == "uniform" else random.uniform(size=(n_members,))
-    path = [weights / weights.sum()]
-    best, best_loss = 0, proper_loss(y[valid], combine("mean", path[0], held_out)).mean()
+    def loss_at(weights: np.ndarray) -> float:
+        return held_out_outcomes.mean_loss(combine("mean", weights, held_out))
+
+    first: np.ndarray = np.ones(n_members) if init == "uniform" else random.uniform(size=(n_members,))
+    path = [first / first.sum()]
+    best = 0
+    best_loss = loss_at(path[0])
     while len(path) <= min(max_iter, best + patience):
-        if given_to_truth is None:
-            slope = gram @ path[-1] - pull
-        else:
-            slope = -(given_to_truth / (path[-1] @ given_to_truth + 1e-10)).mean(axis=1)
-        path.append(onto_simplex(path[-1] - rate * slope))
-        loss = proper_loss(y[valid], combine("mean", path[-1], held_out)).mean()
-        if loss < best_loss * (1 - 1e-7):
-            best, best_loss = len(path) - 1, loss
+        path.append(onto_simplex(path[-1] - rate * slope_at(path[-1])))
+        loss = loss_at(path[-1])
+        if loss < best_loss * (1 - SMALLEST_GAIN):
+            best = len(path) - 1
+            best_loss = loss
     return path[best], np.array(path)
+
+
+def _least_squares(design: np.ndarray, wanted: np.ndarray, divisor: float) -> Slope:
+    """The rows are summed once, so that an iteration costs the same on a table of any size."""
+    gram = design @ design.T / divisor
+    pull = design @ wanted / divisor
+    return lambda weights: gram @ weights - pull
+
+
+def _squared_error_of_numbers(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
+    # In units of the target's variance, so that one range of rates suits every table.
+    return _least_squares(outputs[:, 0, train] - y.mean(), y[train] - y.mean(), len(train) * (y.var() or 1))
+
+
+def _squared_error_of_probabilities(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
+    n_members, n_classes, _ = outputs.shape
+    design = outputs[:, :, train].reshape(n_members, -1)
+    indicators = np.eye(n_classes)[:, y[train]].ravel()
+    # Halved, for two classes this is the paper's update, on the positive class alone.
+    return _least_squares(design, indicators, 2 * len(train))
+
+
+def _cross_entropy(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
+    given_to_truth = outputs[:, y[train], train]
+    return lambda weights: -(given_to_truth / (weights @ given_to_truth + PROBABILITY_FLOOR)).mean(axis=1)
+
+
+# The gradients that each kind of output has. Numbers have no cross-entropy.
+SLOPES = {
+    "probabilities": {"squared_error": _squared_error_of_probabilities, "cross_entropy": _cross_entropy},
+    "numbers": {"squared_error": _squared_error_of_numbers},
+}

@@ -18,6 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.methods.descent import GRADIENTS, INITS, descend
 from tabtrial.predictor.ensemble import Output, combine
+from tabtrial.predictor.target import Target
+from tabtrial.tasks.multiclass import Multiclass
+from tabtrial.tasks.outcomes import Outcomes
 
 
 def _paper_estimators() -> list[tuple[str, Any]]:
@@ -30,12 +33,50 @@ def _paper_estimators() -> list[tuple[str, Any]]:
     ]
 
 
+def _seeded_copy(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, in which every step that lacks a seed has this one."""
+    copy = clone(estimator)
+    unseeded = [key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None]
+    copy.set_params(**dict.fromkeys(unseeded, seed))
+    return copy
+
+
 class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
     """A weighted mean of classifiers, with weights descended on their out-of-fold probabilities.
 
-    `estimators` is a list of (name, classifier) pairs; by default, the paper's five. `init` is "uniform" or
-    "random", and `gradient` is "squared_error" or "cross_entropy". Fitting sets `weights_`, `weights_path_`
-    and `estimators_`.
+    Parameters
+    ----------
+    estimators : list of (name, classifier) pairs, optional
+        By default the paper's five: logistic regression, a tree, a forest, nearest neighbours and a network.
+    init : {"uniform", "random"}
+        The weights that the descent starts from.
+    gradient : {"squared_error", "cross_entropy"}
+        The loss whose slope is followed. The first is the paper's.
+    learning_rate : float
+        The size of a step.
+    patience : int
+        The descent ends after so many steps without a lower log loss on a held-out quarter of the rows.
+    max_iter : int
+        The most steps.
+    cv : int
+        The number of folds that give the out-of-fold probabilities.
+    random_state : int, RandomState or None
+        Seeds the folds, the descent, and every estimator that has no seed of its own.
+
+    Attributes
+    ----------
+    weights_ : array
+        One for each estimator. None is negative, and they sum to 1.
+    weights_path_ : array
+        The weights at every step.
+    estimators_ : list
+        The estimators, fitted on all rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> tabtrial.GBWOEMClassifier(cv=2).fit(*load_iris(return_X_y=True)).weights_.shape
+    (5,)
     """
 
     def __init__(
@@ -59,6 +100,7 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the weights by cross-validation, then fit each estimator on all rows."""
         if self.init not in INITS or self.gradient not in GRADIENTS:
             raise ValueError(f"init must be one of {INITS} and gradient one of {GRADIENTS}.")
         checked, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False, ensure_min_samples=4)
@@ -68,19 +110,24 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("y has only one class.")
         seed = check_random_state(self.random_state).randint(2**31)
-        bases = [clone(estimator) for _, estimator in self.estimators or _paper_estimators()]
-        for base in bases:
-            unseeded = [
-                key for key, value in base.get_params().items() if key.endswith("random_state") and value is None
-            ]
-            base.set_params(**dict.fromkeys(unseeded, seed))
-        rows = np.arange(len(y))
+        bases = [_seeded_copy(estimator, seed) for _, estimator in self.estimators or _paper_estimators()]
+        # Two classes need no task of their own here, because neither is the event.
+        task = Multiclass(Target("y", "multiclass", self.classes_.tolist()))
+        outcomes = Outcomes.of(task, y)
+
         out_of_fold = np.zeros((len(bases), len(self.classes_), len(y)))
-        for train, valid in Splitter(y, rows, seed=seed).folds(rows, self.cv, complete=True):
+        for train, valid in Splitter(outcomes, seed=seed).folds(np.arange(len(y)), self.cv, complete=True):
             models = [clone(base).fit(_safe_indexing(X, train), y[train]) for base in bases]
             out_of_fold[:, :, valid] = self._outputs(models, _safe_indexing(X, valid))
         self.weights_, self.weights_path_ = descend(
-            out_of_fold, y, self.init, self.gradient, self.learning_rate, self.patience, self.max_iter, seed
+            out_of_fold,
+            outcomes,
+            init=self.init,
+            gradient=self.gradient,
+            rate=self.learning_rate,
+            patience=self.patience,
+            max_iter=self.max_iter,
+            seed=seed,
         )
         self.n_iter_ = len(self.weights_path_) - 1
         self.estimators_ = [base.fit(X, y) for base in bases]
@@ -91,12 +138,14 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         return np.array([output.apply(model.predict_proba(X).T, list(model.classes_)) for model in models])
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         checked = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
         outputs = self._outputs(self.estimators_, X if hasattr(X, "iloc") else checked)
         return combine("mean", self.weights_, outputs).T.clip(0, 1)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 

@@ -11,22 +11,16 @@ from typing import Literal
 import numpy as np
 import threadpoolctl
 
+from .links import SMALLEST_PROBABILITY, Link, form_of
 from .parts import Part, Preprocessing
 
-Link = Literal["identity", "softmax", "exp"]
 Rule = Literal["mean", "vote", "stack"]
-SMALLEST_PROBABILITY = 1e-7
-BLOCK_ROWS, FEWEST_BLOCKS_FOR_THREADS = 512, 16
+# Rows are predicted in blocks that fit the processor's cache.
+BLOCK_ROWS = 512
+# On fewer blocks, starting threads takes longer than it saves.
+FEWEST_BLOCKS_FOR_THREADS = 16
 # The setting is the whole process's: two callers at once could each restore what the other had set.
 _BLAS_SETTING = threading.Lock()
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Over the second-last axis. A single line of scores is the log odds of the second class."""
-    if scores.shape[-2] == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores], axis=-2)
-    raised = np.exp(scores - scores.max(axis=-2, keepdims=True))
-    return raised / raised.sum(axis=-2, keepdims=True)
 
 
 @dataclass
@@ -38,10 +32,8 @@ class Calibration:
     floor: float = SMALLEST_PROBABILITY
 
     def apply(self, outputs: np.ndarray) -> np.ndarray:
-        if len(outputs) == 1:
-            return outputs + self.bias[0]
-        calibrated = softmax(self.power * np.log(outputs + self.floor) + self.bias[:, None])
-        return calibrated * (1 - len(outputs) * SMALLEST_PROBABILITY) + SMALLEST_PROBABILITY
+        """The corrected outputs."""
+        return form_of(len(outputs)).calibrated(outputs, self)
 
 
 @dataclass
@@ -55,15 +47,7 @@ class Output:
 
     def apply(self, scores: np.ndarray, classes: list[int] | None = None) -> np.ndarray:
         """`classes` are those that the fold was trained on, if it lacked some."""
-        if self.size == 1:
-            values = scores * self.scale + self.centre
-            return np.exp(np.minimum(values, self.centre + 8 * self.scale)) if self.link == "exp" else values
-        known = softmax(scores) if self.link == "softmax" else scores
-        if classes is None:
-            return known
-        full = np.zeros((self.size, scores.shape[1]))
-        full[classes] = known if len(classes) > 1 else 1.0
-        return full
+        return form_of(self.size).from_scores(scores, self, classes)
 
 
 @dataclass
@@ -72,6 +56,7 @@ class Member:
 
     name: str
     view: str
+    # These three lists have an entry for each fold.
     curves: list[Preprocessing]
     parts: list[Part]
     fold_classes: list[list[int] | None]
@@ -79,6 +64,7 @@ class Member:
     calibration: Calibration
 
     def outputs(self, views: list[np.ndarray]) -> np.ndarray:
+        """Outputs for one block, given as each fold's preprocessing made it."""
         scores = [part.scores(x) for part, x in zip(self.parts, views, strict=True)]
         if any(self.fold_classes):
             each = np.array([self.output.apply(*fold) for fold in zip(scores, self.fold_classes, strict=True)])
@@ -87,21 +73,21 @@ class Member:
         return self.calibration.apply(each.sum(axis=0) / len(each))
 
     def cost(self) -> float:
+        """About how many nanoseconds a row takes in all the fold models. See `Part.cost`."""
         return sum(part.cost() for part in self.parts)
 
 
 def combine(rule: Rule, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Merge members' outputs, laid out member by output by row."""
-    n_members, size, n_rows = outputs.shape
-    if size > 1 and rule == "vote":
-        outputs = (outputs.argmax(axis=1)[:, None] == np.arange(size)[:, None]).astype(float)
-    stacked = size > 1 and rule == "stack"
-    merged = (weights @ (np.log(outputs) if stacked else outputs).reshape(n_members, -1)).reshape(size, n_rows)
-    return softmax(merged) if stacked else merged
+    form = form_of(outputs.shape[1])
+    merge = {"mean": form.mean, "vote": form.vote, "stack": form.stack}[rule]
+    return merge(weights, outputs)
 
 
 @dataclass
 class Ensemble:
+    """Members whose outputs are merged by a rule. A single trial is served as an ensemble of one."""
+
     members: list[Member]
     weights: np.ndarray
     rule: Rule = "mean"
@@ -130,6 +116,7 @@ class Ensemble:
         return result
 
     def _block_outputs(self, block: np.ndarray) -> np.ndarray:
+        # Members of one view share its preprocessing.
         views: dict[str, list[np.ndarray]] = {}
         for member in self.members:
             if member.view not in views:
@@ -139,5 +126,9 @@ class Ensemble:
         return self.calibration.apply(merged) if self.calibration else merged
 
     def cost(self) -> float:
-        views = {member.view: sum(c.source.size + c.knots.size / 4 for c in member.curves) for member in self.members}
-        return sum(member.cost() for member in self.members) + sum(views.values())
+        """About how many nanoseconds a row takes, with each view counted once. See `Part.cost`."""
+        view_costs = {
+            member.view: sum(curves.source.size + curves.knots.size / 4 for curves in member.curves)
+            for member in self.members
+        }
+        return sum(member.cost() for member in self.members) + sum(view_costs.values())

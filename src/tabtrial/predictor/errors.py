@@ -4,6 +4,12 @@ import difflib
 import re
 from collections.abc import Iterable
 
+# So that a message stays readable whatever the data holds.
+LONGEST_QUOTED_VALUE = 80
+MOST_LISTED_CHOICES = 20
+# How alike, from 0 to 1, a known name must be to be suggested.
+LEAST_LIKENESS = 0.5
+
 
 class TabtrialError(Exception):
     """A failure with a known cause. The command line prints the message, without a traceback."""
@@ -31,14 +37,16 @@ def redacted(text: object) -> str:
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:
-    texts = [repr(value)[:80] for value in values]
+    """The first values, quoted for a message, and a count of the rest."""
+    texts = [repr(value)[:LONGEST_QUOTED_VALUE] for value in values]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among the `known`. It suggests the nearest, and lists them."""
     names = [str(option) for option in known]
     by_lower = {option.lower(): option for option in names}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=LEAST_LIKENESS)
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
-    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {listed(names, 20)}.")
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {listed(names, MOST_LISTED_CHOICES)}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Bounds the memory of the rows that are mixed from real values and centroids.
 MOST_CELLS_AT_ONCE = 4_000_000
 
 
@@ -20,7 +21,9 @@ class Background:
 
     @property
     def n_players(self) -> int:
-        return len(self.players) + (len(self.players) < self.centroids.shape[1])
+        """How many contributions an explanation has."""
+        has_other_columns = len(self.players) < self.centroids.shape[1]
+        return len(self.players) + has_other_columns
 
     def evaluations(self, n_orders: int) -> int:
         """How many predictions one row's explanation takes."""
@@ -31,7 +34,8 @@ def shap_values(
     function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, background: Background, n_orders: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The base outputs, and contributions (output, row, player) that add up from them to each row's outputs."""
-    centroids, n_players = background.centroids, background.n_players
+    centroids = background.centroids
+    n_players = background.n_players
     player_of = np.full(values.shape[1], n_players - 1)
     player_of[background.players] = np.arange(len(background.players))
     base = function(centroids) @ background.weights
@@ -40,7 +44,9 @@ def shap_values(
     random = np.random.default_rng(0)
     step = max(1, MOST_CELLS_AT_ONCE // (n_players * centroids.size))
     for order in [random.permutation(n_players) for _ in range(n_orders)]:
+        # Each order is also walked backwards, which cancels much of the sampling error.
         for turn in (order, n_players - 1 - order):
+            # Step by step, one more player's columns take the row's own values in place of the centroids'.
             revealed = turn[player_of] <= np.arange(n_players)[:, None]
             for start in range(0, len(values), step):
                 rows = values[start : start + step]

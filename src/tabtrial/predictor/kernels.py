@@ -1,6 +1,7 @@
 """The three inner loops of prediction, compiled by Numba.
 
-Blocks are laid out feature by row, so that the loops over rows vectorise.
+Blocks are laid out feature by row, so that the loops over rows vectorise. `value == value` tests that a value is
+not missing. docs/benchmarks.md compares the tree loops with the libraries' own.
 """
 
 from collections.abc import Callable
@@ -11,10 +12,12 @@ import numpy as np
 
 # A tree's busiest splits are tested on the whole block at once; rows then walk the rest alone.
 SWEPT_SPLITS = 96
+# On fewer rows, testing splits that no row reaches costs more than it saves.
 FEWEST_ROWS_TO_SWEEP = 16
 
 
 def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a function at its first call, to run without the GIL."""
     jit: Any = numba.njit
     try:
         # The copy inside a stored model must not write a cache into the store.
@@ -34,10 +37,14 @@ def apply_curves(
     missing: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Fill `out` with a line for each curve. The arrays are the fields of `parts.Preprocessing`."""
     n_rows = x.shape[1]
     for curve in range(source.size):
-        given, result, fill = x[source[curve]], out[curve], missing[curve]
-        first, last = start[curve], start[curve + 1] - 1
+        given = x[source[curve]]
+        result = out[curve]
+        fill = missing[curve]
+        first = start[curve]
+        last = start[curve + 1] - 1
         if last < first:
             for row in range(n_rows):
                 result[row] = given[row]
@@ -49,7 +56,8 @@ def apply_curves(
             for row in range(n_rows):
                 result[row] = heights[first]
             for knot in range(first, last):
-                low, high = knots[knot], knots[knot + 1]
+                low = knots[knot]
+                high = knots[knot + 1]
                 slope = (heights[knot + 1] - heights[knot]) / (high - low)
                 for row in range(n_rows):
                     value = given[row] if given[row] > low else low
@@ -67,18 +75,27 @@ def add_trees(
     leaves: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Add each row's leaves to `out`. The arrays are the fields of `trees.Trees`."""
     n_rows = x.shape[1]
+    # Where each row is in the tree: a split, or below zero a leaf.
     at = np.empty(n_rows, np.int32)
     for tree in range(trees.shape[0]):
-        root, n_splits, output = trees[tree, 0], trees[tree, 1], trees[tree, 2]
+        root = trees[tree, 0]
+        n_splits = trees[tree, 1]
+        output = trees[tree, 2]
         for row in range(n_rows):
             at[row] = root
         n_swept = min(n_splits, SWEPT_SPLITS) if n_rows >= FEWEST_ROWS_TO_SWEEP else 0
         for node in range(root, root + n_swept):
-            here, given, threshold = np.int32(node), x[splits[node, 0]], thresholds[node]
-            left, right, if_missing = splits[node, 1], splits[node, 2], splits[node, 3]
+            here = np.int32(node)
+            given = x[splits[node, 0]]
+            threshold = thresholds[node]
+            left = splits[node, 1]
+            right = splits[node, 2]
+            if_missing = splits[node, 3]
             for row in range(n_rows):
-                value, now = given[row], at[row]
+                value = given[row]
+                now = at[row]
                 child = np.int32(left if value <= threshold else if_missing)
                 child = np.int32(right if value > threshold else child)
                 # Arithmetic, because a conditional store compiles to masked writes that are four times slower.
@@ -104,16 +121,20 @@ def add_trees(
 def add_symmetric_trees(
     x: np.ndarray, features: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray, out: np.ndarray
 ) -> None:
+    """Add each row's leaves to `out`. A leaf's number has one bit for the answer at each level."""
     n_rows = x.shape[1]
     at = np.empty(n_rows, np.uint32)
     for tree in range(features.shape[0]):
         for row in range(n_rows):
             at[row] = 0
         for level in range(features.shape[1]):
-            given, threshold, bit = x[features[tree, level]], thresholds[tree, level], np.uint32(1 << level)
+            given = x[features[tree, level]]
+            threshold = thresholds[tree, level]
+            bit = np.uint32(1 << level)
             for row in range(n_rows):
                 at[row] |= bit if given[row] > threshold else np.uint32(0)
         for k in range(leaves.shape[1]):
-            total, values = out[k], leaves[tree, k]
+            total = out[k]
+            values = leaves[tree, k]
             for row in range(n_rows):
                 total[row] += values[at[row]]

@@ -1,7 +1,7 @@
 """The generic kinds of fitted model that every family exports to. All are plain arrays.
 
-Each takes a float32 block laid out feature by row, and returns scores laid out output by row.
-`cost` estimates the nanoseconds that one row of a large batch takes, without reading a clock.
+Trees are in `trees.py`, and the models that hold training rows in `stored_rows.py`. The fields of all are the saved
+format: see `storage.KINDS`.
 """
 
 from dataclasses import dataclass, field
@@ -12,67 +12,45 @@ import numpy as np
 
 from . import kernels
 
+# A made feature beyond this size came from dividing by almost nothing, and counts as missing.
+LARGEST_MADE_VALUE = 1e30
+# Nothing is known of a user's estimator, so it is taken to be about as slow as a forest.
+USER_ESTIMATOR_COST = 2000.0
+
 
 class Part(Protocol):
-    def scores(self, x: np.ndarray) -> np.ndarray: ...
+    """One fold's fitted model."""
 
-    def cost(self) -> float: ...
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """From a float32 block laid out feature by row, the scores laid out output by row."""
+
+    def cost(self) -> float:
+        """About how many nanoseconds one row of a large batch takes.
+
+        It is counted from the model's size, with rough times for each operation. A clock would make the blend, which
+        weighs costs, differ from run to run.
+        """
 
 
 @dataclass
 class Preprocessing:
     """A fold's preprocessing. Each output copies a feature, looks its code up, or bends it piecewise linearly."""
 
+    # The feature that each output reads.
     source: np.ndarray
     is_lookup: np.ndarray
+    # Where each output's knots and heights begin. One that has none is a copy.
     start: np.ndarray
     knots: np.ndarray
     heights: np.ndarray
+    # Each output's value where its feature is missing.
     missing: np.ndarray
 
     def apply(self, x: np.ndarray) -> np.ndarray:
+        """From a block of features to a model's inputs, both laid out with one line for each."""
         out = np.empty((self.source.size, x.shape[1]), np.float32)
         kernels.apply_curves(x, self.source, self.is_lookup, self.start, self.knots, self.heights, self.missing, out)
         return out
-
-
-@dataclass
-class Trees:
-    """A sum of trees. A child below zero is the leaf `~child`; a value up to the threshold goes left."""
-
-    trees: np.ndarray  # root, number of splits, first output
-    splits: np.ndarray  # feature, left child, right child, child if missing; parents come first
-    thresholds: np.ndarray
-    leaves: np.ndarray
-    base: np.ndarray
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        out = self.base[:, None].repeat(x.shape[1], axis=1)
-        kernels.add_trees(x, self.trees, self.splits, self.thresholds, self.leaves, out)
-        return out
-
-    def cost(self) -> float:
-        n_splits = self.trees[:, 1]
-        walked = np.log2(np.maximum(n_splits / kernels.SWEPT_SPLITS, 1))
-        return float(np.sum(0.1 * np.minimum(n_splits, kernels.SWEPT_SPLITS) + 8 * walked + self.leaves.shape[1]))
-
-
-@dataclass
-class SymmetricTrees:
-    """A sum of trees that ask one question at each level. A missing value counts as low."""
-
-    features: np.ndarray
-    thresholds: np.ndarray
-    leaves: np.ndarray  # tree, output, leaf
-    base: np.ndarray
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        out = self.base[:, None].repeat(x.shape[1], axis=1)
-        kernels.add_symmetric_trees(x, self.features, self.thresholds, self.leaves, out)
-        return out
-
-    def cost(self) -> float:
-        return 0.1 * self.features.size + 0.6 * self.leaves.shape[0] * self.leaves.shape[1]
 
 
 @dataclass
@@ -86,13 +64,15 @@ class Pairs:
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """The inputs, then the new features. A division by zero gives a missing value."""
-        out, second = np.concatenate([x, x[self.first]]), x[self.second]
-        made, n_scaled = out[len(x) :], self.first.size - self.slopes.size
+        out = np.concatenate([x, x[self.first]])
+        second = x[self.second]
+        made = out[len(x) :]
+        n_scaled = self.first.size - self.slopes.size
         with np.errstate(all="ignore"):
             made[: self.n_ratios] /= second[: self.n_ratios]
             made[self.n_ratios : n_scaled] *= second[self.n_ratios : n_scaled]
             made[n_scaled:] += self.slopes[:, None] * second[n_scaled:]
-        made[np.abs(made) > 1e30] = np.nan
+        made[np.abs(made) > LARGEST_MADE_VALUE] = np.nan
         return out
 
 
@@ -110,39 +90,21 @@ class Paired:
         return self.part.cost() + self.pairs.first.size
 
 
-@dataclass
-class MedianOfTrees:
-    """The weighted median of trees that each have an output of their own."""
-
-    trees: Trees
-    weights: np.ndarray
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        each = self.trees.scores(x)
-        order = each.argsort(axis=0)
-        weight_below = self.weights[order].cumsum(axis=0)
-        middle = (weight_below >= 0.5 * weight_below[-1]).argmax(axis=0)
-        rows = np.arange(x.shape[1])
-        return each[order[middle, rows], rows][None]
-
-    def cost(self) -> float:
-        return self.trees.cost() + 30 * self.weights.size
+def _relu(x: np.ndarray) -> None:
+    np.maximum(x, 0, out=x)
 
 
-@dataclass
-class ClusteredTrees:
-    """Trees with one output for each cluster. A row takes that of its nearest centre."""
+def _silu(x: np.ndarray) -> None:
+    x *= 0.5
+    x += x * np.tanh(x, dtype=np.float32)
 
-    trees: Trees
-    centres: np.ndarray
-    spread: np.ndarray
 
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        nearest = squared_distances(self.centres, x / self.spread[:, None]).argmin(axis=0)
-        return self.trees.scores(x)[nearest, np.arange(x.shape[1])][None]
+def _cos(x: np.ndarray) -> None:
+    np.cos(x, out=x, dtype=np.float32)
 
-    def cost(self) -> float:
-        return self.trees.cost() + self.centres.size
+
+# Each works in place. tanh and cos are taken in float32, where they are much quicker.
+ACTIVATIONS = {"relu": _relu, "silu": _silu, "cos": _cos}
 
 
 @dataclass
@@ -159,21 +121,18 @@ class Dense:
         return [(w.astype(float), b.astype(float)[:, None]) for w, b in zip(self.weights, self.biases, strict=True)]
 
     def scores(self, x: np.ndarray) -> np.ndarray:
+        activate = ACTIVATIONS[self.activation]
         x = x.astype(float)
         for depth, (weights, bias) in enumerate(self._layers):
-            if depth and self.activation == "cos":
-                np.cos(x, out=x, dtype=np.float32)
-            elif depth and self.activation == "silu":
-                x *= 0.5
-                x += x * np.tanh(x, dtype=np.float32)
-            elif depth:
-                np.maximum(x, 0, out=x)
+            if depth:
+                activate(x)
             x = weights @ x
             x += bias
         return x
 
     def cost(self) -> float:
-        return sum(0.05 * w.size + (1 if self.activation == "relu" else 3) * len(w) for w in self.weights)
+        unit_cost = 1 if self.activation == "relu" else 3
+        return sum(0.05 * layer.size + unit_cost * len(layer) for layer in self.weights)
 
 
 @dataclass
@@ -197,51 +156,6 @@ class Convolution:
 
 
 @dataclass
-class KernelMachine:
-    """A weighted sum of kernels around stored training rows: RBF, or polynomial if it has a degree."""
-
-    rows: np.ndarray
-    weights: np.ndarray
-    bias: np.ndarray
-    gamma: float
-    degree: int = 0
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        if self.degree:
-            kernel = (self.gamma * (self.rows @ x.astype(float)) + 1) ** self.degree
-        else:
-            kernel = np.exp(-self.gamma * squared_distances(self.rows, x))
-        return self.weights @ kernel + self.bias[:, None]
-
-    def cost(self) -> float:
-        return 0.05 * self.rows.size + 12 * len(self.rows)
-
-
-@dataclass
-class Neighbours:
-    """The mean outcome of the nearest stored training rows. Of equally near rows, the first stored count."""
-
-    rows: np.ndarray
-    outcomes: np.ndarray
-    k: int
-    by_distance: bool
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        from scipy.spatial.distance import cdist
-
-        # cdist sums each pair alone, so ties fall the same way in a batch of any size.
-        distances = cdist(x.T, self.rows)
-        farthest = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1, None]
-        nearer, tied = distances < farthest, distances == farthest
-        chosen = nearer | (tied & (tied.cumsum(axis=1) <= self.k - nearer.sum(axis=1, keepdims=True)))
-        weights = chosen / np.maximum(distances, 1e-12) if self.by_distance else chosen.astype(float)
-        return (weights @ self.outcomes).T / weights.sum(axis=1)
-
-    def cost(self) -> float:
-        return 0.5 * self.rows.size + 15 * len(self.rows)
-
-
-@dataclass
 class UserEstimator:
     """A user's own scikit-learn estimator, as skops bytes."""
 
@@ -256,12 +170,8 @@ class UserEstimator:
         return skops.io.loads(self.saved.tobytes(), trusted=self.trusted_types)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.atleast_2d(getattr(self._estimator, self.method)(x.T.astype(float)).T).astype(float)
+        predict = getattr(self._estimator, self.method)
+        return np.atleast_2d(predict(x.T.astype(float)).T).astype(float)
 
     def cost(self) -> float:
-        return 2000.0
-
-
-def squared_distances(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
-    x = x.astype(float)
-    return np.maximum((rows**2).sum(axis=1)[:, None] - 2 * (rows @ x) + (x**2).sum(axis=0), 0)
+        return USER_ESTIMATOR_COST

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import parts
+from . import parts, stored_rows, trees
 from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
 from .errors import InputError, TabtrialError
@@ -21,7 +21,9 @@ from .target import Target
 
 FORMAT_VERSION = 3
 FIRST_FORMAT_WITH_CHECKSUM = 3
-MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
+MANIFEST = "manifest.json"
+ARRAYS = "arrays.bin"
+# Each array starts on a multiple of so many bytes, so that it can be used where it was read, without a copy.
 ALIGNMENT = 64
 
 # These names and their classes' fields are the format: changing one needs a new version and a migration.
@@ -36,16 +38,16 @@ KINDS: dict[str, type] = {
     "output": Output,
     "calibration": Calibration,
     "curves": parts.Preprocessing,
-    "trees": parts.Trees,
-    "symmetric_trees": parts.SymmetricTrees,
+    "trees": trees.Trees,
+    "symmetric_trees": trees.SymmetricTrees,
     "pairs": parts.Pairs,
     "paired": parts.Paired,
-    "median_of_trees": parts.MedianOfTrees,
-    "clustered_trees": parts.ClusteredTrees,
+    "median_of_trees": trees.MedianOfTrees,
+    "clustered_trees": trees.ClusteredTrees,
     "dense": parts.Dense,
     "convolution": parts.Convolution,
-    "kernel_machine": parts.KernelMachine,
-    "neighbours": parts.Neighbours,
+    "kernel_machine": stored_rows.KernelMachine,
+    "neighbours": stored_rows.Neighbours,
     "user_estimator": parts.UserEstimator,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}

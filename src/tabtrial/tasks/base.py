@@ -10,10 +10,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from tabtrial.predictor.ensemble import Calibration, Link, Output
+from tabtrial.predictor.ensemble import Calibration, Output
 from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.links import Link
 from tabtrial.predictor.target import Target, TaskName
 from tabtrial.tasks.outcomes import Outcomes
+
+# What a task's outputs are. Tables that treat two classes and several alike are keyed by this.
+Predicts = Literal["probabilities", "numbers"]
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Task(ABC):
 
     name: ClassVar[TaskName]
     # What the outputs are. A metric or an ensemble says which of these it can work with.
-    predicts: ClassVar[Literal["probabilities", "numbers"]]
+    predicts: ClassVar[Predicts]
     value_type: ClassVar[type]
     # The type in which a search keeps out-of-fold outputs.
     output_type: ClassVar[type]
@@ -100,6 +104,16 @@ class Task(ABC):
     @abstractmethod
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         """A fold's training and validation values in the form that `output` undoes."""
+
+    @staticmethod
+    def n_scores(n_classes: int) -> int:
+        """How many scores a linear model or a booster gives each row of a fold with so many classes."""
+        return 1
+
+    @staticmethod
+    @abstractmethod
+    def ideal_outputs(values: np.ndarray, n_classes: int, dtype: type) -> np.ndarray:
+        """What a model that knew these values would put out, laid out row by output."""
 
     @abstractmethod
     def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.predictor.ensemble import Calibration, Link, Output
+from tabtrial.predictor.ensemble import Calibration, Output
+from tabtrial.predictor.links import Link
 from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.log_linear import class_shares, fit_log_linear
@@ -101,6 +102,10 @@ class Classification(Task):
             is_known=is_known,
             classes=present.tolist() if len(present) < self.target.size else None,
         )
+
+    @staticmethod
+    def ideal_outputs(values: np.ndarray, n_classes: int, dtype: type) -> np.ndarray:
+        return np.eye(n_classes, dtype=dtype)[values]
 
     def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:
         commonest = np.argsort(-np.bincount(outcomes.values), kind="stable")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabtrial.predictor.ensemble import softmax
+from tabtrial.predictor.links import softmax
 
 # Beyond this many rows times classes, a sample settles these few coefficients as well.
 MOST_CELLS = 200_000

@@ -18,6 +18,10 @@ class Multiclass(Classification):
     def __str__(self) -> str:
         return f"multiclass, {self.target.size} classes"
 
+    @staticmethod
+    def n_scores(n_classes: int) -> int:
+        return n_classes
+
     @property
     def scored_classes(self) -> list[int]:
         return list(range(self.target.size))

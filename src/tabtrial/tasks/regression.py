@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.predictor.ensemble import Calibration, Link, Output
+from tabtrial.predictor.ensemble import Calibration, Output
+from tabtrial.predictor.links import Link
 from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.outcomes import Outcomes
@@ -68,6 +69,10 @@ class Regression(Task):
             return np.asarray((learned - output.centre) / output.scale)
 
         return FoldTargets(self.name, 0, standardised(train), standardised(valid), np.ones(len(valid), bool))
+
+    @staticmethod
+    def ideal_outputs(values: np.ndarray, n_classes: int, dtype: type) -> np.ndarray:
+        return values[:, None].astype(dtype)
 
     def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:
         return outcomes.values[None]

@@ -9,7 +9,15 @@ from tabtrial.families.base import Fitted, Params, Rows, Shape, is_expandable
 from tabtrial.families.support.relevance import relevance
 from tabtrial.predictor.parts import Paired, Pairs
 
-FEWEST_VALUES, MOST_SAMPLED_ROWS = 6, 3000
+# An input with fewer distinct values is a code or a flag, and no measurement.
+FEWEST_VALUES = 6
+# So many rows show an input's values and its spread.
+MOST_SAMPLED_ROWS = 3000
+# The ways to join a pair, in the order in which `Pairs` holds them, and each one's odds of being drawn.
+RATIO, PRODUCT, DIFFERENCE, SUM = range(4)
+ODDS = (2, 1, 1, 1)
+# Keeps a sum within float32.
+LARGEST_SLOPE = 1e15
 # An input's chance of being drawn grows with this power of its relevance.
 FOCUS = 0.6
 
@@ -25,7 +33,8 @@ def with_pairs(fit: Callable[[Params, Rows], Fitted]) -> Callable[[Params, Rows]
 
     def fit_with_pairs(params: Params, rows: Rows) -> Fitted:
         count = params.pop("pairs")
-        if not count or not (pairs := _draw(rows, count)):
+        pairs = _draw(rows, count) if count else None
+        if pairs is None:
             return fit(params, rows)
 
         def extended(x: np.ndarray) -> np.ndarray:
@@ -46,15 +55,20 @@ def _draw(rows: Rows, count: int) -> Pairs | None:
     """At random, favouring the inputs that matter alone."""
     sample = rows.x[:: len(rows.x) // MOST_SAMPLED_ROWS + 1]
     n_values = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
-    if len(measured := np.flatnonzero(n_values >= FEWEST_VALUES)) < 2:
+    measured = np.flatnonzero(n_values >= FEWEST_VALUES)
+    if len(measured) < 2:
         return None
-    first, second = (measured[side] for side in np.triu_indices(len(measured), 1))
+    first, second = measured[np.array(np.triu_indices(len(measured), 1))]
     weight = relevance(rows) ** FOCUS
-    # Four ways to join each pair: ratio, product, difference and sum.
-    chances = np.outer([2, 1, 1, 1], weight[first] * weight[second]).ravel()
+    chances = np.outer(ODDS, weight[first] * weight[second]).ravel()
     random = np.random.default_rng(rows.seed)
     drawn = random.choice(chances.size, min(count, chances.size), replace=False, p=chances / chances.sum())
     way, pair = np.divmod(np.sort(drawn), len(first))
-    first, second, spread = first[pair], second[pair], np.nanstd(sample.astype(float), axis=0)
-    slopes = (np.where(way == 2, -1, 1) * spread[first] / spread[second])[way >= 2]
-    return Pairs(first, second, int((way == 0).sum()), slopes.clip(-1e15, 1e15).astype(np.float32))
+    first = first[pair]
+    second = second[pair]
+
+    # In a difference or a sum, the second input is brought to the first one's spread.
+    spread = np.nanstd(sample.astype(float), axis=0)
+    slopes = np.where(way == DIFFERENCE, -1, 1) * spread[first] / spread[second]
+    slopes = slopes[way >= DIFFERENCE].clip(-LARGEST_SLOPE, LARGEST_SLOPE)
+    return Pairs(first, second, int((way == RATIO).sum()), slopes.astype(np.float32))

@@ -7,6 +7,13 @@ import numpy as np
 RESAMPLINGS = ("none", "ros", "rus", "smote", "tomek", "nearmiss", "smote_tomek", "smote_enn", "class_weight")
 # A class this small is left as it is: growing it would only copy it, and matching it would empty the others.
 FEWEST_CLASS_ROWS = 3
+# imbalanced-learn's defaults, which a small class lowers.
+SMOTE_NEIGHBOURS = 5
+NEARMISS_NEIGHBOURS = 3
+# Bounds the memory that a category takes in a search for neighbours.
+MOST_INDICATORS = 50
+# SMOTE takes no missing values, so a missing level is given a code of its own.
+MISSING_CODE = -1
 
 
 @dataclass
@@ -20,6 +27,7 @@ class Resampled:
 
 
 def resample(name: str, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: int) -> Resampled:
+    """Balance the classes `y` by one of `RESAMPLINGS`. `levels` counts each feature's levels, and is 0 for a number."""
     everything = Resampled(np.arange(len(y)), x[:0], y)
     counts = {label: count for label, count in enumerate(np.bincount(y).tolist()) if count >= FEWEST_CLASS_ROWS}
     if len(counts) < 2:
@@ -30,17 +38,19 @@ def resample(name: str, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: 
     from imblearn import over_sampling as over
     from imblearn import under_sampling as under
 
-    largest, smallest = (dict.fromkeys(counts, size(counts.values())) for size in (max, min))
+    fewest = min(counts.values())
+    largest = dict.fromkeys(counts, max(counts.values()))
+    smallest = dict.fromkeys(counts, fewest)
+    larger_classes = [label for label, count in counts.items() if count > fewest]
+    n_neighbours = min(NEARMISS_NEIGHBOURS, int(np.bincount(y)[y].min()))
     synthetic, all_y = _smote(x, y, levels, counts, seed) if name.startswith("smote") else (x[:0], y)
     if name == "smote":
         return Resampled(everything.positions, synthetic, all_y)
     sampler = {
         "ros": over.RandomOverSampler(sampling_strategy=largest, random_state=seed),
         "rus": under.RandomUnderSampler(sampling_strategy=smallest, random_state=seed),
-        "nearmiss": under.NearMiss(sampling_strategy=smallest, n_neighbors=min(3, int(np.bincount(y)[y].min()))),
-        "tomek": under.TomekLinks(
-            sampling_strategy=[c for c in counts if counts[c] > min(counts.values())] or list(counts)
-        ),
+        "nearmiss": under.NearMiss(sampling_strategy=smallest, n_neighbors=n_neighbours),
+        "tomek": under.TomekLinks(sampling_strategy=larger_classes or list(counts)),
         "smote_tomek": under.TomekLinks(sampling_strategy=list(counts)),
         "smote_enn": under.EditedNearestNeighbours(sampling_strategy=list(counts)),
     }[name]
@@ -48,19 +58,23 @@ def resample(name: str, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: 
     kept = sampler.sample_indices_
     # Cleaning may not remove a class altogether.
     kept = np.sort(np.concatenate([kept, np.flatnonzero(~np.isin(all_y, all_y[kept]))]))
-    return Resampled(kept[kept < len(y)], synthetic[kept[kept >= len(y)] - len(y)], all_y[kept])
+    is_real = kept < len(y)
+    return Resampled(kept[is_real], synthetic[kept[~is_real] - len(y)], all_y[kept])
 
 
 def _standardised(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     known = np.ma.masked_invalid(numbers.astype(float))
-    centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(1)
+    centre = known.mean(axis=0).filled(0)
+    spread = known.std(axis=0).filled(1)
     spread = np.where(spread > 0, spread, 1)
     return np.nan_to_num((numbers - centre) / spread), centre, spread
 
 
 def _for_distances(x: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Standardised numbers, and indicators: codes are not distances."""
-    indicators = [x[:, [feature]] == np.arange(min(levels[feature], 50)) for feature in np.flatnonzero(levels)]
+    indicators = [
+        x[:, [feature]] == np.arange(min(levels[feature], MOST_INDICATORS)) for feature in np.flatnonzero(levels)
+    ]
     return np.hstack([_standardised(x[:, levels == 0])[0], *indicators])
 
 
@@ -71,19 +85,21 @@ def _smote(
     from imblearn.over_sampling import SMOTE, SMOTEN, SMOTENC
 
     is_category = levels > 0
-    prepared = np.nan_to_num(x, nan=-1).astype(float)
+    prepared = np.nan_to_num(x, nan=MISSING_CODE).astype(float)
     prepared[:, ~is_category], centre, spread = _standardised(x[:, ~is_category])
     options = {
         "sampling_strategy": dict.fromkeys(counts, max(counts.values())),
-        "k_neighbors": min(5, min(counts.values()) - 1),
+        "k_neighbors": min(SMOTE_NEIGHBOURS, min(counts.values()) - 1),
         "random_state": seed,
     }
     if is_category.all():
         sampler = SMOTEN(**options)
+    elif is_category.any():
+        sampler = SMOTENC(np.flatnonzero(is_category).tolist(), **options)
     else:
-        sampler = SMOTENC(np.flatnonzero(is_category).tolist(), **options) if is_category.any() else SMOTE(**options)
+        sampler = SMOTE(**options)
     grown, all_y = sampler.fit_resample(prepared, y)
     synthetic = np.array(grown[len(y) :], dtype=float)
     synthetic[:, ~is_category] = synthetic[:, ~is_category] * spread + centre
-    synthetic[(synthetic == -1) & is_category] = np.nan
+    synthetic[(synthetic == MISSING_CODE) & is_category] = np.nan
     return synthetic.astype(np.float32), all_y

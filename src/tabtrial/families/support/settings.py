@@ -47,17 +47,25 @@ def checked_setting(family: Family, name: str, searched: Range | Sequence[Any], 
     for choice in choices:
         if choice == value and isinstance(choice, bool) == isinstance(value, bool):
             return choice
+    words = [choice for choice in choices if not _is_number(choice)]
     examples = [searched.low, searched.high] if isinstance(searched, Range) else list(filter(_is_number, choices))
-    expected = [f"one of {listed(words)}"] if (words := [c for c in choices if not _is_number(c)]) else []
+    expected = []
+    if words:
+        expected.append(f"one of {listed(words)}")
     if examples:
         is_whole = all(isinstance(example, int) for example in examples)
-        domain = DOMAINS.get(f"{family.name}.{name}", DOMAINS.get(name, POSITIVE))
-        # Only its own library knows what a user's estimator accepts.
-        domain = domain if FAMILIES.get(family.name) is family else ANY
+        domain = _domain(family, name)
         if _is_number(value) and domain.holds(value) and not (is_whole and value % 1):
             return int(value) if is_whole else float(value)
         expected.append(f"a {'whole number' if is_whole else 'number'}{domain.description}")
     raise InputError(f"--params {family.name}.{name} is {given!r}, but must be {', or '.join(expected)}.")
+
+
+def _domain(family: Family, name: str) -> Domain:
+    if FAMILIES.get(family.name) is not family:
+        # Only its own library knows what a user's estimator accepts.
+        return ANY
+    return DOMAINS.get(f"{family.name}.{name}", DOMAINS.get(name, POSITIVE))
 
 
 def _decoded(given: Any) -> Any:

@@ -4,35 +4,51 @@ import dataclasses
 import math
 
 from tabtrial.families.base import Rows
-from tabtrial.predictor.parts import Part, SymmetricTrees, Trees
+from tabtrial.predictor.parts import Part
+from tabtrial.predictor.trees import SymmetricTrees, Trees
 
+# A bound on the model's size. Most fits stop long before.
 MOST_ROUNDS = 3000
+# Scoring the validation rows can take as long as a round, so boosters do it once in so many.
+ROUNDS_A_LOOK = 4
+# A smaller share of the loss is no gain.
+SMALLEST_GAIN = 2e-4
+# A long fit gains slowly, so patience grows by this share of the rounds.
+PATIENCE_GROWTH = 0.1
+# The rounds at which stages are kept. The loss changes about equally from each to the next.
+STAGE_ROUNDS = tuple(round(6 * 1.35**step) for step in range(30))
 
 
 class Stopper:
     """Stops when the validation loss has not fallen for a while, or the fit's time is up."""
 
     def __init__(self, rows: Rows, patience: float) -> None:
-        self.rows, self.patience = rows, patience
-        self.rounds, self.best_rounds, self.best_loss = 0, 1, math.inf
+        self.rows = rows
+        self.patience = patience
+        self.rounds = 0
+        self.best_rounds = 1
+        self.best_loss = math.inf
 
     def should_stop(self, loss: float, rounds_done: int = 1) -> bool:
+        """Note the validation loss after `rounds_done` further rounds, and say whether to stop there."""
         self.rounds += rounds_done
-        if loss < self.best_loss * (1 - 2e-4):
-            self.best_rounds, self.best_loss = self.rounds, loss
+        if loss < self.best_loss * (1 - SMALLEST_GAIN):
+            self.best_rounds = self.rounds
+            self.best_loss = loss
         waited = self.rounds - self.best_rounds
-        return waited > self.patience + 0.1 * self.best_rounds or self.rounds >= MOST_ROUNDS or self.rows.is_late()
+        has_stalled = waited > self.patience + PATIENCE_GROWTH * self.best_rounds
+        return has_stalled or self.rounds >= MOST_ROUNDS or self.rows.is_late()
 
     @property
     def kept_rounds(self) -> int:
+        """The rounds to export: up to the best, or all if a stage is to be chosen later."""
         return self.rounds if self.rows.wants_stages else self.best_rounds
 
     def stages(self, part: Trees | SymmetricTrees) -> list[Part]:
         """The booster after a geometric series of rounds, the same in every fold, and after its last."""
         if not self.rows.wants_stages:
             return []
-        series = (round(6 * 1.35**step) for step in range(30))
-        return [*(_first_rounds(part, rounds) for rounds in series if rounds < self.rounds), part]
+        return [*(_first_rounds(part, rounds) for rounds in STAGE_ROUNDS if rounds < self.rounds), part]
 
 
 def _first_rounds(part: Trees | SymmetricTrees, rounds: int) -> Part:
@@ -42,4 +58,5 @@ def _first_rounds(part: Trees | SymmetricTrees, rounds: int) -> Part:
 
 
 def boosting_patience(learning_rate: float) -> float:
+    """The rounds to wait for a gain. Smaller steps need more to show one."""
     return 10 + 1 / learning_rate

@@ -10,18 +10,50 @@ from tabtrial.predictor.parts import Preprocessing
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each
 from tabtrial.tasks.outcomes import Outcomes
 
-MOST_FEATURES, MOST_SAMPLED_ROWS, MOST_ENCODED_CLASSES, PRIOR_ROWS, INNER_FOLDS = 500, 30_000, 8, 10.0, 5
-N_PIECES, N_QUANTILES = 8, 16
+# Of a wider table, only the features most related to the target are used.
+MOST_FEATURES = 500
+# So many classes are enough to rank the features by.
+MOST_RANKING_CLASSES = 100
+# The codes of a category with more levels have no meaningful correlation.
+MOST_CORRELATED_LEVELS = 3
+# So many rows settle a feature's quantiles.
+MOST_SAMPLED_ROWS = 30_000
+# Rows are transformed in blocks that fit the processor's cache.
+ROWS_AT_ONCE = 2048
+# The straight pieces that a number is cut into, and those of the curve that follows its ranks.
+N_PIECES = 8
+N_QUANTILES = 16
+# A number with so many blanks gets an input that marks them.
+FEWEST_MARKED_BLANKS = 3
+# One value in so many, at each end, is left out of a number's mean and spread.
+TAIL_ONE_IN = 200
+# A standardised number is kept as it is up to 4 deviations, and flattened beyond.
+STANDARD_KNOTS = np.array([-20, -4, 4, 20])
+STANDARD_HEIGHTS = np.array([-7.0, -4, 4, 7])
+# A category with too many levels for indicators still gets them for so many of its first levels.
+FIRST_LEVELS = 12
+# Such a category also gets an input of target means for each of so many classes.
+MOST_ENCODED_CLASSES = 8
+# A level's target mean is drawn towards the overall mean, as if by so many further rows.
+PRIOR_ROWS = 10.0
+# A training row's own target mean comes from the others of so many folds.
+INNER_FOLDS = 5
+# Knuth's multiplicative hash, which deals the units to those folds whatever their order.
+HASH_FACTOR = 2654435761
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """How a view treats numbers and categories."""
+
+    # What becomes of a number: "copy", "filled", "standard", "quantile" or "pieces".
     numbers: str
     # Categories with up to this many levels get indicators; those with more get target means.
     most_indicators: int
 
     @property
     def for_trees(self) -> bool:
+        """Whether inputs are left unscaled and uncentred, as trees can take them."""
         return self.numbers in ("copy", "filled")
 
 
@@ -37,6 +69,8 @@ VIEWS = {
 
 @dataclass
 class View:
+    """One fold's fitted preprocessing."""
+
     curves: Preprocessing
     # Output -> the training rows' target means, each computed without the row's own unit.
     cross_fitted: dict[int, np.ndarray]
@@ -44,8 +78,9 @@ class View:
     def apply(self, x: np.ndarray, training_positions: np.ndarray | None = None) -> np.ndarray:
         """From features to inputs, both laid out row by feature."""
         out = np.empty((len(x), self.curves.source.size), np.float32)
-        for start in range(0, len(x), 2048):
-            out[start : start + 2048] = self.curves.apply(np.array(x[start : start + 2048].T, order="C")).T
+        for start in range(0, len(x), ROWS_AT_ONCE):
+            block = slice(start, start + ROWS_AT_ONCE)
+            out[block] = self.curves.apply(np.array(x[block].T, order="C")).T
         if training_positions is not None:
             for output, values in self.cross_fitted.items():
                 out[: len(training_positions), output] = values[training_positions]
@@ -54,6 +89,8 @@ class View:
 
 @dataclass
 class _Builder:
+    """Collects a view's inputs. Each is a curve: its feature, whether it is a lookup, knots, heights and a fill."""
+
     curves: list[tuple[int, bool, np.ndarray, np.ndarray, float]] = field(default_factory=list)
     cross_fitted: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -72,17 +109,21 @@ class _Builder:
         if not self.curves:
             self.bend(0, np.zeros(1), np.zeros(1), 0)
         source, is_lookup, knots, heights, missing = zip(*self.curves, strict=True)
-        start = np.cumsum([0, *map(len, knots)]).astype(np.int32)
-        floats = (np.concatenate(knots), np.concatenate(heights), np.array(missing))
         curves = Preprocessing(
-            np.array(source, np.int32), np.array(is_lookup), start, *(a.astype(np.float32) for a in floats)
+            source=np.array(source, np.int32),
+            is_lookup=np.array(is_lookup),
+            start=np.cumsum([0, *map(len, knots)]).astype(np.int32),
+            knots=np.concatenate(knots).astype(np.float32),
+            heights=np.concatenate(heights).astype(np.float32),
+            missing=np.array(missing).astype(np.float32),
         )
         return View(curves, self.cross_fitted)
 
 
 def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, outcomes: Outcomes) -> View:
     """`rows` are the training rows in `x`, and `outcomes` are theirs. A number has 0 `levels`."""
-    recipe, builder = VIEWS[name], _Builder()
+    recipe = VIEWS[name]
+    builder = _Builder()
     step = len(rows) // MOST_SAMPLED_ROWS + 1
     sample = x[rows[::step]]
     apart = one_row_each(outcomes.subjects[::step])
@@ -101,11 +142,12 @@ def _most_related(x: np.ndarray, outcomes: Outcomes, levels: np.ndarray) -> np.n
     """On a very wide table, the features most correlated with the target."""
     known = ~np.isnan(x)
     centred = np.where(known, x - np.nansum(x, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
-    lines = outcomes.task.contrasts(outcomes, 100)
+    lines = outcomes.task.contrasts(outcomes, MOST_RANKING_CLASSES)
     lines = (lines - lines.mean(axis=1, keepdims=True)) / (lines.std(axis=1, keepdims=True) + 1e-12)
     related = np.abs(lines.astype(np.float32) @ centred).max(axis=0) / (np.linalg.norm(centred, axis=0) + 1e-12)
-    if (levels > 3).sum() < MOST_FEATURES / 2:
-        related[levels > 3] = np.inf  # Codes of many levels have no meaningful correlation.
+    is_unranked = levels > MOST_CORRELATED_LEVELS
+    if is_unranked.sum() < MOST_FEATURES / 2:
+        related[is_unranked] = np.inf
     return np.sort(np.argsort(-related, kind="stable")[:MOST_FEATURES])
 
 
@@ -127,23 +169,20 @@ def _blurred(points: np.ndarray, known: np.ndarray, one_each: np.ndarray) -> np.
 def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray, apart: np.ndarray) -> None:
     """`apart` gives the position of one of each subject's values."""
     known = np.sort(values[~np.isnan(values)]).astype(float)
-    if len(values) - len(known) >= 3 and len(known):
+    if len(values) - len(known) >= FEWEST_MARKED_BLANKS and len(known):
         builder.bend(feature, np.zeros(1), np.zeros(1), 1)
     if not len(known) or known[0] == known[-1]:
         return
-    places = np.linspace(0, len(known) - 1, (N_PIECES if form == "pieces" else N_QUANTILES) + 1).astype(int)
+    n_pieces = N_PIECES if form == "pieces" else N_QUANTILES
+    places = np.linspace(0, len(known) - 1, n_pieces + 1).astype(int)
     points = _blurred(known[np.append(len(known) // 2, places)], known, values[apart])
     median = points[0]
     knots = np.unique(points[1:])
     if form == "filled":
         builder.copy(feature, median)
     elif form == "standard" or len(knots) == 2:
-        # Tails are left out of the spread and flattened beyond it, so that one wild value cannot rule a model.
-        trimmed = known.clip(known[len(known) // 200], known[-1 - len(known) // 200])
-        trimmed = trimmed if trimmed[0] < trimmed[-1] else known
-        spread = max(trimmed.std(), 0.25 * (trimmed[-1] - trimmed[0]) if len(knots) == 2 else 0)
-        knots, heights = trimmed.mean() + spread * np.array([-20, -4, 4, 20]), np.array([-7.0, -4, 4, 7])
-        builder.bend(feature, knots, heights, float(np.interp(median, knots, heights)))
+        knots = _standard_knots(known, has_two_values=len(knots) == 2)
+        builder.bend(feature, knots, STANDARD_HEIGHTS, float(np.interp(median, knots, STANDARD_HEIGHTS)))
     elif form == "quantile":
         ranks = (np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")) / (2 * len(known))
         heights = ndtri(ranks.clip(0.005, 0.995))
@@ -152,6 +191,19 @@ def _add_number(builder: _Builder, form: str, feature: int, values: np.ndarray, 
         for ends in itertools.pairwise(knots):
             heights = np.array([0, 1]) - np.clip((known - ends[0]) / (ends[1] - ends[0]), 0, 1).mean()
             builder.bend(feature, np.array(ends), heights, float(np.interp(median, ends, heights)))
+
+
+def _standard_knots(known: np.ndarray, has_two_values: bool) -> np.ndarray:
+    """Tails are left out of the spread and flattened beyond it, so that one wild value cannot rule a model."""
+    n_tail = len(known) // TAIL_ONE_IN
+    trimmed = known.clip(known[n_tail], known[-1 - n_tail])
+    if trimmed[0] == trimmed[-1]:
+        trimmed = known
+    spread = trimmed.std()
+    if has_two_values:
+        # The rare value of a flag stays within four deviations.
+        spread = max(spread, 0.25 * (trimmed[-1] - trimmed[0]))
+    return np.asarray(trimmed.mean() + spread * STANDARD_KNOTS)
 
 
 def _add_category(
@@ -163,14 +215,21 @@ def _add_category(
     if recipe.for_trees and (n_levels <= 2 or not is_small):
         builder.copy(feature, n_levels)
     else:
-        for code in np.flatnonzero(counts[: n_levels if is_small else 12] >= 2).tolist():
+        n_indicators = n_levels if is_small else FIRST_LEVELS
+        for code in np.flatnonzero(counts[:n_indicators] >= 2).tolist():
             share = 0 if recipe.for_trees else counts[code] / len(codes)
             builder.lookup(feature, (np.arange(code + 2) == code) - share, -share)
-    if is_small:
-        return
-    inner = (outcomes.units.astype(np.int64) * 2654435761 >> 7) % INNER_FOLDS
-    cell = inner * (n_levels + 1) + codes
-    rows_in = np.bincount(cell, minlength=INNER_FOLDS * (n_levels + 1)).reshape(INNER_FOLDS, -1)
+    if not is_small:
+        _add_target_means(builder, recipe, feature, codes, counts, outcomes)
+
+
+def _add_target_means(
+    builder: _Builder, recipe: Recipe, feature: int, codes: np.ndarray, counts: np.ndarray, outcomes: Outcomes
+) -> None:
+    """Each level's mean outcome. `counts` holds the rows of each code, of which the last stands for a blank."""
+    inner = (outcomes.units.astype(np.int64) * HASH_FACTOR >> 7) % INNER_FOLDS
+    cell = inner * len(counts) + codes
+    rows_in = np.bincount(cell, minlength=INNER_FOLDS * len(counts)).reshape(INNER_FOLDS, -1)
     for outcome in outcomes.task.contrasts(outcomes, MOST_ENCODED_CLASSES):
         scores = (outcome - outcome.mean()) / (outcome.std() or 1) * (1 if recipe.for_trees else 2)
         sums = np.bincount(cell, scores, rows_in.size).reshape(rows_in.shape)

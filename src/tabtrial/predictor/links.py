@@ -1,0 +1,94 @@
+"""The arithmetic that differs between probabilities and numbers: the link, calibration, votes and stacks.
+
+Outputs are laid out output by row, and several members' outputs member by output by row.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .ensemble import Calibration, Output
+
+Link = Literal["identity", "softmax", "exp"]
+# No class is ever ruled out, so that a log loss stays finite.
+SMALLEST_PROBABILITY = 1e-7
+# A predicted logarithm is capped so many deviations above its mean, so that a wild row cannot overflow.
+MOST_LOG_DEVIATIONS = 8
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the second-last axis. A single line of scores is the log odds of the second class."""
+    if scores.shape[-2] == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores], axis=-2)
+    raised = np.exp(scores - scores.max(axis=-2, keepdims=True))
+    return raised / raised.sum(axis=-2, keepdims=True)
+
+
+class Form(ABC):
+    """What a model's outputs are, and so how they are made, corrected and merged."""
+
+    @abstractmethod
+    def from_scores(self, scores: np.ndarray, output: "Output", classes: list[int] | None) -> np.ndarray:
+        """A fold model's outputs. `classes` are those that the fold was trained on, if it lacked some."""
+
+    @abstractmethod
+    def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
+        """The outputs after a fitted correction."""
+
+    def mean(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The weighted sum of the members' outputs."""
+        n_members, size, n_rows = outputs.shape
+        return (weights @ outputs.reshape(n_members, -1)).reshape(size, n_rows)
+
+    def vote(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The weighted sum of the members' decisions."""
+        return self.mean(weights, outputs)
+
+    def stack(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """A linear model of the members' outputs, on the scale where they add up."""
+        return self.mean(weights, outputs)
+
+
+class Probabilities(Form):
+    """One line for each class."""
+
+    def from_scores(self, scores: np.ndarray, output: "Output", classes: list[int] | None) -> np.ndarray:
+        known = softmax(scores) if output.link == "softmax" else scores
+        if classes is None:
+            return known
+        full = np.zeros((output.size, scores.shape[1]))
+        # A fold of one class gives it all the probability.
+        full[classes] = known if len(classes) > 1 else 1.0
+        return full
+
+    def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
+        scores = calibration.power * np.log(outputs + calibration.floor) + calibration.bias[:, None]
+        return softmax(scores) * (1 - len(outputs) * SMALLEST_PROBABILITY) + SMALLEST_PROBABILITY
+
+    def vote(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        codes = np.arange(outputs.shape[1])
+        ballots = outputs.argmax(axis=1)[:, None] == codes[:, None]
+        return self.mean(weights, ballots.astype(float))
+
+    def stack(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return softmax(self.mean(weights, np.log(outputs)))
+
+
+class Numbers(Form):
+    """A single line, in the target's own units."""
+
+    def from_scores(self, scores: np.ndarray, output: "Output", classes: list[int] | None) -> np.ndarray:
+        values = scores * output.scale + output.centre
+        if output.link == "exp":
+            return np.exp(np.minimum(values, output.centre + MOST_LOG_DEVIATIONS * output.scale))
+        return values
+
+    def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
+        return outputs + calibration.bias[0]
+
+
+def form_of(n_outputs: int) -> Form:
+    """The form of so many outputs. A saved member records their number, and not its task."""
+    return Numbers() if n_outputs == 1 else Probabilities()
