@@ -1,19 +1,19 @@
 import importlib.util
+import pkgutil
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from tables import fit, patients, prepare
 
 import tabtrial
 from tabtrial.families import FAMILIES, find_family
 from tabtrial.predictor import storage
-from tabtrial.search.worker import SEARCH_PARAMS, Task, fold_rows
+from tabtrial.search.worker import SEARCH_PARAMS, FoldJob, fold_rows
+from tabtrial.tasks import TASKS
 
-TASKS = ("binary", "multiclass", "regression")
-CASES = [
-    (name, task) for name, family in FAMILIES.items() for task in TASKS if family.classifies or task == "regression"
-]
+CASES = [(name, task) for name, family in FAMILIES.items() for task in family.tasks]
 
 
 def require(name):
@@ -22,7 +22,8 @@ def require(name):
 
 
 def awkward(task):
-    frame, random = patients(240, task), np.random.default_rng(1)
+    frame = patients(240, task)
+    random = np.random.default_rng(1)
     return frame.assign(
         stamp=1.7e9 + random.integers(0, 50, len(frame)),
         huge=frame.age * 1e200 + random.random(len(frame)) * 1e202,
@@ -34,12 +35,16 @@ def awkward(task):
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_exported_part_equals_its_library(name, task):
     require(name)
-    prepared, family = prepare(awkward(task), models=name), FAMILIES[name]
+    prepared = prepare(awkward(task), models=name)
+    family = FAMILIES[name]
     for start in prepared.plan.starts(family):
-        rows, _ = fold_rows(prepared.dataset, Task(family, start.params, (0,), 0, 1000), 0)
+        rows, _ = fold_rows(prepared.dataset, FoldJob(family, start.params, (0,), 0, 1000), 0)
         fitted = family.fit({key: value for key, value in start.params.items() if key not in SEARCH_PARAMS}, rows)
         features = prepared.dataset.x[prepared.dataset.folds[0][1]].copy()
-        features[::5, 0], features[1::7, 1], features[2::9, 2], features[3::4, 3] = np.nan, 1e15, -1e15, np.nan
+        features[::5, 0] = np.nan
+        features[1::7, 1] = 1e15
+        features[2::9, 2] = -1e15
+        features[3::4, 3] = np.nan
         x = prepared.dataset.view(start.params["view"], 0).apply(features)
         expected = np.reshape(fitted.library_scores(x), (len(x), -1)).T
         block = np.array(x.T, order="C")
@@ -52,26 +57,30 @@ def test_exported_part_equals_its_library(name, task):
         )
 
 
-@pytest.mark.parametrize(("name", "task"), [case for case in CASES if case[1] != "multiclass"])
+@pytest.mark.parametrize(
+    ("name", "task"), [case for case in CASES if case[1] != "multiclass" and FAMILIES[case[0]].takes_weights]
+)
 def test_a_family_that_takes_weights_heeds_them(name, task):
     require(name)
     prepared = prepare(patients(200, task), models=name)
     family = FAMILIES[name]
     params = prepared.plan.default(family)
-    rows, _ = fold_rows(prepared.dataset, Task(family, params, (0,), 0, 1000), 0)
+    rows, _ = fold_rows(prepared.dataset, FoldJob(family, params, (0,), 0, 1000), 0)
     means = []
-    for weight in (0.1, 10.0) if family.takes_weights else ():
+    for weight in (0.1, 10.0):
         rows.weights = np.where(rows.y > rows.y.mean(), weight, 1.0)
         part = family.fit({key: value for key, value in params.items() if key not in SEARCH_PARAMS}, rows).part
         means.append(part.scores(np.array(rows.x_valid.T, order="C"))[-1].mean())
-    assert len(set(means)) == len(means)
+    assert means[0] != means[1]
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_family_learns_repeats_and_survives_saving(name, task, tmp_path):
     require(name)
-    train, new = patients(200, task), patients(300, task, seed=5)
-    new.loc[:20, "ward"], new.loc[10:30, "age"] = "unseen", np.nan
+    train = patients(200, task)
+    new = patients(300, task, seed=5)
+    new.loc[:20, "ward"] = "unseen"
+    new.loc[10:30, "age"] = np.nan
     predictor = fit(train, models=name).predictor
     predicted = predictor.predict(new)
     if task == "regression":
@@ -84,11 +93,35 @@ def test_family_learns_repeats_and_survives_saving(name, task, tmp_path):
     assert fit(train, models=name).predictor.predict(new).equals(predicted)
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].classifies])
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_family_fits_exactly_the_tasks_that_it_declares(name, task):
+    require(name)
+    frame = patients(60, task)
+    if task in FAMILIES[name].tasks:
+        (trial,) = fit(frame, models=name, folds=2).winner.studies[name]
+        assert trial.state == "complete"
+    else:
+        with pytest.raises(tabtrial.InputError, match=f"'{name}' cannot fit a {task} target"):
+            fit(frame, models=name)
+
+
+@pytest.mark.parametrize(("estimator", "tasks"), [(GaussianNB(), ("binary", "multiclass")), (Ridge(), ("regression",))])
+def test_own_estimator_declares_the_tasks_of_its_kind(estimator, tasks):
+    assert tabtrial.custom_family("own", estimator).tasks == tasks
+
+
+def test_every_file_beside_the_base_is_a_listed_family():
+    files = {module.name for module in pkgutil.iter_modules(tabtrial.families.__path__)}
+    assert files - {"base", "custom", "support"} == {family.name for family in FAMILIES.values()}
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if "multiclass" in FAMILIES[name].tasks])
 def test_thirty_rows_with_tiny_classes_and_a_nearly_empty_column(name):
     require(name)
     frame = patients(30).assign(sparse=[1.5, 2.5] + [np.nan] * 28)
-    frame.loc[0, "outcome"], frame.loc[1:2, "outcome"] = "one", "two"
+    frame.loc[0, "outcome"] = "one"
+    frame.loc[1:2, "outcome"] = "two"
     model = fit(frame, models=name, trials=2, folds=5)
     assert [record.cause for record in model.winner.studies[name] if record.state == "failed"] == []
     assert model.predictor.target.classes == ["ill", "one", "two", "well"]

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mlflow import MlflowClient
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from sklearn.datasets import make_blobs
@@ -14,10 +15,12 @@ from tables import QUICK, cli, cli_json, fit, patients, prepare
 
 import tabtrial
 from tabtrial.data.builtin import CATTLE_COUNTS, CATTLE_OUTCOMES, ecapraf_simulation, synthetic_cattle
-from tabtrial.evaluation.metrics import proper_loss
 from tabtrial.methods.descent import descend, onto_simplex
 from tabtrial.methods.ecapraf import gap_cluster_count
 from tabtrial.methods.shrinkage import group_lasso_path
+from tabtrial.predictor.target import Target
+from tabtrial.tasks import task_of
+from tabtrial.tasks.outcomes import Outcomes
 
 SMALL = {"trials": 1, "models": ["logistic"], "folds": 2}
 
@@ -35,7 +38,8 @@ def test_estimator_checks(estimator, check):
 
 
 def test_auto_classifier_takes_a_messy_frame():
-    train, new = patients(), patients(seed=1)
+    train = patients()
+    new = patients(seed=1)
     model = tabtrial.AutoClassifier(**SMALL).fit(train.drop(columns="outcome"), train.outcome)
     assert model.score(new.drop(columns="outcome"), new.outcome) > 0.75
 
@@ -66,11 +70,15 @@ def test_projection_is_the_nearest_point_of_the_simplex(point):
 def test_descent_finds_the_weights_that_scipy_does(init, gradient):
     random = np.random.default_rng(0)
     risks = random.uniform(0.02, 0.98, (3, 20_000))
-    y, outputs = (random.random(20_000) < [0.7, 0.3, 0] @ risks).astype(int), np.stack([1 - risks, risks], axis=1)
-    weights, path = descend(outputs, y, init, gradient, 0.5, 50, 400, 0)
+    y = (random.random(20_000) < [0.7, 0.3, 0] @ risks).astype(int)
+    outputs = np.stack([1 - risks, risks], axis=1)
+    outcomes = Outcomes.of(task_of(Target("y", "binary", [0, 1])), y)
+    weights, path = descend(
+        outputs, outcomes, init=init, gradient=gradient, rate=0.5, patience=50, max_iter=400, seed=0
+    )
     constraint = {"type": "eq", "fun": lambda w: w.sum() - 1}
     best = minimize(
-        lambda w: proper_loss(y, np.tensordot(w, outputs, 1)).mean(),
+        lambda w: outcomes.mean_loss(np.tensordot(w, outputs, 1)),
         path[0],
         bounds=[(0, 1)] * 3,
         constraints=constraint,
@@ -97,7 +105,8 @@ def test_gap_statistic_counts_clusters():
 
 @pytest.mark.parametrize("penalty", ["elastic_net", "lasso", "group_lasso"])
 def test_ecapraf_beats_its_forest_with_fewer_trees(penalty):
-    train, new = ecapraf_simulation(0), ecapraf_simulation(1)
+    train = ecapraf_simulation(0)
+    new = ecapraf_simulation(1)
     plain, shrunk = (
         tabtrial.ECAPRAFRegressor(200, 2, each).fit(train.iloc[:, :4], train.y) for each in ("none", penalty)
     )
@@ -120,11 +129,11 @@ def test_ensembles_predict_well(method, task):
     )
     new = patients(500, task, seed=1)
     y = np.searchsorted(model.predictor.target.classes, new.outcome) if task != "regression" else new.outcome.to_numpy()
-    losses = {
-        name: proper_loss(y, s.outputs).mean() for name, s in model.scorers(model.predictor.schema.read(new), y).items()
-    }
+    outcomes = Outcomes.of(task_of(model.predictor.target), y)
+    loss = outcomes.mean_loss(model.predictor.outputs(model.predictor.schema.read(new)))
+    constant_loss = outcomes.mean_loss(np.tile(model.baselines.constant[:, None], len(new)))
     assert [record.state for record in model.winner.studies[method]] == ["complete"] * 4
-    assert losses["model"] < 0.8 * losses["constant prediction"]
+    assert loss < 0.8 * constant_loss
 
 
 def test_gbwoem_tries_every_subset_from_both_starts_and_is_served(folder):
@@ -133,9 +142,8 @@ def test_gbwoem_tries_every_subset_from_both_starts_and_is_served(folder):
     ]
     options = QUICK | {"models": None, "ensembles": "gbwoem", "ensemble_trials": 52, "winner": "gbwoem"}
     assert tabtrial.run(patients(150), "outcome", **options).promoted
-    from test_main_job import runs_of
-
-    client, runs = runs_of(folder, "trial")
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    runs = client.search_runs(["1"], "tags.`tabtrial.kind` = 'trial'")
     trials = [run for run in runs if run.info.run_name.startswith("gbwoem")]
     assert len({(run.data.params["subset"], run.data.params["init"]) for run in trials}) == 26 * 2
     assert {"weights.json", "weights_path.json", "roc.svg"} <= {

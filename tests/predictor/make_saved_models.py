@@ -28,7 +28,8 @@ MEMBERS = {
 }
 
 for name, (task, families) in MEMBERS.items():
-    frame, members = patients(90, task).assign(seen=[f"2020-01-{day % 28 + 1:02}" for day in range(90)]), []
+    frame = patients(90, task).assign(seen=[f"2020-01-{day % 28 + 1:02}" for day in range(90)])
+    members = []
     for family in families:
         params = {key: value for key, value in SMALL.items() if key.startswith(f"{family}.")}
         predictor = fit(frame, models=[family], folds=2, params=params).predictor

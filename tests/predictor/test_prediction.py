@@ -19,7 +19,8 @@ SAVED = Path(__file__).parent / "saved_models"
 
 
 def messy(n=200):
-    frame, random = patients(n), np.random.default_rng(2)
+    frame = patients(n)
+    random = np.random.default_rng(2)
     words = np.array(["fever", "cough", "pain", "rash", "tired", "dizzy", "thirst", "calm"])
     return frame.assign(
         code=np.where(frame.age > 55, "007", "012"),
@@ -85,7 +86,8 @@ def test_a_row_does_not_depend_on_its_types(predictor, change, n_rows):
 
 @pytest.mark.filterwarnings("ignore::tabtrial.InputWarning")
 def test_blanks_of_every_form_agree(predictor):
-    frame, columns = messy().head(50), ["age", "ward", "seen", "note", "smoker"]
+    frame = messy().head(50)
+    columns = ["age", "ward", "seen", "note", "smoker"]
     first, *others = (
         predictor.predict(frame.assign(**dict.fromkeys(columns, blank))) for blank in (None, np.nan, "", "?")
     )
