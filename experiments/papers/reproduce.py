@@ -25,13 +25,16 @@ from tabtrial.config import RunConfig, expand_toml
 from tabtrial.data.builtin import ecapraf_simulation
 from tabtrial.data.encoding import table_values
 from tabtrial.data.table import load_table
+from tabtrial.evaluation.predictions import scorer_of
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.evaluation.statistics import fold_estimate
+from tabtrial.metrics import METRICS
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
 from tabtrial.search.worker import SEARCH_PARAMS
-from tabtrial.workflows.fitting import Prepared, fit_model, scored
+from tabtrial.training.fitting import fit_model
+from tabtrial.training.preparation import Prepared
 
 N_SPLITS = 5
 BOOSTED = ("adaboost", "catboost", "gradient_boosting", "lightgbm", "xgboost")
@@ -66,8 +69,9 @@ class Split:
         data, options = expand_toml(Path(__file__).with_name(f"{study}.toml"), {"data_dir": folder, "seed": seed})
         data = ecapraf_simulation(seed) if study == "ecapraf_simulation" else data
         self.table, self.config = load_table(data, RunConfig.parse(options))
-        self.train, self.test = Splitter(self.table.y, self.table.units, seed=seed).hold_out(0.2)
-        self.x, self.y = self.table.frame[self.table.features], self.table.y
+        self.train, self.test = Splitter(self.table.outcomes, seed=seed).hold_out(0.2)
+        self.x = self.table.frame[self.table.features]
+        self.y = self.table.outcomes.values
 
     def search(self, seconds: float = np.inf, **changes: object):
         """The search's model, and its scorer on the test rows."""
@@ -75,7 +79,8 @@ class Split:
         prepared = Prepared.of(self.table, self.train, dataclasses.replace(self.config, **changes))
         with tempfile.TemporaryDirectory() as scratch:
             model = fit_model(prepared, InlineExecutor(), Cache(Path(scratch)), Budget(started + seconds))
-        return model, scored(model.predictor, table_values(self.table, prepared.schema, self.test), self.y[self.test])
+        values = table_values(self.table, prepared.schema, self.test)
+        return model, scorer_of(model.predictor, values, self.table.outcomes[self.test])
 
     def test_error(self, estimator) -> float:
         estimator.fit(self.x.iloc[self.train], self.y[self.train])
@@ -86,7 +91,9 @@ def gbwoem(split: Split) -> dict[str, float]:
     scorers = {"gbwoem": split.search()[1]}
     scorers |= {name: split.search(models=(name,), ensembles=("none",), winner=None, trials=1)[1] for name in BOOSTED}
     return {
-        f"{name} {metric}": 100 * s.value(metric) for name, s in scorers.items() for metric in ("accuracy", "roc_auc")
+        f"{name} {metric}": 100 * s.value(METRICS[metric])
+        for name, s in scorers.items()
+        for metric in ("accuracy", "roc_auc")
     }
 
 
@@ -118,8 +125,11 @@ def grid(split: Split) -> dict[str, float]:
     started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         search.fit(x[split.train], split.y[split.train])
-    grid_seconds, started = time.perf_counter() - started, time.perf_counter()
-    ours = split.search(0.095 * grid_seconds, ensembles=("none",), winner=None, trials=None)[1].value("log_loss")
+    grid_seconds = time.perf_counter() - started
+    started = time.perf_counter()
+    ours = split.search(0.095 * grid_seconds, ensembles=("none",), winner=None, trials=None)[1].value(
+        METRICS["log_loss"]
+    )
     seconds = {"grid seconds": grid_seconds, "optuna seconds": time.perf_counter() - started}
     theirs = log_loss(split.y[split.test], search.predict_proba(x[split.test]))
     return seconds | {"grid log loss": theirs, "optuna log loss": ours, "difference": ours - theirs}

@@ -11,84 +11,53 @@ from sklearn.linear_model import LogisticRegression
 from tables import QUICK, fit, patients
 
 import tabtrial
-from tabtrial.evaluation import curves
-from tabtrial.evaluation.calibration import fit_calibration
+from tabtrial.evaluation.effects import OddsRatios
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
-from tabtrial.evaluation.metrics import Scorer
-from tabtrial.evaluation.statistics import corrected_p_value, regression_effects
-from tabtrial.predictor.model import Target
+from tabtrial.evaluation.statistics import corrected_p_value
+from tabtrial.metrics import METRICS, metrics_of
+from tabtrial.metrics.scorer import Scorer
+from tabtrial.predictor.target import Target
 from tabtrial.report.performance import _verdict
+from tabtrial.tasks import curves, task_of
+from tabtrial.tasks.outcomes import Outcomes
 
-BINARY, NUMERIC = Target("y", "binary", [0, 1]), Target("y", "regression", [])
-
-
-@given(st.integers(0, 1000), st.integers(2, 4))
-def test_class_metrics_equal_scikit_learn(seed, n_classes):
-    random = np.random.default_rng(seed)
-    y, weights = np.arange(40) % n_classes, random.integers(1, 4, 40).astype(float)
-    p = random.integers(1, 6, (40, n_classes))
-    p = p / p.sum(axis=1, keepdims=True)
-    target = BINARY if n_classes == 2 else Target("y", "multiclass", list(range(n_classes)))
-    called, score, truth = (
-        p.argmax(axis=1),
-        p[:, 1] if n_classes == 2 else p,
-        y if n_classes == 2 else np.eye(n_classes)[y],
-    )
-    weighted = {"sample_weight": weights}
-    averaged = weighted | {"average": "binary" if n_classes == 2 else "macro", "zero_division": 0}
-    expected = {
-        "log_loss": metrics.log_loss(y, p, **weighted),
-        "roc_auc": metrics.roc_auc_score(truth, score, **weighted),
-        "brier": metrics.brier_score_loss(y, score, **weighted),
-        "average_precision": metrics.average_precision_score(truth, score, **weighted),
-        "accuracy": metrics.accuracy_score(y, called, **weighted),
-        "balanced_accuracy": metrics.balanced_accuracy_score(y, called, **weighted),
-        "precision": metrics.precision_score(y, called, **averaged),
-        "recall": metrics.recall_score(y, called, **averaged),
-        "specificity": np.mean(
-            [metrics.recall_score(y != c, called != c, **weighted) for c in range(n_classes == 2, n_classes)]
-        ),
-        "f1": metrics.f1_score(y, called, **averaged),
-        "mcc": metrics.matthews_corrcoef(y, called, **weighted),
-    }
-    assert Scorer(target, y, p.T, None, weights[None]).all() == pytest.approx(expected)
+BINARY = task_of(Target("y", "binary", [0, 1]))
+THREE_CLASSES = task_of(Target("y", "multiclass", [0, 1, 2]))
+NUMERIC = task_of(Target("y", "regression", []))
 
 
-@given(st.integers(0, 1000))
-def test_regression_metrics_equal_scikit_learn(seed):
-    y, predicted = np.random.default_rng(seed).normal(1e6, 3, (2, 30))
-    functions = {
-        "rmse": "root_mean_squared_error",
-        "mse": "mean_squared_error",
-        "mae": "mean_absolute_error",
-        "r2": "r2_score",
-    }
-    expected = {name: getattr(metrics, function)(y, predicted) for name, function in functions.items()}
-    assert Scorer(NUMERIC, y, predicted[None]).all() == pytest.approx(expected)
+def estimates(scorer, units, names=None):
+    chosen = [METRICS[name] for name in names or scorer.outcomes.task.metrics]
+    bootstrap = Bootstrap(units, len(scorer.outputs))
+    return bootstrap.estimates(scorer, bootstrap.samples(scorer, chosen))
 
 
-def simulated(target, n_units, size, seed):
+def estimates_of(y, called, units, names=None):
+    return estimates(Scorer(Outcomes.of(BINARY, y), np.array([0.9 - 0.8 * called, 0.1 + 0.8 * called])), units, names)
+
+
+def simulated(task, n_units, size, seed):
     random = np.random.default_rng(seed)
     signal, noise = np.repeat(random.normal(size=n_units), size), np.repeat(random.logistic(size=n_units), size)
-    if not target.classes:
-        return Scorer(target, 3 * signal + noise, 3 * signal[None])
+    if task is NUMERIC:
+        return Scorer(Outcomes.of(task, 3 * signal + noise), 3 * signal[None])
     risk = expit(2 * signal - 1)
-    return Scorer(target, (2 * signal - 1 + noise > 0).astype(int), np.array([1 - risk, risk]))
+    return Scorer(Outcomes.of(task, 2 * signal - 1 + noise > 0), np.array([1 - risk, risk]))
 
 
 @pytest.mark.parametrize(
-    ("target", "names", "size"),
+    ("task", "names", "size"),
     [
         (BINARY, ("roc_auc", "log_loss", "recall"), 1),
         (BINARY, ("roc_auc", "accuracy"), 3),
         (NUMERIC, ("rmse", "mae", "r2"), 1),
     ],
 )
-def test_intervals_reach_their_level(target, names, size):
-    truth, held = simulated(target, 400_000, 1, 10**6).all(), []
+def test_intervals_reach_their_level(task, names, size):
+    truth = simulated(task, 400_000, 1, 10**6).values(metrics_of(task))
+    held = []
     for seed in range(250):
-        scorer, bootstrap = simulated(target, 120, size, seed), Bootstrap(np.arange(120 * size) // size, target.size)
-        found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer, names))
+        found = estimates(simulated(task, 120, size, seed), np.arange(120 * size) // size, names)
         held.append([found[name].low <= truth[name] <= found[name].high for name in names])
     # Two and a half standard errors of the simulation below 95%.
     assert np.mean(held, axis=0).min() > 0.915
@@ -96,9 +65,8 @@ def test_intervals_reach_their_level(target, names, size):
 
 
 def test_a_perfect_small_test_set_is_not_called_certain():
-    y, bootstrap = np.arange(20) % 2, Bootstrap(np.arange(20), 2)
-    scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * y, 0.1 + 0.8 * y]))
-    found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer))
+    y = np.arange(20) % 2
+    found = estimates_of(y, y, np.arange(20))
     assert found["accuracy"].low == pytest.approx(scipy.stats.binomtest(20, 20).proportion_ci(method="wilson").low)
     assert max(found[name].low for name in ("roc_auc", "recall", "f1", "mcc", "average_precision")) < 0.9
 
@@ -119,12 +87,12 @@ def test_conformal_intervals_and_sensitivity_reach_their_level():
 def test_calibration_equals_logistic_regression():
     scorer = simulated(BINARY, 20_000, 1, 0)
     distorted = expit(2 * logit(scorer.outputs[1]) + 1)
-    reference = sm.Logit(scorer.y, sm.add_constant(logit(distorted))).fit(disp=False)
-    slope = curves.calibration_line(scorer.y == 1, distorted)["slope"]
+    reference = sm.Logit(scorer.outcomes.values, sm.add_constant(logit(distorted))).fit(disp=False)
+    slope = curves.calibration_line(scorer.outcomes.values == 1, distorted)["slope"]
     assert slope == pytest.approx((reference.params[1], reference.bse[1]))
     outputs = np.array([1 - distorted, distorted])
     np.testing.assert_allclose(
-        fit_calibration(scorer.y, outputs, 1e-12).apply(outputs)[1], reference.predict(), atol=2e-3
+        BINARY.calibration(scorer.outcomes, outputs, 1e-12).apply(outputs)[1], reference.predict(), atol=2e-3
     )
 
 
@@ -144,21 +112,17 @@ def test_corrected_test_is_a_t_test_with_inflated_variance():
 
 def test_odds_ratios_match_the_two_by_two_table_and_scikit_learn():
     exposed, y = np.repeat([1, 1, 0, 0], [30, 20, 10, 40]), np.repeat([1, 0, 1, 0], [30, 20, 10, 40])
-    found = regression_effects(pd.DataFrame({"x": exposed}), y, 0, np.arange(100)).iloc[0]
+    found = OddsRatios(Outcomes.of(BINARY, y)).table(pd.DataFrame({"x": exposed})).iloc[0]
     woolf = np.exp(np.log(6) - 1.959964 * np.sqrt(1 / 30 + 1 / 20 + 1 / 10 + 1 / 40))
     assert (found.estimate, found.low) == pytest.approx((6, woolf))
     frame = patients(task="multiclass")
-    terms, y = frame[["age", "marker"]], pd.factorize(frame.outcome)[0]
+    terms = frame[["age", "marker"]]
+    # The commonest class is the reference.
+    y = pd.Categorical(frame.outcome, frame.outcome.value_counts().index).codes
     coefficients = LogisticRegression(C=1e9, tol=1e-10, max_iter=5000).fit(terms, y).coef_
-    ours = regression_effects(terms, y, 0, np.arange(300)).estimate
+    ours = OddsRatios(Outcomes.of(THREE_CLASSES, y)).table(terms).estimate
     np.testing.assert_allclose(ours, np.exp(coefficients[1:] - coefficients[0]).T.ravel(), rtol=1e-3)
-    assert regression_effects(pd.DataFrame({"x": y == 1}), (y == 1) * 1, 0, np.arange(300)).estimate.isna().all()
-
-
-def estimates_of(y, called, units):
-    scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * called, 0.1 + 0.8 * called]))
-    bootstrap = Bootstrap(units, 2)
-    return bootstrap.estimates(scorer, bootstrap.metric_samples(scorer))
+    assert OddsRatios(Outcomes.of(BINARY, y == 1)).table(pd.DataFrame({"x": y == 1})).estimate.isna().all()
 
 
 @given(st.integers(1, 12), st.integers(0, 12))
@@ -184,10 +148,8 @@ def test_intervals_of_a_small_class_reach_their_level(size):
         # A patient's visits fare alike, but not the same.
         luck = scipy.stats.norm.cdf(0.8 * np.repeat(random.normal(size=60), size) + 0.6 * random.normal(size=60 * size))
         called = luck < np.where(y, 0.7, 0.1)
-        scorer = Scorer(BINARY, y, np.array([0.9 - 0.8 * called, 0.1 + 0.8 * called]))
-        bootstrap = Bootstrap(np.arange(60 * size) // size, 2)
         truth = {"recall": 0.7, "specificity": 0.9, "balanced_accuracy": 0.8, "precision": 0.48, "roc_auc": 0.8}
-        found = bootstrap.estimates(scorer, bootstrap.metric_samples(scorer, tuple(truth)))
+        found = estimates_of(y, called, np.arange(60 * size) // size, truth)
         held.append([found[name].low <= value <= found[name].high for name, value in truth.items()])
     assert np.mean(held, axis=0).min() > 0.915, np.mean(held, axis=0)
 
@@ -219,3 +181,10 @@ def test_one_tested_hospital_gives_intervals_but_no_champion(folder):
     assert 0.1 < high - low < 0.5
     assert not result.promoted
     assert "not shown to be better than a constant" in result.summary[-1]
+
+
+@pytest.mark.parametrize("n_events", [1, 3])
+def test_a_few_missed_events_do_not_prove_an_mcc_of_zero(n_events):
+    mcc = estimates_of((np.arange(80) < n_events) * 1, np.zeros(80, bool), np.arange(80))["mcc"]
+    assert -1 < mcc.low < mcc.value == 0
+    assert 0.3 < mcc.high < 1

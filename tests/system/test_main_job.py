@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 
 import numpy as np
 import optuna
@@ -125,10 +123,13 @@ def test_bad_input_exits_2_and_stores_nothing(folder, arguments, message):
     assert not (folder / "mlflow.db").exists()
 
 
-def test_help_imports_no_heavy_library():
-    script = "import sys, tabtrial.cli.main; print({'numpy', 'pandas', 'mlflow', 'optuna'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
-    assert "--time-limit" in cli("run", "--help").stdout
+@pytest.mark.parametrize(("arguments", "shown"), [(["--help"], "leaderboard"), (["run", "--help"], "--time-limit")])
+def test_help_imports_no_heavy_library(arguments, shown):
+    done = cli(*arguments, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert shown in done.stdout
+    assert "tabtrial.api" in imported
+    assert not imported & {"numpy", "pandas", "sklearn", "mlflow", "optuna"}
 
 
 def test_seed_repeats_exactly_whatever_the_jobs(folder):

@@ -69,7 +69,7 @@ class ScoreLimits:
         """The limits for a model of classes. `unit_of` numbers the rows' groups, if there are any."""
         shares = _class_shares(scorer, unit_of)
         exact = _exact_limits(scorer, shares)
-        return cls(exact, _least_limits(scorer, shares, exact["balanced_accuracy"][0]))
+        return cls(exact, _least_limits(scorer, shares, exact["balanced_accuracy"]))
 
 
 def _class_shares(scorer: Scorer, unit_of: np.ndarray | None) -> dict[str, Share]:
@@ -101,7 +101,7 @@ def _exact_limits(scorer: Scorer, shares: dict[str, Share]) -> dict[str, Limits]
     return limits | scorer.classification.one_class_limits(limits)
 
 
-def _least_limits(scorer: Scorer, shares: dict[str, Share], lowest_balanced: float) -> dict[str, Limits]:
+def _least_limits(scorer: Scorer, shares: dict[str, Share], balanced: Limits) -> dict[str, Limits]:
     task = scorer.classification
     sizes = np.array([shares[f"recall/{code}"].size for code in range(len(scorer.outputs))])
     present = sizes[sizes > 0]
@@ -114,11 +114,26 @@ def _least_limits(scorer: Scorer, shares: dict[str, Share], lowest_balanced: flo
     auc = scorer.value(METRICS["roc_auc"])
     limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
     limits["average_precision"] = wilson(scorer.value(METRICS["average_precision"]) * n_events, n_events)
-    mcc = scorer.value(METRICS["mcc"])
-    # Without a single error, every resample scores 1.
-    is_flawless = shares["accuracy"].value == 1
-    limits["mcc"] = (min(2 * lowest_balanced - 1, mcc) if is_flawless else mcc, mcc)
+    limits["mcc"] = _mcc_limits(scorer, balanced)
     return limits
+
+
+def _mcc_limits(scorer: Scorer, balanced: Limits) -> Limits:
+    """Where resamples cannot show the doubt, the limits of the `balanced` accuracy stand in, on MCC's scale.
+
+    On that scale, as for MCC, chance is 0 and no error is 1.
+    """
+    mcc = scorer.value(METRICS["mcc"])
+    tallies = scorer.tallies
+    if (scorer.decisions == scorer.outcomes.values).all():
+        # Without a single error, every resample scores 1.
+        return min(2 * balanced[0] - 1, mcc), mcc
+    if np.count_nonzero(tallies.right) < 2:
+        # No resample finds a second class, however often further rows would.
+        n_present = np.count_nonzero(tallies.actual)
+        low, high = ((n_present * limit - 1) / (n_present - 1) for limit in balanced)
+        return min(low, mcc), max(high, mcc)
+    return mcc, mcc
 
 
 def _auc_lower_limit(auc: float, n_events: float, n_others: float) -> float:
