@@ -47,16 +47,19 @@ def by_class_metrics(task: Task) -> list[Metric]:
 
 
 def choose_metric(given: Any, outcomes: Outcomes) -> Metric:
-    """The metric that `metric=` stands for: a name, a scikit-learn scorer, `module:name`, or None for the default."""
+    """The metric that `metric=` stands for.
+
+    That is a name of ours or of scikit-learn's, a scorer, `module:name` for a scorer, or None for the default.
+    """
     task = outcomes.task
     if given is None:
         return metrics_of(task)[0]
-    if isinstance(given, str) and ":" not in given:
-        if given not in task.metrics:
-            raise unknown(f"{task.name} metric", given, task.metrics)
+    if given in task.metrics:
         return METRICS[given]
-    from tabtrial.metrics.custom import custom_metric
+    from tabtrial.metrics.custom import custom_metric, names_a_scorer
 
+    if isinstance(given, str) and (given in METRICS or not names_a_scorer(given)):
+        raise unknown(f"{task.name} metric", given, task.metrics)
     return custom_metric(given, outcomes, reserved=METRICS)
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
@@ -21,6 +22,8 @@ from tabtrial.tasks.outcomes import Outcomes
 
 # A scorer takes a millisecond or more, so its intervals come from no more resamples than this in each batch.
 MOST_RESAMPLES = 200
+# scikit-learn's messages can list every label.
+LONGEST_CAUSE = 300
 
 
 class _Answers(BaseEstimator):
@@ -67,11 +70,19 @@ class _Numbers(RegressorMixin, _Answers):
 _STAND_INS: dict[str, type[_Classes | _Numbers]] = {"probabilities": _Classes, "numbers": _Numbers}
 
 
+def names_a_scorer(text: str) -> bool:
+    """Whether the text is `module:name`, or one of scikit-learn's own names such as "f1_weighted"."""
+    return ":" in text or text in get_scorer_names()
+
+
 def custom_metric(given: Any, outcomes: Outcomes, reserved: Collection[str]) -> Metric:
-    """The metric of a scorer, or of `module:name`. It is tried on these outcomes, so that a bad one fails early."""
-    function = imported(given, "scorer") if isinstance(given, str) else given
-    name = given.rpartition(":")[2] if isinstance(given, str) else _name_of(function)
-    name = f"own_{name}" if name in reserved else name
+    """The metric of a scorer, or of text that names one. It is tried on these outcomes, so that a bad one fails early.
+
+    Its value is the scorer's own, so greater is always better: scikit-learn negates a loss.
+    """
+    name, function = _named_scorer(given)
+    if name in reserved:
+        name = f"own_{name}"
     task = outcomes.task
     # Not quite constant, so that a correlation has a value too.
     ramp = np.linspace(0.9, 1, len(outcomes))
@@ -94,10 +105,20 @@ def custom_metric(given: Any, outcomes: Outcomes, reserved: Collection[str]) -> 
             # Nothing says that the scorer cannot be won without skill, and it is not stored for later verdicts.
             judged_as=task.metrics[0],
         )
+    # The first line of the first refusal: the later ones are about labels that the user never wrote.
+    cause = str(refusals[0]).partition("\n")[0][:LONGEST_CAUSE].rstrip(".")
     raise InputError(
-        f"The metric {name!r} cannot score a {task.name} target: {str(refusals[0]).splitlines()[0][:300]}. It must be "
-        "a scorer, such as sklearn.metrics.make_scorer gives."
+        f"The metric {name!r} cannot score a {task.name} target: {cause}. It must be a scorer, such as "
+        "sklearn.metrics.make_scorer gives."
     )
+
+
+def _named_scorer(given: Any) -> tuple[str, Callable[..., Any]]:
+    if not isinstance(given, str):
+        return _name_of(given), given
+    if ":" in given:
+        return given.rpartition(":")[2], imported(given, "scorer")
+    return given, get_scorer(given)
 
 
 def _name_of(function: Any) -> str:
@@ -115,8 +136,11 @@ def _labellings(outcomes: Outcomes) -> list[np.ndarray]:
 
 
 def _call(function: Callable[..., Any], stand_in: _Classes | _Numbers, rows: np.ndarray) -> float:
+    weights = stand_in.scorer.outcomes.weights
+    # Not every scorer takes weights, so they are passed only where they matter.
+    weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights[rows]}
     with warnings.catch_warnings(action="ignore"):
-        return float(function(stand_in, rows[:, None], stand_in.truth[rows]))
+        return float(function(stand_in, rows[:, None], stand_in.truth[rows], **weighting))
 
 
 def _measure(function: Callable[..., Any], labels: np.ndarray, scorer: Scorer) -> np.ndarray:
