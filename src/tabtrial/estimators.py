@@ -34,6 +34,7 @@ from tabtrial.training.preparation import Prepared
 # The names under which `y` and `groups` join the table.
 TARGET_COLUMN = "(target)"
 GROUP_COLUMN = "(group)"
+# One for each of a small table's folds.
 FEWEST_SAMPLES = 5
 
 _SHARED_DOCSTRING = """

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from tabtrial.cli.parser import LOCAL_HOST, SERVE_PORT, UI_PORT
 from tabtrial.predictor.errors import InputError, redacted
 from tabtrial.tracking import packaging
 from tabtrial.tracking.environment import REGISTRY_VARIABLE, TRACKING_VARIABLE
@@ -13,6 +14,7 @@ from tabtrial.tracking.store import Store
 
 
 def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
+    """Replace this process, so that signals and the exit code are MLflow's own."""
     # MLflow starts its server by name, which needs this environment's programs on the path.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "INFO"}
@@ -22,7 +24,8 @@ def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
     os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *arguments], environment)
 
 
-def ui(port: int = 5000, host: str = "127.0.0.1") -> None:
+def ui(port: int = UI_PORT, host: str = LOCAL_HOST) -> None:
+    """Become MLflow's UI on the local store, or say where a tracking server has its own."""
     store = Store()
     if store.uri.startswith("http"):
         print(f"The tracking server has its own UI: {redacted(store.uri)}")
@@ -39,9 +42,13 @@ def ui(port: int = 5000, host: str = "127.0.0.1") -> None:
     _become_mlflow(store, "ui", *stores, "--workers", "1", "--host", host, "--port", str(port))
 
 
-def serve(model: str, port: int = 5001, host: str = "127.0.0.1") -> None:
+def serve(model: str, port: int = SERVE_PORT, host: str = LOCAL_HOST) -> None:
+    """Become MLflow's scoring server for a model: a name, a URI or a folder."""
     store = Store()
-    uri, version = (model, None) if Path(model, "MLmodel").exists() else resolve(store, model)
+    uri = model
+    version = None
+    if not Path(model, "MLmodel").exists():
+        uri, version = resolve(store, model)
     if version:
         # Damage is reported here in one line, and not by the server in a traceback.
         if store.exists(f"{uri}/{packaging.DATA_FOLDER}") or not has_files(store, version):

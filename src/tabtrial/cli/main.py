@@ -20,6 +20,7 @@ from tabtrial.tracking.environment import explained_failures
 
 # A time limit bounds the whole command, imports included.
 STARTED = time.monotonic()
+# The commands that return a result to print. `printing.WRITERS` turns each into text.
 API_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "run": functools.partial(api.run_since, STARTED),
     "inspect": api.inspect,
@@ -33,85 +34,115 @@ API_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rollback": api.rollback,
 }
 
+# Exit codes. The last two are the shell's own for SIGINT and SIGPIPE.
+SUCCESS = 0
+FAILURE = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+READER_LEFT = 141
+# Imports and reading make millions of objects, and next to no garbage.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # Imports and reading make millions of objects, and next to no garbage.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a character of a name must not cost the result.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    """Run the command in `sys.argv` and exit. A known failure is one line on stderr, never a traceback."""
+    words = sys.argv[1:]
+    _prepare_process()
     try:
         with explained_failures():
-            code = _dispatch(*parse(sys.argv[1:]))
+            code = _dispatch(*parse(words))
             sys.stdout.flush()
+    except InputError as error:
+        code = _fail(error, BAD_INPUT)
     except TabtrialError as error:
-        code = _fail(error, 2 if isinstance(error, InputError) else 1)
+        code = _fail(error)
     except MemoryError:
-        code = _fail("There is not enough memory for this table. Use fewer rows or columns, or fewer --jobs.", 1)
+        code = _fail("There is not enough memory for this table. Use fewer rows or columns, or fewer --jobs.")
     except KeyboardInterrupt:
-        code = _fail(
-            "Interrupted." + " To continue, repeat the command with --resume." * (sys.argv[1:2] == ["run"]), 130
-        )
+        advice = " To continue, repeat the command with --resume." if words[:1] == ["run"] else ""
+        code = _fail(f"Interrupted.{advice}", INTERRUPTED)
     except BrokenPipeError:
-        os._exit(141)
+        # An ordinary exit would flush into the closed pipe, and complain.
+        os._exit(READER_LEFT)
     gc.freeze()  # Collecting the libraries' objects at exit would take over a second.
     sys.exit(code)
 
 
-def _fail(message: object, code: int) -> int:
-    print("\r\x1b[K" * sys.stderr.isatty() + f"tabtrial: {redacted(message)}", file=sys.stderr)
+def _prepare_process() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a character of a name must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Both raise KeyboardInterrupt, so that a search is left in a state that can be resumed.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+
+
+def _fail(message: object, code: int = FAILURE) -> int:
+    if sys.stderr.isatty():
+        # Erases the line of progress.
+        sys.stderr.write("\r\x1b[K")
+    print(f"tabtrial: {redacted(message)}", file=sys.stderr)
     return code
 
 
 def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> int:
-    as_json, code = options.pop("json", False), 0
+    if command in API_FUNCTIONS:
+        return _call_and_print(command, arguments, options)
     if command == "version":
         print(tabtrial.__version__)
-    elif command in ("ui", "serve"):
+    elif command == "predict":
+        _predict(*arguments, **options)
+    else:
         from tabtrial.cli import launchers
 
         getattr(launchers, command)(*arguments, **options)
-    elif command == "predict":
-        from tabtrial.cli.output import write_csv
+    return SUCCESS
 
-        output = options.pop("output", None)
-        write_csv(api.predict_in_blocks(*arguments, **options), output and Path(output), Path(arguments[1]))
-    else:
-        try:
-            result = API_FUNCTIONS[command](*arguments, **options)
-        except NotPromotedError as refusal:
-            result, code = refusal.result, _fail(refusal, 1)
-        print(_as_json(result) if as_json else _as_text(command, result))
-        if command in ("promote", "rollback"):
-            from tabtrial.registry.gate import restart_notice
 
-            code = int(not result["promoted"])
-            print(restart_notice(result["name"]) * result["promoted"], file=sys.stderr)
+def _predict(model: str, rows: str, output: str | None = None, **options: Any) -> None:
+    from tabtrial.cli.output import write_csv
+
+    destination = Path(output) if output else None
+    write_csv(api.predict_in_blocks(model, rows, **options), destination, source=Path(rows))
+
+
+def _call_and_print(command: str, arguments: list[str], options: dict[str, Any]) -> int:
+    wants_json = options.pop("json", False)
+    code = SUCCESS
+    try:
+        result = API_FUNCTIONS[command](*arguments, **options)
+    except NotPromotedError as refusal:
+        # The run itself succeeded, so its result is still printed.
+        result = refusal.result
+        code = _fail(refusal)
+    print(_as_json(result) if wants_json else _as_text(command, result))
+    if command in ("promote", "rollback"):
+        return _after_promotion(result)
     return code
 
 
+def _after_promotion(result: dict[str, Any]) -> int:
+    from tabtrial.registry.gate import restart_notice
+
+    if not result["promoted"]:
+        return FAILURE
+    print(restart_notice(result["name"]), file=sys.stderr)
+    return SUCCESS
+
+
 def _as_json(result: Any) -> str:
-    plain = {"report": str(result)} if isinstance(result, Path) else getattr(result, "to_dict", lambda: result)()
-    # NaN and infinity are not JSON.
-    return json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=1)
+    if isinstance(result, Path):
+        result = {"report": str(result)}
+    elif hasattr(result, "to_dict"):
+        result = result.to_dict()
+    # NaN and infinity are not JSON, so a round trip turns them into null.
+    plain = json.loads(json.dumps(result), parse_constant=lambda _: None)
+    return json.dumps(plain, indent=1)
 
 
 def _as_text(command: str, result: Any) -> str:
-    from tabtrial.cli import printing
-    from tabtrial.commands.result import leaderboard_text
+    from tabtrial.cli.printing import WRITERS
     from tabtrial.report.console import printable
 
-    writers: dict[str, Any] = {
-        "run": repr,
-        "inspect": printing.inspection,
-        "evaluate": printing.evaluation,
-        "leaderboard": leaderboard_text,
-        "report": lambda path: f"Wrote {path}, and its figures and tables in {path.with_name(path.stem + '-files')}",
-        "compare": printing.comparison,
-        "features": printing.features,
-        "versions": printing.versions,
-        "promote": printing.promotion,
-        "rollback": printing.promotion,
-    }
-    return printable(writers[command](result))
+    return printable(WRITERS[command](result))

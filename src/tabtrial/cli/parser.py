@@ -1,7 +1,7 @@
 """The commands and their flags. Nothing heavy is imported, so that --help answers at once."""
 
 import argparse
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tabtrial import config
 from tabtrial.options import Options, flag, names
@@ -14,26 +14,58 @@ ARGUMENTS = {
     "name": "the experiment's and registered model's name",
     "version": "a version's number",
 }
-# Command -> its help, its arguments and its options.
-COMMANDS: dict[str, tuple[str, tuple[str, ...], type[Options]]] = {
-    "run": ("search, blend, test, register, gate and report", ("data",), config.RunConfig),
-    "inspect": ("show how a table is read, and what to be careful of", ("data",), config.TableOptions),
-    "predict": ("predict a table's rows, as CSV", ("model", "rows"), config.PredictOptions),
-    "evaluate": ("assess a model on an external or later cohort", ("model", "rows"), config.EvaluateOptions),
-    "leaderboard": ("the latest search's studies, ranked", ("name",), Options),
-    "report": ("export the latest report, with its figures and tables", ("name",), Options),
-    "compare": ("models x resampling x default/tuned, with paired tests", ("data",), config.RepeatedConfig),
-    "features": ("single columns, subsets of every size, and odds ratios", ("data",), config.RepeatedConfig),
-    "versions": ("a model's versions and the history of its aliases", ("name",), Options),
-    "promote": ("make a version champion", ("name", "version"), config.PromoteOptions),
-    "rollback": ("return to the previous champion", ("name",), Options),
-    "ui": ("start the MLflow UI on this store", (), Options),
-    "serve": ("serve a model with `mlflow models serve`", ("model",), Options),
-}
+# Nothing checks who connects, so only this machine may, unless --host says otherwise.
+LOCAL_HOST = "127.0.0.1"
+# MLflow's usual port, and the next one, so that both can run at once.
+UI_PORT = 5000
+SERVE_PORT = 5001
+# Most runs need no others, so --help lists them first.
 FIRST_OPTIONS = ("target", "name", "time_limit", "trials", "metric", "group", "time", "drop")
+# Sets an argument apart from an option of the same name, such as `name`, in argparse's one namespace.
+ARGUMENT_MARK = "_"
+
+# A flag that only the command line has: its spellings, and argparse's keywords.
+Flag = tuple[tuple[str, ...], dict[str, Any]]
+JSON: Flag = (("--json",), {"action": "store_true", "help": "print one JSON document"})
+OUTPUT: Flag = (("-o", "--output"), {"metavar": "FILE", "help": "the file to write"})
+REASON: Flag = (("--reason",), {"metavar": "TEXT", "help": "why, for the history"})
+HOST: Flag = (("--host",), {"metavar": "ADDRESS", "help": f"default: {LOCAL_HOST}, this machine only"})
+
+
+def _port(default: int) -> Flag:
+    return ("--port",), {"type": int, "metavar": "N", "help": f"default: {default}"}
+
+
+class Command(NamedTuple):
+    """What a command is for, and what it takes."""
+
+    help: str
+    # Keys of ARGUMENTS.
+    arguments: tuple[str, ...]
+    options: type[Options] = Options
+    flags: tuple[Flag, ...] = (JSON,)
+
+
+COMMANDS = {
+    "run": Command("search, blend, test, register, gate and report", ("data",), config.RunConfig),
+    "inspect": Command("show how a table is read, and what to be careful of", ("data",), config.TableOptions),
+    "predict": Command("predict a table's rows, as CSV", ("model", "rows"), config.PredictOptions, flags=(OUTPUT,)),
+    "evaluate": Command("assess a model on an external or later cohort", ("model", "rows"), config.EvaluateOptions),
+    "leaderboard": Command("the latest search's studies, ranked", ("name",)),
+    "report": Command("export the latest report, with its figures and tables", ("name",), flags=(OUTPUT, JSON)),
+    "compare": Command("models x resampling x default/tuned, with paired tests", ("data",), config.RepeatedConfig),
+    "features": Command("single columns, subsets of every size, and odds ratios", ("data",), config.RepeatedConfig),
+    "versions": Command("a model's versions and the history of its aliases", ("name",)),
+    "promote": Command("make a version champion", ("name", "version"), config.PromoteOptions),
+    "rollback": Command("return to the previous champion", ("name",), flags=(REASON, JSON)),
+    "ui": Command("start the MLflow UI on this store", (), flags=(_port(UI_PORT), HOST)),
+    "serve": Command("serve a model with `mlflow models serve`", ("model",), flags=(_port(SERVE_PORT), HOST)),
+}
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, as any other bad input, in place of argparse's page of usage."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
@@ -44,7 +76,8 @@ class Repeatable(argparse.Action):
     def __call__(
         self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, _: Any = None
     ) -> None:
-        setattr(namespace, self.dest, (*(getattr(namespace, self.dest) or ()), *names(values)))
+        earlier = getattr(namespace, self.dest) or ()
+        setattr(namespace, self.dest, (*earlier, *names(values)))
 
 
 def _add_options(command: argparse.ArgumentParser, options: type[Options]) -> None:
@@ -53,6 +86,7 @@ def _add_options(command: argparse.ArgumentParser, options: type[Options]) -> No
     for option in sorted(options.declared().values(), key=lambda option: option.name not in FIRST_OPTIONS):
         group = reading_group if option.name in reading else command
         if option.metavar is None:
+            # None, and not False, leaves a TOML file's value in force.
             group.add_argument(flag(option.name), help=option.help, action="store_true", default=None)
         elif option.metavar == "a,b" or "=" in option.metavar:
             group.add_argument(flag(option.name), help=option.help, metavar=option.metavar, action=Repeatable)
@@ -60,43 +94,42 @@ def _add_options(command: argparse.ArgumentParser, options: type[Options]) -> No
             group.add_argument(flag(option.name), help=option.help, metavar=option.metavar)
 
 
-def parse(arguments: list[str]) -> tuple[str, list[str], dict[str, Any]]:
-    """The command, its arguments, and the options that were given."""
+def _parser() -> Parser:
+    # With abbreviations, a new flag could break a script that had shortened an old one.
     parser = Parser(
         prog="tabtrial", description="Tune, test, register and serve a model of a table.", allow_abbrev=False
     )
     parser.add_argument("--version", action="store_true", dest="show_version", help="print the version")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (about, positional, options) in COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            help=about,
-            description=about,
-            allow_abbrev=False,
-            usage=f"%(prog)s {' '.join(positional).upper()} [options]",
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        usage = f"%(prog)s {' '.join(command.arguments).upper()} [options]"
+        subparser = subparsers.add_parser(
+            name, help=command.help, description=command.help, allow_abbrev=False, usage=usage
         )
-        for argument in positional:
-            command.add_argument(f"_{argument}", metavar=argument.upper(), help=ARGUMENTS[argument])
-        _add_options(command, options)
-        if name in ("predict", "report"):
-            command.add_argument("-o", "--output", metavar="FILE", help="the file to write")
-        if name == "rollback":
-            command.add_argument("--reason", metavar="TEXT", help="why, for the history")
-        if name in ("ui", "serve"):
-            command.add_argument("--port", type=int, metavar="N", help=f"default: {5000 if name == 'ui' else 5001}")
-            command.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1, this machine only")
-        elif name != "predict":
-            command.add_argument("--json", action="store_true", help="print one JSON document")
-    if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
-        raise unknown("command", arguments[0], COMMANDS)
-    parsed, extra = parser.parse_known_args(arguments)
-    given = {key: value for key, value in vars(parsed).items() if value is not None}
+        for argument in command.arguments:
+            subparser.add_argument(ARGUMENT_MARK + argument, metavar=argument.upper(), help=ARGUMENTS[argument])
+        _add_options(subparser, command.options)
+        for spellings, keywords in command.flags:
+            subparser.add_argument(*spellings, **keywords)
+    return parser
+
+
+def parse(words: list[str]) -> tuple[str, list[str], dict[str, Any]]:
+    """The command, its arguments, and the options that were given. A misspelling is refused with the nearest name."""
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        raise unknown("command", words[0], COMMANDS)
+    parser = _parser()
+    parsed, extra = parser.parse_known_args(words)
+    values = vars(parsed)
+    command = values.pop("command")
+    wants_version = values.pop("show_version")
+    arguments = [values.pop(key) for key in list(values) if key.startswith(ARGUMENT_MARK)]
     if extra:
-        known = [flag(key) for key in vars(parsed) if key[0] != "_" and key not in ("command", "show_version")]
-        raise unknown("option" if extra[0].startswith("-") else "argument", extra[0], known)
-    if given.pop("show_version"):
+        what = "option" if extra[0].startswith("-") else "argument"
+        raise unknown(what, extra[0], [flag(key) for key in values])
+    if wants_version:
         return "version", [], {}
-    if "command" not in given:
+    if command is None:
         parser.print_help()
         raise SystemExit(2)
-    return given.pop("command"), [given.pop(key) for key in list(given) if key[0] == "_"], given
+    return command, arguments, {key: value for key, value in values.items() if value is not None}

@@ -1,58 +1,77 @@
 """Results as text."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tabtrial.commands.result import scores_frame, text_table
+from tabtrial.commands.result import leaderboard_text, scores_frame, text_table
 from tabtrial.report.document import Grid, Text, shown
+
+# So that a column's description fits one line of a terminal.
+MOST_LEVELS = 4
+LONGEST_LEVEL = 20
 
 
 def inspection(found: dict[str, Any]) -> str:
+    """A line for each column, the target's balance, and the findings."""
     lines = []
     for name, column in found["columns"].items():
-        if "counts" in column:
-            common = ", ".join(f"{level[:20]} ({count:,})" for level, count in list(column["counts"].items())[:4])
-            about = f"{column['levels']:,} distinct" + f": {common}" * bool(common)
-        else:
-            about = f"mean {shown(column['mean'])}" if column.get("mean") is not None else ""
-            about = f"{column['first']} to {column['last']}" if "first" in column else about
-        use = (
-            "target"
-            if name == found.get("target")
-            else f"no: {found['ignored'][name]}"
-            if name in found["ignored"]
-            else "yes"
-        )
-        lines.append([name, column["kind"], column["missing"], use, about])
-    parts = [
-        f"{found['rows']:,} rows, {len(lines):,} columns",
-        text_table(pd.DataFrame(lines, columns=["column", "kind", "missing", "used", "values"])),
-    ]
+        lines.append([name, column["kind"], column["missing"], _use_of(name, found), _values_of(column)])
+    table = pd.DataFrame(lines, columns=["column", "kind", "missing", "used", "values"])
+    parts = [f"{found['rows']:,} rows, {len(lines):,} columns", text_table(table)]
     if "target" in found:
-        counts = found["columns"][found["target"]].get("counts", {})
-        positive = f", positive class {found['positive']!r}" if "positive" in found else ""
-        balance = "".join(f"\n  {label}: {count:,} ({count / found['rows']:.1%})" for label, count in counts.items())
-        parts.append(f"Target {found['target']!r}: {found['task']}{positive}{balance}")
+        parts.append(_about_target(found))
     findings = "".join(f"\n  [{finding['severity']}] {finding['message']}" for finding in found["findings"])
-    return "\n\n".join([*parts, f"Findings:{findings or ' none'}"])
+    parts.append(f"Findings:{findings or ' none'}")
+    return "\n\n".join(parts)
+
+
+def _use_of(name: str, found: dict[str, Any]) -> str:
+    if name == found.get("target"):
+        return "target"
+    if name in found["ignored"]:
+        return f"no: {found['ignored'][name]}"
+    return "yes"
+
+
+def _values_of(column: dict[str, Any]) -> str:
+    if "counts" in column:
+        commonest = list(column["counts"].items())[:MOST_LEVELS]
+        levels = ", ".join(f"{level[:LONGEST_LEVEL]} ({count:,})" for level, count in commonest)
+        distinct = f"{column['levels']:,} distinct"
+        return f"{distinct}: {levels}" if levels else distinct
+    if "first" in column:
+        return f"{column['first']} to {column['last']}"
+    if column.get("mean") is not None:
+        return f"mean {shown(column['mean'])}"
+    return ""
+
+
+def _about_target(found: dict[str, Any]) -> str:
+    text = f"Target {found['target']!r}: {found['task']}"
+    if "positive" in found:
+        text += f", positive class {found['positive']!r}"
+    for label, count in found["columns"][found["target"]].get("counts", {}).items():
+        text += f"\n  {label}: {count:,} ({count / found['rows']:.1%})"
+    return text
 
 
 def evaluation(found: dict[str, Any]) -> str:
+    """The summary, the scores and the cautions of an external cohort."""
     table = text_table(scores_frame(found["test"], found["intervals"]))
-    return "\n".join(
-        [
-            *found["summary"],
-            "",
-            table,
-            "",
-            *(f"CAUTION: {text}" for text in found["cautions"]),
-            f"Report: {found['report']}",
-        ]
-    )
+    cautions = [f"CAUTION: {text}" for text in found["cautions"]]
+    return "\n".join([*found["summary"], "", table, "", *cautions, f"Report: {found['report']}"])
+
+
+def exported(path: Path) -> str:
+    """Where a report was written."""
+    return f"Wrote {path}, and its figures and tables in {path.with_name(path.stem + '-files')}"
 
 
 def comparison(found: dict[str, Any]) -> str:
+    """The ranked results of `compare`, and its paired tests."""
     from tabtrial.commands.compare import results_frame
 
     return (
@@ -64,6 +83,7 @@ def comparison(found: dict[str, Any]) -> str:
 
 
 def features(found: dict[str, Any]) -> str:
+    """The text and the tables of the report of `features`."""
     from tabtrial.commands.features import features_document
 
     parts = []
@@ -76,6 +96,7 @@ def features(found: dict[str, Any]) -> str:
 
 
 def versions(found: dict[str, Any]) -> str:
+    """The versions that can be used, those whose files are gone, and the moves of the aliases."""
     parts = []
     for heading, lines in (("Versions", found["versions"]), ("Gone", found["gone"])):
         if lines:
@@ -87,6 +108,23 @@ def versions(found: dict[str, Any]) -> str:
 
 
 def promotion(found: dict[str, Any]) -> str:
-    outcome = "is the champion" if found["promoted"] else "was not promoted"
-    advice = "" if found["promoted"] else " To promote it regardless, pass --force."
-    return f"Version {found['version']} of {found['name']!r} {outcome}: {found['reason']}.{advice}"
+    """Whether a version became the champion, and why."""
+    version = f"Version {found['version']} of {found['name']!r}"
+    if found["promoted"]:
+        return f"{version} is the champion: {found['reason']}."
+    return f"{version} was not promoted: {found['reason']}. To promote it regardless, pass --force."
+
+
+# By command.
+WRITERS: dict[str, Callable[[Any], str]] = {
+    "run": repr,
+    "inspect": inspection,
+    "evaluate": evaluation,
+    "leaderboard": leaderboard_text,
+    "report": exported,
+    "compare": comparison,
+    "features": features,
+    "versions": versions,
+    "promote": promotion,
+    "rollback": promotion,
+}

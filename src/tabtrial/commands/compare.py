@@ -4,13 +4,13 @@ import dataclasses
 import itertools
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import psutil
 
 from tabtrial.commands.repeated import (
-    checked_findings,
+    check_data,
     inner_options,
     log_study,
     map_over_workers,
@@ -23,164 +23,211 @@ from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.splits import Fold, is_stratified
 from tabtrial.evaluation.statistics import corrected_p_value, fold_estimate, holm
 from tabtrial.metrics import by_class_metrics, metrics_of
+from tabtrial.metrics.base import Metric
 from tabtrial.report import figures
 from tabtrial.report.console import Console
-from tabtrial.report.document import Bullets, Document, Figure, Grid, Text
+from tabtrial.report.document import Block, Bullets, Document, Figure, Grid, Text
 from tabtrial.search.executors import Executor
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.store import Store
 from tabtrial.training.preparation import Prepared
 
+# The models and methods that studies of imbalanced data most often compare.
 DEFAULT_MODELS = ("decision_tree", "random_forest", "adaboost", "gradient_boosting", "xgboost")
-DEFAULT_RESAMPLING, DEFAULT_TRIALS = ("none", "smote", "ros", "rus"), 12
-KEYS = ["model", "resampling", "tuning"]
+DEFAULT_RESAMPLING = ("none", "smote", "ros", "rus")
+# Few, since they are run for every model, method and fold.
+DEFAULT_TRIALS = 12
+# Shown beside the chosen metric, where the task has them. More would not fit a terminal.
+ALSO_SHOWN = ("accuracy", "balanced_accuracy", "roc_auc", "log_loss", "mae", "r2")
+# Often enough to catch the peak of a short fit.
+SECONDS_BETWEEN_READINGS = 0.02
+BYTES_IN_MB = 2**20
+# What a fold costs, as opposed to how it scores.
+COSTS = ("seconds", "peak_memory_mb")
 
 
-def _measure(table: Table, task: tuple[Fold, RepeatedConfig]) -> dict[str, float]:
-    process, finished = psutil.Process(), threading.Event()
-    readings = [process.memory_info().rss]
+class Cell(NamedTuple):
+    """One of the combinations that are compared. `tuning` is "default" or "tuned"."""
+
+    model: str
+    resampling: str
+    tuning: str
+
+    @classmethod
+    def of(cls, result: dict[str, Any]) -> Self:
+        """The cell that a row of the results is about."""
+        return cls(*(result[field] for field in cls._fields))
+
+    @property
+    def label(self) -> str:
+        """Its name in tables and in MLflow."""
+        return " / ".join(self)
+
+
+def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor, console: Console) -> dict[str, Any]:
+    """Score every cell on the same outer folds, test their differences, and log it all as a run."""
+    config = _with_defaults(config, table)
+    folds = outer_folds(table, config)
+    first_train, _ = folds[0]
+    plan = Prepared.of(table, first_train, config).plan
+    metric = plan.metric
+    cautions = check_data(table, config, console)
+    store = Store(create=True)
+    experiment = store.experiment(name, table.target.name)
+
+    # The first trial of a study is its default configuration.
+    trials = {"default": 1, "tuned": config.trials}
+    searches = {}
+    for family, resampling, tuning in itertools.product(plan.families, plan.resampling, trials):
+        cell = Cell(family.name, resampling, tuning)
+        searches[cell] = inner_options(config, family, resampling=(resampling,), trials=trials[tuning])
+    scores = _scores_by_cell(table, folds, searches, executor, console)
+    ranked = sorted(scores, key=lambda cell: metric.as_loss(scores[cell][metric.name].mean()))
+    results = [_result(cell, scores[cell], table, metric, config.outer_folds) for cell in ranked]
+    tests = _paired_tests({cell: scores[cell][metric.name] for cell in ranked}, config.outer_folds)
+    found = {"name": name, "metric": metric.name, "folds": len(folds), "results": results, "tests": tests}
+
+    document = _document(found, _design(table, folds, config), cautions)
+    children = {Cell.of(result).label: _entry(result) for result in results}
+    return found | log_study(store, experiment, "comparison", config, document, children)
+
+
+def _with_defaults(config: RepeatedConfig, table: Table) -> RepeatedConfig:
+    resampling = DEFAULT_RESAMPLING if table.outcomes.task.can_rebalance else ("none",)
+    return dataclasses.replace(
+        config,
+        models=config.models or DEFAULT_MODELS,
+        resampling=config.resampling or resampling,
+        trials=config.trials or DEFAULT_TRIALS,
+    )
+
+
+def _scores_by_cell(
+    table: Table, folds: list[Fold], searches: dict[Cell, RepeatedConfig], executor: Executor, console: Console
+) -> dict[Cell, pd.DataFrame]:
+    """For each cell, a row for each fold and a column for each score or cost."""
+    jobs = [(fold, options) for options in searches.values() for fold in folds]
+    measured = pd.DataFrame(map_over_workers(executor, table, _measure, jobs, console))
+    scores = {}
+    for index, cell in enumerate(searches):
+        start = index * len(folds)
+        scores[cell] = measured.iloc[start : start + len(folds)].reset_index(drop=True)
+    return scores
+
+
+def _measure(table: Table, job: tuple[Fold, RepeatedConfig]) -> dict[str, float]:
+    """In a worker: one fold's scores and costs, and each class's scores under keys such as "recall/2"."""
+    process = psutil.Process()
+    peak = process.memory_info().rss
+    finished = threading.Event()
 
     def watch_memory() -> None:
-        while not finished.wait(0.02):
-            readings[0] = max(readings[0], process.memory_info().rss)
+        nonlocal peak
+        while not finished.wait(SECONDS_BETWEEN_READINGS):
+            peak = max(peak, process.memory_info().rss)
 
     threading.Thread(target=watch_memory, daemon=True).start()
     started = time.perf_counter()
     try:
-        fold = search_and_score(table, *task)
+        fold = search_and_score(table, *job)
     finally:
         finished.set()
-    scorer = fold.scorer
-    scores = scorer.values(metrics_of(table.outcomes.task, fold.metric)) | {
-        "seconds": time.perf_counter() - started,
-        "peak_memory_mb": readings[0] / 2**20,
-    }
-    for name in (metric.name for metric in by_class_metrics(table.outcomes.task)):
-        scores |= {f"{name}/{code}": value for code, value in enumerate(scorer.by_class(name)[0].tolist())}
+    task = table.outcomes.task
+    scores = fold.scorer.values(metrics_of(task, fold.metric))
+    scores["seconds"] = time.perf_counter() - started
+    scores["peak_memory_mb"] = peak / BYTES_IN_MB
+    for metric in by_class_metrics(task):
+        for code, value in enumerate(fold.scorer.by_class(metric.name)[0].tolist()):
+            scores[f"{metric.name}/{code}"] = value
     return scores
 
 
-def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor, console: Console) -> dict[str, Any]:
-    config = dataclasses.replace(
-        config,
-        models=config.models or DEFAULT_MODELS,
-        resampling=config.resampling or (DEFAULT_RESAMPLING if table.outcomes.task.can_rebalance else ("none",)),
-        trials=config.trials or DEFAULT_TRIALS,
-    )
-    folds = outer_folds(table, config)
-    plan = Prepared.of(table, folds[0][0], config).plan
-    findings, store = checked_findings(table, config, console), Store(create=True)
-    experiment = store.experiment(name, table.target.name)
-    cells = list(itertools.product(plan.families, plan.resampling, ("default", "tuned")))
-    tasks = [
-        (
-            fold,
-            inner_options(config, family, resampling=(resampling,), trials=config.trials if tuning == "tuned" else 1),
-        )
-        for family, resampling, tuning in cells
-        for fold in folds
-    ]
-    index = pd.MultiIndex.from_tuples([(family.name, *rest) for family, *rest in cells for _ in folds], names=KEYS)
-    scores = pd.DataFrame(map_over_workers(executor, table, _measure, tasks, console), index)
-    by_cell = {key: part.reset_index(drop=True) for key, part in scores.groupby(KEYS, sort=False)}
-    by_cell = dict(sorted(by_cell.items(), key=lambda item: plan.metric.as_loss(item[1][plan.metric.name].mean())))
-    results = [_result(key, part, table, plan.metric.name, config.outer_folds) for key, part in by_cell.items()]
-    tests = _paired_tests({key: part[plan.metric.name] for key, part in by_cell.items()}, config.outer_folds)
-    cautions = [finding.message for finding in findings if finding.severity != "note"]
-    design = "Stratified" if is_stratified(table.outcomes, [test for _, test in folds]) else "Random"
-    document = _document(name, config, plan.metric.name, results, tests, cautions, design)
-    children = {
-        " / ".join(row[key] for key in KEYS): Entry(
-            {key: row[key] for key in KEYS},
-            {f"test_{key}": value for key, value in row["scores"].items()}
-            | {k: row[k] for k in ("seconds", "peak_memory_mb")},
-        )
-        for row in results
-    }
-    logged = log_study(store, experiment, "comparison", config, document, children)
-    return {"name": name, "metric": plan.metric.name, "folds": len(folds), "results": results, "tests": tests, **logged}
-
-
-def _result(key: tuple[str, ...], folds: pd.DataFrame, table: Table, metric: str, n_folds: int) -> dict[str, Any]:
-    means, estimate = folds.mean().dropna().to_dict(), fold_estimate(folds[metric].dropna().to_numpy(), n_folds)
-    return dict(zip(KEYS, key, strict=True)) | {
+def _result(cell: Cell, folds: pd.DataFrame, table: Table, metric: Metric, n_folds: int) -> dict[str, Any]:
+    """A cell's means over the folds that define each score."""
+    task = table.outcomes.task
+    means = folds.mean().dropna().to_dict()
+    estimate = fold_estimate(folds[metric.name].dropna().to_numpy(), n_folds)
+    by_class = {}
+    for code, label in enumerate(table.target.classes):
+        by_class[str(label)] = {each.name: means.get(f"{each.name}/{code}") for each in by_class_metrics(task)}
+    return cell._asdict() | {
         "interval": [estimate.low, estimate.high],
-        "seconds": means.pop("seconds"),
+        "seconds": means["seconds"],
         "peak_memory_mb": float(folds["peak_memory_mb"].max()),
-        "scores": {name: value for name, value in means.items() if "/" not in name and name != "peak_memory_mb"},
-        "classes": {
-            str(label): {each.name: means.get(f"{each.name}/{code}") for each in by_class_metrics(table.outcomes.task)}
-            for code, label in enumerate(table.target.classes)
-        },
+        "scores": {each.name: means[each.name] for each in metrics_of(task, metric) if each.name in means},
+        "classes": by_class,
     }
 
 
-def _paired_tests(scores: dict[tuple[str, ...], pd.Series], n_folds: int) -> list[dict[str, Any]]:
+def _paired_tests(scores: dict[Cell, pd.Series], n_folds: int) -> list[dict[str, Any]]:
     """Tuned against default, and each resampling against none. Holm's correction covers them all."""
-    pairs = [(key, (*key[:2], "default")) for key in scores if key[2] == "tuned"]
-    pairs += [
-        (key, plain)
-        for key in scores
-        if key[2] == "tuned" and key != (plain := (key[0], "none", "tuned")) and plain in scores
-    ]
-    differences = [(scores[ours] - scores[theirs]).dropna().to_numpy() for ours, theirs in pairs]
-    p_values = [corrected_p_value(each, n_folds) for each in differences]
-    return [
-        {"a": " / ".join(ours), "b": " / ".join(theirs), "difference": float(each.mean()), "p": p, "p_holm": adjusted}
-        for (ours, theirs), each, p, adjusted in zip(pairs, differences, p_values, holm(p_values), strict=True)
-    ]
+    tuned = [cell for cell in scores if cell.tuning == "tuned"]
+    pairs = [(cell, cell._replace(tuning="default")) for cell in tuned]
+    for cell in tuned:
+        plain = cell._replace(resampling="none")
+        if plain != cell and plain in scores:
+            pairs.append((cell, plain))
+    tests: list[dict[str, Any]] = []
+    for ours, theirs in pairs:
+        differences = (scores[ours] - scores[theirs]).dropna().to_numpy()
+        p_value = corrected_p_value(differences, n_folds)
+        tests.append({"a": ours.label, "b": theirs.label, "difference": float(differences.mean()), "p": p_value})
+    adjusted = holm([test["p"] for test in tests])
+    return [test | {"p_holm": p_value} for test, p_value in zip(tests, adjusted, strict=True)]
+
+
+def _entry(result: dict[str, Any]) -> Entry:
+    scores = {f"test_{name}": value for name, value in result["scores"].items()}
+    costs = {name: result[name] for name in COSTS}
+    return Entry(Cell.of(result)._asdict(), scores | costs)
 
 
 def results_frame(results: list[dict[str, Any]], metric: str) -> pd.DataFrame:
-    others = [name for name in ("accuracy", "balanced_accuracy", "roc_auc", "log_loss", "mae", "r2") if name != metric]
-    return pd.DataFrame(
-        {key: row[key] for key in KEYS}
-        | {metric: Estimate(row["scores"][metric], *row["interval"])}
-        | {name: row["scores"][name] for name in others if name in row["scores"]}
-        | {"seconds": row["seconds"], "peak MB": round(row["peak_memory_mb"])}
-        for row in results
+    """The results as a table: each cell, its `metric` with an interval, a few other scores, and its costs."""
+    lines = []
+    for result in results:
+        scores = result["scores"]
+        line = Cell.of(result)._asdict()
+        line[metric] = Estimate(scores[metric], *result["interval"])
+        line |= {name: scores[name] for name in ALSO_SHOWN if name in scores and name != metric}
+        line["seconds"] = result["seconds"]
+        line["peak MB"] = round(result["peak_memory_mb"])
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def _design(table: Table, folds: list[Fold], config: RepeatedConfig) -> str:
+    """How the comparison was made, in words."""
+    kind = "Stratified" if is_stratified(table.outcomes, [test for _, test in folds]) else "Random"
+    return (
+        f"{kind} {config.outer_folds}-fold cross-validation, repeated {config.repeats} times. "
+        f"Tuning ran {config.trials} Optuna trials inside each training fold, so no score comes from rows that it saw. "
+        "The top row was picked from many, which flatters it a little."
     )
 
 
-def _document(
-    name: str,
-    config: RepeatedConfig,
-    metric: str,
-    results: list[dict[str, Any]],
-    tests: list[dict[str, Any]],
-    cautions: list[str],
-    design: str,
-) -> Document:
-    frame = results_frame(results, metric)
-    series = {
-        tuning: {
-            f"{model} / {resampling}": score
-            for model, resampling, score in part[["model", "resampling", metric]].to_numpy()
-        }
-        for tuning, part in frame.groupby("tuning", sort=False)
-    }
-    by_class = [
-        {k: row[k] for k in KEYS} | {"class": c} | scores for row in results for c, scores in row["classes"].items()
-    ]
-    about = (
-        f"{design} {config.outer_folds}-fold cross-validation, "
-        f"repeated {config.repeats} times. Tuning ran {config.trials} "
-        "Optuna trials inside each training fold, so no score comes from rows that it saw. The top row was picked from "
-        "many, which flatters it a little."
-    )
-    caption = (
+def _document(found: dict[str, Any], design: str, cautions: list[str]) -> Document:
+    metric = found["metric"]
+    frame = results_frame(found["results"], metric)
+    series: dict[str, dict[str, Estimate]] = {}
+    by_class = []
+    for result, estimate in zip(found["results"], frame[metric], strict=True):
+        cell = Cell.of(result)
+        series.setdefault(cell.tuning, {})[f"{cell.model} / {cell.resampling}"] = estimate
+        by_class += [cell._asdict() | {"class": label} | scores for label, scores in result["classes"].items()]
+    about_results = (
         "Means over the folds, with corrected 95% intervals. Seconds are for one fold; memory is the worker's peak."
     )
-    sections: dict[str, Any] = {
+    about_tests = f"{metric} of a minus b: Nadeau-Bengio t-tests, and Holm's correction."
+    sections: dict[str, list[Block]] = {
         "Results": [
-            Text(about),
-            Bullets(cautions, True),
-            Figure("comparison", figures.intervals(series, name, metric)),
-            Grid("results", frame, caption),
+            Text(design),
+            Bullets(cautions, is_caution=True),
+            Figure("comparison", figures.intervals(series, found["name"], metric)),
+            Grid("results", frame, about_results),
         ],
-        "Paired tests": [
-            Grid("tests", pd.DataFrame(tests), f"{metric} of a minus b: Nadeau-Bengio t-tests, and Holm's correction.")
-        ],
-        "By class": [Grid("classes", pd.DataFrame(by_class), "Each class against the rest.")] if by_class else [],
+        "Paired tests": [Grid("tests", pd.DataFrame(found["tests"]), about_tests)],
     }
-    return Document(f"{name}: comparison", sections)
+    if by_class:
+        sections["By class"] = [Grid("classes", pd.DataFrame(by_class), "Each class against the rest.")]
+    return Document(f"{found['name']}: comparison", sections)

@@ -11,13 +11,11 @@ import numpy as np
 
 from tabtrial.config import RepeatedConfig, SearchOptions, as_record
 from tabtrial.data.encoding import table_values
-from tabtrial.data.findings import Finding
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.table import Table
 from tabtrial.evaluation.splits import Fold, Splitter
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
-from tabtrial.predictor.ensemble import Ensemble
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.target import decide
 from tabtrial.records.scores import report_path
@@ -29,9 +27,10 @@ from tabtrial.search.executors import Executor, InlineExecutor
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import choose_winner
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.store import KIND_TAG, Store
+from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, Store
 from tabtrial.training.preparation import Prepared
 
+# Few, since a whole search runs inside every outer fold, and the outer folds give the scores.
 INNER_FOLDS = 3
 
 
@@ -50,12 +49,14 @@ def outer_folds(table: Table, config: RepeatedConfig) -> list[Fold]:
     folds = []
     for seed in range(config.seed, config.seed + config.repeats):
         folds += Splitter(outcomes, seed=seed).folds(np.arange(len(outcomes)), config.outer_folds, complete=True)
+    # One score has no spread from which to take an interval.
     if sum(outcomes.task.can_be_scored(outcomes[test]) for _, test in folds) < 2:
         raise InputError("Fewer than two folds hold more than one class. Check --group, or use fewer --outer-folds.")
     return folds
 
 
 def inner_options(config: RepeatedConfig, model: Any, **changes: Any) -> RepeatedConfig:
+    """The options of a search of one model, given by name or as a family, inside an outer fold."""
     name = getattr(model, "name", model)
     params = {key: value for key, value in (config.params or {}).items() if key.partition(".")[0] == name}
     return dataclasses.replace(
@@ -65,44 +66,50 @@ def inner_options(config: RepeatedConfig, model: Any, **changes: Any) -> Repeate
 
 def search_and_score(table: Table, fold: Fold, options: SearchOptions) -> FoldScore:
     """Search on the fold's training rows, in this process, and predict its other rows."""
-    prepared = Prepared.of(table, fold[0], options)
+    train, test = fold
+    prepared = Prepared.of(table, train, options)
     dataset = prepared.dataset
     with tempfile.TemporaryDirectory() as scratch:
         search = Search(dataset, prepared.plan, InlineExecutor(), Cache(Path(scratch)), Budget())
         search.run()
         winner = choose_winner(search, None)
-    ensemble: Ensemble = winner.ensemble
-    outputs = ensemble.outputs(prepared.schema.features(table_values(table, prepared.schema, fold[1])))
+    values = table_values(table, prepared.schema, test)
+    outputs = winner.ensemble.outputs(prepared.schema.features(values))
     weights = prepared.plan.class_weights(dataset.validated, winner.out_of_fold)
-    scorer = Scorer(table.outcomes[fold[1]], outputs, decide(outputs, weights))
+    scorer = Scorer(table.outcomes[test], outputs, decide(outputs, weights))
     return FoldScore(scorer, prepared.plan.metric, winner.record.rank[0])
 
 
 def map_over_workers(
     executor: Executor, table: Table, function: Callable[[Table, Any], Any], tasks: Sequence[Any], console: Console
 ) -> list[Any]:
+    """`function(table, task)` for each task, in order. The table is sent to each worker once."""
     with tempfile.TemporaryDirectory() as scratch:
+        # The workers need only the cleaned columns.
         executor.share(dataclasses.replace(table, raw=table.raw.iloc[:0]), Path(scratch))
         futures = [executor.submit(function, task) for task in tasks]
         for done, future in enumerate(as_completed(futures), 1):
-            future.result()
+            future.result()  # A failure is raised now, and not once all the others are done.
             console.status(f"{done} of {len(tasks)} done")
     return [future.result() for future in futures]
 
 
-def checked_findings(table: Table, config: RepeatedConfig, console: Console) -> list[Finding]:
+def check_data(table: Table, config: RepeatedConfig, console: Console) -> list[str]:
+    """Show what the checks of the data find, and return the findings that a report must caution about."""
     findings = table.findings + find_leaks(table, config.allow)
     console.notices(findings)
-    return findings
+    return [finding.message for finding in findings if finding.severity != "note"]
 
 
 def log_study(
     store: Store, experiment: str, kind: str, config: RepeatedConfig, document: Document, children: dict[str, Entry]
 ) -> dict[str, str]:
-    run, files = store.start_run(experiment, kind, {KIND_TAG: kind}), document.files()
+    """Log a run with its report, and a child run for each entry. Returns its id and the report's path."""
+    run = store.start_run(experiment, kind, {KIND_TAG: kind})
+    files = document.files()
     store.log(run, Entry(as_record(config), files=files))
     for name, entry in children.items():
-        child = store.start_run(experiment, name, {KIND_TAG: f"{kind} result", "mlflow.parentRunId": run.info.run_id})
+        child = store.start_run(experiment, name, {KIND_TAG: f"{kind} result", PARENT_TAG: run.info.run_id})
         store.log(child, entry)
         store.end_run(child)
     store.end_run(run)

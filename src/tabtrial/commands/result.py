@@ -21,17 +21,21 @@ from tabtrial.training.testing import TestedModel
 
 
 def text_table(frame: pd.DataFrame) -> str:
-    rows = [list(map(str, frame.columns)), *([shown(cell) for cell in row] for row in frame.itertuples(index=False))]
+    """The frame in aligned columns, indented, for a terminal."""
+    rows = [[str(name) for name in frame.columns]]
+    rows += [[shown(cell) for cell in row] for row in frame.itertuples(index=False)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def scores_frame(scores: dict[str, float], intervals: dict[str, list[float]]) -> pd.DataFrame:
+    """A row for each metric, with its interval."""
     lines = [[name, value, " to ".join(map(shown, intervals.get(name, [])))] for name, value in scores.items()]
     return pd.DataFrame(lines, columns=["metric", "test", "95% interval"])
 
 
 def leaderboard_text(lines: list[dict[str, Any]]) -> str:
+    """The studies as a table, under a warning not to quote their scores."""
     metric = lines[0]["metric"]
     frame = pd.DataFrame(lines).drop(columns="metric").rename(columns={"cv": f"cv {metric}"})
     return f"Leaderboard (the search selected on these scores, so they are optimistic)\n{text_table(frame)}"
@@ -49,7 +53,41 @@ def _mlflow_commands(model_uri: str) -> list[str]:
 
 @dataclass(repr=False)
 class RunResult:
-    """`cv` is the score that the search selected on, and is optimistic; `test` is the estimate to quote."""
+    """What `tabtrial.run` found. Printing it gives the command line's summary.
+
+    Attributes
+    ----------
+    test, intervals : dict
+        By metric, the score on rows that the search never saw, and its 95% interval. These are the ones to quote.
+    cv : dict
+        The winner's cross-validated scores. The search selected on them, so they are optimistic.
+    name, version : str, int
+        The registered model and this version of it. `model_uri` joins them for `tabtrial.load`.
+    promoted, reason : bool, str
+        Whether the version became the champion, and why or why not.
+    report : str
+        The path of the HTML report.
+    summary, cautions : list of str
+        The result in plain words, and what to be careful of.
+    findings : list of dict
+        What the checks of the data found, each with its "code", "severity", "column" and "message".
+    task, classes, positive
+        "binary", "multiclass" or "regression"; the labels, if any; and the one of two that counts as the event.
+    threshold : float or None
+        The positive class's probability above which it is predicted.
+    rows : dict
+        The numbers of "train" and "test" rows.
+    features, ignored : dict
+        The columns that were used, with their kinds; and those left out, with the reasons.
+    best, weights : str, dict
+        The winning trial, and the weight of each trial in the model.
+    leaderboard : list of dict
+        The studies, best first.
+    trials, seconds : int, float
+        How many trials ran, and how long the whole run took.
+    run_id : str
+        The search's run in MLflow.
+    """
 
     name: str
     run_id: str
@@ -77,6 +115,7 @@ class RunResult:
     cautions: list[str]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain values: what `--json` prints."""
         return dataclasses.asdict(self)
 
     def __getitem__(self, key: str) -> Any:
@@ -84,30 +123,34 @@ class RunResult:
 
     @property
     def model_uri(self) -> str:
+        """This very version, for `tabtrial.load` or MLflow, whether or not it is the champion."""
         return f"models:/{self.name}/{self.version}"
 
     @property
     def verdict(self) -> str:
+        """The gate's decision as a sentence."""
         return sentences.verdict_sentence(self.version, self.promoted, self.reason)
 
+    def _next_commands(self) -> list[str]:
+        name = shlex.quote(self.name)
+        if self.promoted:
+            uri = shlex.quote(f"models:/{self.name}@champion")
+            model = name
+        else:
+            # The bare name would stand for the champion, which is another version or none.
+            uri = shlex.quote(self.model_uri)
+            model = uri
+        return [f"tabtrial report {name}", f"tabtrial predict {model} NEW_ROWS.csv", *_mlflow_commands(uri)]
+
     def __repr__(self) -> str:
-        name, uri = (
-            shlex.quote(self.name),
-            shlex.quote(f"models:/{self.name}@champion" if self.promoted else self.model_uri),
-        )
-        commands = [
-            f"tabtrial report {name}",
-            f"tabtrial predict {name if self.promoted else uri} NEW_ROWS.csv",
-            *_mlflow_commands(uri),
-        ]
+        scores = text_table(scores_frame(self.test, self.intervals))
         parts = [
             leaderboard_text(self.leaderboard),
-            f"Test scores on {self.rows['test']:,} unseen rows (quote "
-            f"these)\n{text_table(scores_frame(self.test, self.intervals))}",
+            f"Test scores on {self.rows['test']:,} unseen rows (quote these)\n{scores}",
             "\n".join(self.summary),
             "\n".join(f"CAUTION: {text}" for text in self.cautions),
             self.verdict,
-            "Next:\n" + "\n".join(f"  {command}" for command in commands),
+            "Next:\n" + "\n".join(f"  {command}" for command in self._next_commands()),
         ]
         return "\n\n".join(part for part in parts if part)
 

@@ -29,6 +29,8 @@ class Effects(ABC):
 
     # Their key in the result of `features`.
     key: ClassVar[str]
+    # What one of them is called in a table.
+    title: ClassVar[str]
 
     @abstractmethod
     def _contrasts(self, complete: Outcomes) -> list[str]:
@@ -78,6 +80,7 @@ class Coefficients(Effects):
     """Least squares, in the target's own units."""
 
     key = "coefficients"
+    title = "Coefficient"
 
     def _contrasts(self, complete: Outcomes) -> list[str]:
         return [complete.task.target.name]
@@ -93,6 +96,7 @@ class OddsRatios(Effects):
     """Multinomial logistic regression: each class against a reference class."""
 
     key = "odds_ratios"
+    title = "Odds ratio"
 
     @property
     def _reference(self) -> int:
@@ -120,4 +124,5 @@ class OddsRatios(Effects):
         return np.asarray(np.exp(coefficients.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
 
 
+# By what a task predicts.
 EFFECTS: dict[str, type[Effects]] = {"probabilities": OddsRatios, "numbers": Coefficients}

@@ -20,6 +20,9 @@ CELL_BUDGET = 5_000_000
 CELLS_AT_ONCE = 2_000_000
 # Fewer resamples do not show their own tails.
 FEWEST_SAMPLES_FOR_QUANTILES = 400
+# Numbers in this range are written out in full. Three digits would need an exponent, which is harder to read.
+WRITTEN_OUT_FROM = 1000
+WRITTEN_OUT_BELOW = 1e12
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Estimate:
 
     def __format__(self, spec: str) -> str:
         def shown(number: float) -> str:
-            if 1000 <= abs(number) < 1e12:
+            if WRITTEN_OUT_FROM <= abs(number) < WRITTEN_OUT_BELOW:
                 return f"{number:,.0f}"
             return format(number, spec or "#.3g").rstrip(".")
 

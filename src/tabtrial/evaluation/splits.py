@@ -5,20 +5,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtrial.evaluation.balancing import balanced_parts
+from tabtrial.evaluation.balancing import balanced_parts, spread_evenly
 from tabtrial.predictor.errors import InputError
 from tabtrial.tasks.outcomes import Outcomes
 
+# The positions of the rows to train on, and of those to score.
 Fold = tuple[np.ndarray, np.ndarray]
 # Past this, more validation rows tell a search nothing new, and are better used for training.
 MOST_VALIDATION_ROWS = 30_000
 # A part is stratified if no class misses its share by more than this many rows, or this much of that share.
 STRATIFIED_ROWS = 2
 STRATIFIED_SHARE = 0.05
+# Folds for a table of fewer than so many rows. A tiny table cannot fill many, and a large one does not need them.
+FOLDS_BELOW_ROWS = {100: 5, 10_000: 8, 100_000: 5}
+FEWEST_DEFAULT_FOLDS = 3
+# In time order, this share of the rows is only ever trained on, so that the first fold has enough to learn from.
+EARLY_SHARE = 0.5
+# Shares that add up to this much cover all rows, but for rounding.
+WHOLE_SHARE = 0.999
+# Up to this many single rows are dealt one by one. For more, an even sequence does as well and is faster.
+MOST_DEALT_ROWS = 20_000
+# One row has no spread to learn from, or to put an interval on.
+FEWEST_ROWS = 2
 
 
 def default_fold_count(n_rows: int) -> int:
-    return 5 if n_rows < 100 else 8 if n_rows < 10_000 else 5 if n_rows < 100_000 else 3
+    """How many cross-validation folds a table of this size gets."""
+    for limit, n_folds in FOLDS_BELOW_ROWS.items():
+        if n_rows < limit:
+            return n_folds
+    return FEWEST_DEFAULT_FOLDS
 
 
 def is_stratified(outcomes: Outcomes, parts: list[np.ndarray]) -> bool:
@@ -49,67 +65,96 @@ class Splitter:
         rows = np.arange(len(self.outcomes))
         if self.times is not None:
             return self._checked(self._timed_fold(rows, 1 - share, 1), "test set")
-        is_test = np.zeros(len(rows), bool)
-        settled = self.outcomes.units[:0]
-        if was_tested is not None:
-            settled = self.outcomes.units[: len(was_tested)]
-            is_test = np.isin(self.outcomes.units, np.setdiff1d(settled[was_tested], settled[~was_tested]))
-        settled = np.concatenate([settled, self.outcomes.units[self.outcomes.task.too_rare_to_test(self.outcomes)]])
-        free = rows[~np.isin(self.outcomes.units, settled)]
+        if was_tested is None:
+            was_tested = np.zeros(0, bool)
+        units = self.outcomes.units
+        inherited = units[: len(was_tested)]
+        # A unit that was ever trained on stays in training.
+        is_test = np.isin(units, np.setdiff1d(inherited[was_tested], inherited[~was_tested]))
+        too_rare = units[self.outcomes.task.too_rare_to_test(self.outcomes)]
+        free = rows[~np.isin(units, np.concatenate([inherited, too_rare]))]
         if len(free):
             is_test[free] = self._deal(free, np.array([share, 1 - share])) == 0
         return self._checked((rows[~is_test], rows[is_test]), "test set")
 
     def folds(self, rows: np.ndarray, count: int, complete: bool = False) -> list[Fold]:
-        """Training and validation positions within `rows`. If `complete`, every row is validated once."""
+        """Training and validation positions within `rows`. If `complete`, every row is validated once.
+
+        There may be fewer than `count`, since a fold with nothing to train on or to score is left out.
+        """
         if self.times is not None:
-            cuts = np.linspace(0.5, 1, count + 1)
+            cuts = np.linspace(EARLY_SHARE, 1, count + 1)
             folds = [self._timed_fold(rows, start, end) for start, end in itertools.pairwise(cuts)]
         else:
-            share = 1 / count if complete else min(1 / count, MOST_VALIDATION_ROWS / len(rows))
-            dealt = self._deal(rows, np.array([share] * count + [1 - share * count] * (share * count < 0.999)))
+            dealt = self._deal(rows, _fold_shares(len(rows), count, complete))
             folds = [(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)) for fold in range(count)]
-        usable = [(train, valid) for train, valid in folds if len(train) > 1 and len(valid)]
-        self._checked(usable[0] if usable else folds[0], "validation fold", 1)
+        usable = [(train, valid) for train, valid in folds if len(train) >= FEWEST_ROWS and len(valid)]
+        if not usable:
+            raise self._too_few(folds[0], "validation fold")
         return usable
 
     def _deal(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Each row's part. Every stratum is spread over the parts in proportion to their shares."""
         random = np.random.default_rng(self.seed)
-        _, unit_of, sizes = np.unique(self.outcomes.units[rows], return_inverse=True, return_counts=True)
+        units, unit_of = np.unique(self.outcomes.units[rows], return_inverse=True)
         row_strata = self.outcomes.task.strata(self.outcomes[rows])
-        if len(sizes) < len(rows):
+        if len(units) < len(rows):
             return np.asarray(balanced_parts(unit_of, row_strata, shares, random)[unit_of])
         # Single rows are dealt in the order of their strata. A search resumes only if this gives the same folds.
-        strata = np.empty(len(sizes), int)
+        strata = np.empty(len(units), int)
         strata[unit_of] = row_strata
-        order = np.lexsort([random.random(len(sizes)), strata])
-        # A unit goes to the part furthest below its share; for many units, an even sequence does as well.
-        parts, filled = np.empty(len(sizes), int), np.zeros(len(shares))
-        if len(sizes) > 20_000:
-            turns = (np.arange(len(sizes)) * (np.sqrt(5) - 1) / 2) % 1
-            parts[order] = np.searchsorted(shares.cumsum()[:-1], turns, "right")
-        else:
-            for unit in order:
-                parts[unit] = ((filled + sizes[unit] / 2) / shares).argmin()
-                filled[parts[unit]] += sizes[unit]
-        return parts[unit_of]
+        order = np.lexsort([random.random(len(units)), strata])
+        if len(units) > MOST_DEALT_ROWS:
+            return spread_evenly(order, shares)[unit_of]
+        return _dealt_in_turn(order, shares)[unit_of]
 
     def _timed_fold(self, rows: np.ndarray, start: float, end: float) -> Fold:
         """Validate on the units that first appear in a span of time; train on the rows before it."""
         assert self.times is not None
-        times, unit_of = self.times[rows], np.unique(self.outcomes.units[rows], return_inverse=True)[1]
-        first_seen = np.full(unit_of.max() + 1, np.inf)
-        np.minimum.at(first_seen, unit_of, times)
-        first_seen = first_seen[unit_of]
+        times = self.times[rows]
+        units, unit_of = np.unique(self.outcomes.units[rows], return_inverse=True)
+        unit_starts = np.full(len(units), np.inf)
+        np.minimum.at(unit_starts, unit_of, times)
+        first_seen = unit_starts[unit_of]
         low, high = np.quantile(first_seen, [start, end], method="higher")
-        return np.flatnonzero(times < low), np.flatnonzero((first_seen >= low) & ((first_seen < high) | (end == 1)))
+        is_scored = first_seen >= low
+        # The last span includes its end.
+        if end < 1:
+            is_scored &= first_seen < high
+        return np.flatnonzero(times < low), np.flatnonzero(is_scored)
 
-    def _checked(self, fold: Fold, what: str, fewest: int = 2) -> Fold:
-        if len(fold[0]) < 2 or len(fold[1]) < fewest:
-            cause = "distinct times at which groups or rows start" if self.times is not None else "groups or rows"
-            raise InputError(
-                f"There are too few {cause} to set a {what} apart ({len(fold[0])} rows to train, {len(fold[1])} "
-                "to score). Check --group, --time and --test-size."
-            )
+    def _checked(self, fold: Fold, what: str) -> Fold:
+        if min(map(len, fold)) < FEWEST_ROWS:
+            raise self._too_few(fold, what)
         return fold
+
+    def _too_few(self, fold: Fold, what: str) -> InputError:
+        train, scored = fold
+        lacking = "groups or rows"
+        if self.times is not None:
+            lacking = "distinct times at which groups or rows start"
+        return InputError(
+            f"There are too few {lacking} to set a {what} apart ({len(train)} rows to train, {len(scored)} "
+            "to score). Check --group, --time and --test-size."
+        )
+
+
+def _fold_shares(n_rows: int, count: int, complete: bool) -> np.ndarray:
+    """Each fold's share of the rows; and last, if any are left, the share that is never validated."""
+    share = 1 / count
+    if not complete:
+        share = min(share, MOST_VALIDATION_ROWS / n_rows)
+    shares = [share] * count
+    if share * count < WHOLE_SHARE:
+        shares.append(1 - share * count)
+    return np.array(shares)
+
+
+def _dealt_in_turn(order: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row goes to the part that is furthest below its share (Sainte-Laguë's rule)."""
+    parts = np.empty(len(order), int)
+    filled = np.zeros(len(shares))
+    for row in order:
+        parts[row] = ((filled + 0.5) / shares).argmin()
+        filled[parts[row]] += 1
+    return parts

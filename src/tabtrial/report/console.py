@@ -11,7 +11,13 @@ from tabtrial.data.table import Table
 from tabtrial.metrics.base import Metric
 from tabtrial.search.cache import TrialRecord
 
+# More would scroll the first ones off the screen.
 MOST_NOTICES = 25
+# Seconds between updates of the status: a terminal redraws one line, but a log keeps every one.
+TERMINAL_PAUSE = 0.1
+LOG_PAUSE = 5
+# Returns to the start of a terminal's line and erases it.
+CLEAR_LINE = "\r\x1b[K"
 
 
 def printable(text: object) -> str:
@@ -20,18 +26,25 @@ def printable(text: object) -> str:
 
 
 class Console:
+    """What a command says while it works. With `quiet` it says nothing."""
+
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
         self._is_live = sys.stderr.isatty()
-        self._started, self._last_shown = time.monotonic(), -math.inf
+        self._started = time.monotonic()
+        self._last_shown = -math.inf
         self._n_trials = 0
         self._best: TrialRecord | None = None
 
     def say(self, text: object) -> None:
-        if not self.quiet:
-            print("\r\x1b[K" * self._is_live + printable(text), file=sys.stderr)
+        """A line that stays."""
+        if self.quiet:
+            return
+        start = CLEAR_LINE if self._is_live else ""
+        print(start + printable(text), file=sys.stderr)
 
     def notices(self, items: Iterable[object]) -> None:
+        """A list, cut short if it is long."""
         items = list(items)
         for item in items[:MOST_NOTICES]:
             self.say(f"  - {item}")
@@ -39,17 +52,23 @@ class Console:
             self.say(f"  - and {len(items) - MOST_NOTICES} more; `tabtrial inspect` lists them all.")
 
     def table(self, table: Table) -> None:
+        """What was read, and which columns are left out."""
         features = counted(len(table.features), "feature")
         self.say(f"{len(table.outcomes):,} rows, {features}. Target {table.target.name!r}: {table.outcomes.task}.")
         self.notices(f"Left out {name!r}: {reason}." for name, reason in table.ignored.items())
 
     def status(self, text: str) -> None:
+        """A line of progress, which the next one replaces. It is dropped if it comes too soon after the last."""
         now = time.monotonic()
-        if self.quiet or now - self._last_shown < (0.1 if self._is_live else 5):
+        pause = TERMINAL_PAUSE if self._is_live else LOG_PAUSE
+        if self.quiet or now - self._last_shown < pause:
             return
-        self._last_shown, line = now, printable(f"[{now - self._started:4.0f} s] {text}")
+        self._last_shown = now
+        line = printable(f"[{now - self._started:4.0f} s] {text}")
         if self._is_live:
-            print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
+            # A line that wrapped could not be erased.
+            width = shutil.get_terminal_size().columns - 1
+            print(CLEAR_LINE + line[:width], end="", file=sys.stderr, flush=True)
         else:
             print(line, file=sys.stderr)
 

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from tabtrial.evaluation.intervals import Estimate
+from tabtrial.evaluation.intervals import WRITTEN_OUT_BELOW, WRITTEN_OUT_FROM, Estimate
 
 # What a spreadsheet would run. Labels such as "+ve" and "-" are left alone.
 _FORMULA = re.compile(
@@ -19,17 +19,23 @@ _FORMULA = re.compile(
 
 @dataclass
 class Text:
+    """A paragraph."""
+
     text: str
 
 
 @dataclass
 class Bullets:
+    """A list, which is left out if it is empty. Cautions are set apart in colour."""
+
     items: list[str]
     is_caution: bool = False
 
 
 @dataclass
 class Figure:
+    """A chart. `name` is its anchor in the page, and the name of its SVG file."""
+
     name: str
     svg: str
     caption: str = ""
@@ -37,6 +43,8 @@ class Figure:
 
 @dataclass
 class Grid:
+    """A table, whose cells may be `Estimate`s. `name` is its anchor in the page, and the name of its CSV file."""
+
     name: str
     frame: pd.DataFrame
     caption: str
@@ -47,6 +55,8 @@ Block = Text | Bullets | Figure | Grid
 
 @dataclass
 class Document:
+    """A report: under each heading, its blocks in order."""
+
     title: str
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
@@ -55,9 +65,9 @@ class Document:
         return Document(self.title, self.sections | {heading: [*self.sections[heading], block]})
 
     def html(self) -> str:
-        return _template().render(
-            title=self.title, sections={k: blocks for k, blocks in self.sections.items() if blocks}
-        )
+        """One page that needs no other file. Empty sections are left out."""
+        sections = {heading: blocks for heading, blocks in self.sections.items() if blocks}
+        return _template().render(title=self.title, sections=sections)
 
     def files(self) -> dict[str, str]:
         """The page, and under report/ every figure and table by itself."""
@@ -68,13 +78,23 @@ class Document:
 
 
 def shown(cell: Any) -> str:
-    if isinstance(cell, float):
-        return "" if math.isnan(cell) else f"{cell:,.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:.4g}"
-    return "" if cell is None else format(cell)
+    """A table's cell as text: four digits of a number, and nothing for a missing value."""
+    if cell is None:
+        return ""
+    if not isinstance(cell, float):
+        return format(cell)
+    if math.isnan(cell):
+        return ""
+    if WRITTEN_OUT_FROM <= abs(cell) < WRITTEN_OUT_BELOW:
+        return f"{cell:,.0f}"
+    return f"{cell:.4g}"
 
 
 def as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    """The cell, after an apostrophe if a spreadsheet would otherwise run it."""
+    if isinstance(cell, str) and _FORMULA.match(cell):
+        return f"'{cell}"
+    return cell
 
 
 def spreadsheet_csv(frame: pd.DataFrame, header: bool = True) -> str:

@@ -11,8 +11,9 @@ from tabtrial.report.document import Block, Figure, Grid, Text
 from tabtrial.tasks.curves import equal_bins
 from tabtrial.training.explanation import Explanation
 
+# More rows would not fit a figure that is read at a glance.
 MOST_DRAWN_COLUMNS = 15
-# A number with more distinct values than this is cut into so many bins.
+# A number with more distinct values than this is cut into N_BINS bins.
 MOST_UNBINNED_VALUES = 5
 N_BINS = 7
 

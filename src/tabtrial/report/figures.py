@@ -1,4 +1,4 @@
-"""The figures. All are drawn from grids or bins, never from rows."""
+"""The figures. All are drawn from grids or bins, never from rows, and each is returned as SVG text."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,15 +7,37 @@ import numpy as np
 
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.proportions import wilson
-from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
+from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, span_of
 from tabtrial.tasks import curves
 
+# The axis of a probability or a share.
 UNIT = (0.0, 1.0)
+# An axis reaches this far beyond the largest value, so that nothing touches the frame.
+HEADROOM = 1.05
+LIGHT_GREY = "#999999"
+# Appended to a colour, these make it 40% and 20% opaque.
+PALE = "66"
+FAINT = "33"
+# Bars of risk are a tenth wide, which includes the gap that sets each tenth apart.
+N_RISK_BARS = 10
+RISK_BAR_WIDTH = 0.09
+RISK_BAR_GAP = 0.005
+# The histogram of residuals reaches this many RMSEs to each side, in bars of half an RMSE.
+RESIDUAL_REACH = 3.5
+N_RESIDUAL_BARS = 14
+# In rows: half a bar's thickness, and the distance between the whiskers of two series.
+HALF_BAR = 0.35
+SERIES_OFFSET = 0.34
+# More dots would only enlarge the file.
+MOST_DRAWN_TRIALS = 400
+# The axis of scores covers these quantiles and the best, so that a few bad trials do not flatten the rest.
+SHOWN_SCORES = (0.15, 0.85)
 # A class's label -> whether each row has it, and each row's predicted probability of it.
 Risks = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 
 def roc(by_class: Mapping[str, Mapping[str, Any]], title: str) -> str:
+    """Each class's ROC curve, as `curves.roc_and_precision` gives it. The diagonal is chance."""
     chart = Chart(title, UNIT, "1 - specificity", UNIT, "Sensitivity")
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, curve) in zip(COLOURS, by_class.items(), strict=False):
@@ -24,6 +46,7 @@ def roc(by_class: Mapping[str, Mapping[str, Any]], title: str) -> str:
 
 
 def precision_recall(by_class: Mapping[str, Mapping[str, Any]]) -> str:
+    """Each class's precision at every recall, as `curves.roc_and_precision` gives it."""
     chart = Chart("Precision and recall", UNIT, "Recall (sensitivity)", UNIT, "Precision")
     for colour, (label, curve) in zip(COLOURS, by_class.items(), strict=False):
         chart.line(curves.GRID, curve["precision"], colour, f"Class {label}")
@@ -31,75 +54,95 @@ def precision_recall(by_class: Mapping[str, Mapping[str, Any]]) -> str:
 
 
 def calibration(risks: Risks, subjects: np.ndarray) -> str:
+    """The share of events against the predicted risk, in bins. Honest probabilities lie on the diagonal."""
     chart = Chart("Calibration", UNIT, "Predicted probability", UNIT, "Observed share")
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, pair) in zip(COLOURS, risks.items(), strict=False):
         bins = curves.calibration_bins(*pair, subjects)
-        chart.line([risk for risk, _, _ in bins], [events / rows for _, events, rows in bins], colour, f"Class {label}")
+        predicted = [risk for risk, _, _ in bins]
+        observed = [events / rows for _, events, rows in bins]
+        chart.line(predicted, observed, colour, f"Class {label}")
         for risk, events, rows in bins:
             chart.dot(risk, events / rows, colour)
+            # The intervals of several classes would hide each other.
             if len(risks) == 1:
-                chart.line([risk, risk], wilson(events, rows), colour + "66")
+                chart.line([risk, risk], wilson(events, rows), colour + PALE)
     return chart.svg()
 
 
 def decision_curve(risks: Risks) -> str:
-    top, thresholds = max(is_event.mean() for is_event, _ in risks.values()), curves.GRID[1:-1]
-    chart = Chart("Decision curve", UNIT, "Risk at which one would act", (-0.15 * top, 1.05 * top), "Net benefit")
-    chart.line(UNIT, (0, 0), "#000000", "Act on nobody", dashed=True)
+    """The net benefit of acting on the model at each threshold, beside acting on everybody and on nobody."""
+    thresholds = curves.GRID[1:-1]
+    # No model's benefit exceeds the share of events. Harm has no such bound, so only its start is shown.
+    top = max(is_event.mean() for is_event, _ in risks.values())
+    benefits = (-0.15 * top, HEADROOM * top)
+    everybody_label = "Act on everybody" if len(risks) == 1 else ""
+    chart = Chart("Decision curve", UNIT, "Risk at which one would act", benefits, "Net benefit")
+    chart.line(UNIT, (0, 0), BLACK, "Act on nobody", dashed=True)
     for colour, (label, (is_event, risk)) in zip(COLOURS, risks.items(), strict=False):
         everybody = curves.net_benefit(is_event, np.ones(len(risk)))
         shown = everybody > chart.y[0]
-        chart.line(thresholds[shown], everybody[shown], colour, "Act on everybody" * (len(risks) == 1), dashed=True)
+        chart.line(thresholds[shown], everybody[shown], colour, everybody_label, dashed=True)
         chart.line(thresholds, curves.net_benefit(is_event, risk), colour, f"Model, class {label}")
     return chart.svg()
 
 
 def risk_distribution(by_outcome: Mapping[str, tuple[np.ndarray, np.ndarray]], x_label: str) -> str:
-    """`by_outcome` holds the risks of each outcome's rows, and those rows' subjects."""
-    edges = np.linspace(0, 1, 11)
+    """How the predicted risk is spread within each outcome.
+
+    `by_outcome` holds the risks of each outcome's rows, and those rows' subjects.
+    """
+    edges = np.linspace(0, 1, N_RISK_BARS + 1)
     shares = {
         label: curves.histogram(*pair, edges) / len(pair[0]) for label, pair in by_outcome.items() if len(pair[0])
     }
-    top = 1.05 * max(share.max() for share in shares.values()) or 1
+    top = HEADROOM * max(share.max() for share in shares.values()) or 1
     chart = Chart("Predicted risk by outcome", UNIT, x_label, (0, top), "Share of the outcome's rows")
-    width = 0.09 / len(shares)
+    width = RISK_BAR_WIDTH / len(shares)
     for index, (colour, (label, heights)) in enumerate(zip(COLOURS, shares.items(), strict=False)):
         chart.key(f"Class {label}", colour)
-        for start, height in zip(np.arange(10) / 10 + 0.005 + index * width, heights, strict=True):
+        starts = np.arange(N_RISK_BARS) / N_RISK_BARS + RISK_BAR_GAP + index * width
+        for start, height in zip(starts, heights, strict=True):
             chart.box((start, start + width), (0, height), colour)
     return chart.svg()
 
 
 def residuals(bands: Mapping[str, Sequence[float]], title: str) -> str:
-    mean, deviation = np.array(bands["mean"]), np.array(bands["deviation"])
-    lows, highs, x = (mean - deviation).tolist(), (mean + deviation).tolist(), span_of(bands["prediction"])
+    """The errors' mean and spread along the prediction, as `curves.residual_bands` gives them."""
+    mean = np.array(bands["mean"])
+    deviation = np.array(bands["deviation"])
+    lows = (mean - deviation).tolist()
+    highs = (mean + deviation).tolist()
+    x = span_of(bands["prediction"])
     chart = Chart(title, x, "Prediction (bins of equal size)", span_of([0, *lows, *highs]), "Observed - predicted")
-    chart.band(bands["prediction"], lows, highs, COLOURS[0], 0.2)
+    chart.band(bands["prediction"], lows, highs, COLOURS[0], opacity=0.2)
     chart.line(x, (0, 0), GREY, dashed=True)
     chart.line(bands["prediction"], mean, COLOURS[0], "Mean")
-    chart.key("± one standard deviation", COLOURS[0] + "33")
+    chart.key("± one standard deviation", COLOURS[0] + FAINT)
     for point in zip(bands["prediction"], mean, strict=True):
         chart.dot(*point, COLOURS[0])
     return chart.svg()
 
 
 def residual_histogram(errors: np.ndarray, subjects: np.ndarray) -> str:
-    reach = 3.5 * float(np.sqrt(np.mean(errors**2))) or 1.0
-    edges = np.linspace(-reach, reach, 15)
+    """How the errors are spread. The outermost bars also hold those beyond them."""
+    reach = RESIDUAL_REACH * float(np.sqrt(np.mean(errors**2))) or 1.0
+    edges = np.linspace(-reach, reach, N_RESIDUAL_BARS + 1)
     counts = curves.histogram(errors, subjects, edges)
-    chart = Chart(
-        "Distribution of residuals", (-reach, reach), "Observed - predicted", (0, 1.05 * counts.max() or 1), "Rows"
-    )
+    top = HEADROOM * counts.max() or 1
+    chart = Chart("Distribution of residuals", (-reach, reach), "Observed - predicted", (0, top), "Rows")
+    # A little less than the space between the edges, which leaves a gap.
+    width = reach / 7.4
     for count, start in zip(counts, edges, strict=False):
-        chart.box((start, start + reach / 7.4), (0, count), COLOURS[0])
+        chart.box((start, start + width), (0, count), COLOURS[0])
     return chart.svg()
 
 
 def bars(values: Mapping[str, float], title: str, x_label: str) -> str:
-    chart = Chart(title, (0, 1.05 * max(values.values()) or 1), x_label, rows=list(values))
+    """A horizontal bar for each label, from the top down. No value may be negative."""
+    chart = Chart(title, (0, HEADROOM * max(values.values()) or 1), x_label, rows=list(values))
     for row, value in enumerate(values.values()):
-        chart.box((0, value), (row - 0.35, row + 0.35), COLOURS[0])
+        chart.box((0, value), (row - HALF_BAR, row + HALF_BAR), COLOURS[0])
     return chart.svg()
 
 
@@ -109,40 +152,48 @@ def intervals(series: Mapping[str, Mapping[str, Estimate]], title: str, x_label:
     ends = [end for estimates in series.values() for e in estimates.values() for end in (e.low, e.value, e.high)]
     chart = Chart(title, span_of(ends), x_label, rows=rows)
     for index, (name, estimates) in enumerate(series.items()):
-        chart.key(name * (len(series) > 1), COLOURS[index])
+        if len(series) > 1:
+            chart.key(name, COLOURS[index])
+        offset = (index - (len(series) - 1) / 2) * SERIES_OFFSET
         for row, estimate in estimates.items():
-            y = rows.index(row) + (index - (len(series) - 1) / 2) * 0.34
+            y = rows.index(row) + offset
             chart.line((estimate.low, estimate.high), (y, y), COLOURS[index])
             chart.dot(estimate.value, y, COLOURS[index])
     return chart.svg()
 
 
 def by_subset_size(series: Mapping[str, Mapping[int, Estimate]], metric: str) -> str:
+    """For each model, its score and interval against the number of columns that it was given."""
     ends = [end for scores in series.values() for e in scores.values() for end in (e.low, e.high)]
     sizes = span_of(size for scores in series.values() for size in scores)
     chart = Chart("Score by number of columns", sizes, "Columns", span_of(ends), metric)
     for colour, (model, scores) in zip(COLOURS, series.items(), strict=False):
-        chart.band(list(scores), [e.low for e in scores.values()], [e.high for e in scores.values()], colour, 0.12)
-        chart.line(scores, [e.value for e in scores.values()], colour, model)
+        lows = [estimate.low for estimate in scores.values()]
+        highs = [estimate.high for estimate in scores.values()]
+        chart.band(list(scores), lows, highs, colour, opacity=0.12)
+        chart.line(scores, [estimate.value for estimate in scores.values()], colour, model)
     return chart.svg()
 
 
 def progress(trials: Sequence[tuple[float, float]], best_so_far: Sequence[float], metric: str) -> str:
+    """The trials, as pairs of seconds and score in order of time, with the best score up to each."""
     seconds, scores = zip(*trials, strict=True)
-    y = span_of([*np.quantile(scores, [0.15, 0.85]), best_so_far[-1]])
+    y = span_of([*np.quantile(scores, SHOWN_SCORES), best_so_far[-1]])
     chart = Chart("Progress of the search", (0, 1.03 * max(seconds) or 1), "Seconds", y, f"Cross-validated {metric}")
-    for second, score in trials[:: len(trials) // 400 + 1]:
+    stride = len(trials) // MOST_DRAWN_TRIALS + 1
+    for second, score in trials[::stride]:
         if y[0] <= score <= y[1]:
-            chart.dot(second, score, "#999999", 2)
+            chart.dot(second, score, LIGHT_GREY, radius=2)
+    # Each point twice, shifted by one, makes a staircase.
     chart.line(np.repeat(seconds, 2)[1:], np.repeat(best_so_far, 2)[:-1], COLOURS[0], "Best so far")
-    chart.key("Complete trials", "#999999")
+    chart.key("Complete trials", LIGHT_GREY)
     return chart.svg()
 
 
 def weights_path(paths: Mapping[str, Sequence[float]]) -> str:
-    chart = Chart(
-        "Weights during the descent", (0, max(max(map(len, paths.values())) - 1, 1)), "Iteration", UNIT, "Weight"
-    )
+    """Each member's weight at every step of an ensemble's descent."""
+    n_steps = max(map(len, paths.values())) - 1
+    chart = Chart("Weights during the descent", (0, max(n_steps, 1)), "Iteration", UNIT, "Weight")
     for colour, (name, path) in zip(COLOURS, paths.items(), strict=False):
         chart.line(range(len(path)), path, colour, name)
     return chart.svg()
@@ -155,8 +206,17 @@ def shap_summary(effects: Mapping[str, Sequence[tuple[float | None, float]]], x_
     chart.line((0, 0), chart.y, GREY, dashed=True)
     for row, bins in enumerate(effects.values()):
         for place, mean in bins:
-            colour = GREY if place is None else f"rgb({213 * place:.0f},{114 - 20 * place:.0f},{178 - 178 * place:.0f})"
-            chart.dot(mean, row, colour, 4.5)
+            chart.dot(mean, row, _colour_of(place), radius=4.5)
     for label, colour in (("Low values", COLOURS[0]), ("High values", COLOURS[1]), ("A level, or missing", GREY)):
         chart.key(label, colour)
     return chart.svg()
+
+
+def _colour_of(place: float | None) -> str:
+    """From the first of COLOURS, blue, at 0 to the second, orange, at 1."""
+    if place is None:
+        return GREY
+    red = 213 * place
+    green = 114 - 20 * place
+    blue = 178 - 178 * place
+    return f"rgb({red:.0f},{green:.0f},{blue:.0f})"

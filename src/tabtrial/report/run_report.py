@@ -56,14 +56,16 @@ def _data(run: TestedModel) -> list[Block]:
 
 def _tripod(run: TestedModel) -> Grid:
     table = run.setup.table
+    task = table.outcomes.task
     config = run.setup.config
     n_incomplete = int(table.frame[table.features].isna().any(axis=1).sum())
     rebalancing = ", ".join(run.setup.prepared.plan.rebalancing)
+    imbalance = f"Searched: {rebalancing}, with recalibration." if rebalancing else "No rebalancing was used."
     subgroups = ", ".join(config.subgroups)
     items = {
         "Source of data": config.source or "For the authors: setting, dates, eligibility and treatments.",
         "Data preparation": f"{len(table.ignored)} columns were left out. The checks' findings are under Data.",
-        "Outcome": f"{table.target.name} ({table.target.task}). For the authors: its definition, timing and blinding.",
+        "Outcome": f"{table.target.name} ({task.name}). For the authors: its definition, timing and blinding.",
         "Predictors": (
             f"{len(table.features):,} columns, listed under Data. For the authors: how and when they were measured."
         ),
@@ -76,9 +78,7 @@ def _tripod(run: TestedModel) -> Grid:
         ),
         "Partitioning": sentences.split(run),
         "Model building": sentences.modelling(run),
-        "Class imbalance": f"Searched: {rebalancing}, with recalibration."
-        if rebalancing
-        else "No rebalancing was used.",
+        "Class imbalance": imbalance,
         "Fairness": f"Performance is given by {subgroups}." if subgroups else "No subgroups were examined.",
         "Model output": sentences.output(run),
         "Model performance": f"See Test performance. {sentences.uncertainty(run)}",

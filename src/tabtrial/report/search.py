@@ -13,7 +13,9 @@ from tabtrial.search.plan import Plan
 from tabtrial.search.selection import Winner, leaderboard
 from tabtrial.search.studies import importances
 
+# Fewer trials cannot be split into better and worse ones.
 FEWEST_TRIALS_FOR_IMPORTANCE = 5
+# For each study, and of failures. The rest would bury those that matter.
 MOST_HYPERPARAMETERS = 4
 MOST_CAUSES = 8
 HEADINGS = {

@@ -1,0 +1,45 @@
+"""`compare` and `features`, for every task, as results and as text."""
+
+from pathlib import Path
+
+import pytest
+from sklearn.metrics import make_scorer, median_absolute_error
+from tables import patients
+
+import tabtrial
+from tabtrial.cli import printing
+from tabtrial.tasks import TASKS
+
+SMALL = {"models": "logistic", "outer_folds": 3, "repeats": 1, "jobs": 1, "quiet": True}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_compare_ranks_every_cell_and_tests_each_change(folder, task):
+    resampling = ["none"] if task == "regression" else ["none", "ros"]
+    frame = patients(150, task)
+    found = tabtrial.compare(frame, "outcome", trials=2, resampling=resampling, **SMALL)
+    losses = [row["scores"][found["metric"]] for row in found["results"]]
+    assert len(losses) == 2 * len(resampling)
+    assert losses == sorted(losses)
+    expected = {(f"logistic / {name} / tuned", f"logistic / {name} / default") for name in resampling}
+    expected |= {(f"logistic / {name} / tuned", "logistic / none / tuned") for name in resampling[1:]}
+    assert {(test["a"], test["b"]) for test in found["tests"]} == expected
+    assert "over 3 folds" in printing.comparison(found)
+    assert ("By class" in Path(found["report"]).read_text()) == (task != "regression")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_features_ranks_the_useless_column_last(folder, task):
+    found = tabtrial.features(patients(200, task)[["dose", "age", "marker", "outcome"]], "outcome", **SMALL)
+    model = found["models"]["logistic"]
+    assert model["single"][-1]["column"] == "dose"
+    assert set(model["subset"]) == {"age", "marker"}
+    assert ("Coefficients" if task == "regression" else "Odds ratios") in printing.features(found)
+
+
+def test_compare_ranks_by_a_users_scorer(folder):
+    scorer = make_scorer(median_absolute_error, greater_is_better=False)
+    options = SMALL | {"models": "decision_tree,logistic"}
+    found = tabtrial.compare(patients(150, "regression"), "outcome", metric=scorer, trials=1, **options)
+    assert found["metric"] == "median_absolute_error"
+    assert [row["model"] for row in found["results"]] == ["logistic"] * 2 + ["decision_tree"] * 2
