@@ -76,7 +76,7 @@ def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
 
     Examples
     --------
-    >>> result = tabtrial.run(frame, target="outcome", name="patients", time_limit=60)
+    >>> result = tabtrial.run(frame, target="outcome", name="patients", models=["logistic"], trials=3)
     >>> result.test["roc_auc"] > 0.5
     True
     """
