@@ -61,7 +61,7 @@ def test_groups_keep_a_patient_on_one_side_for_classes(as_given):
     estimator = tabtrial.AutoClassifier(**SMALL | {"models": "extra_trees", "metric": "roc_auc"})
     assert estimator.fit(traits, outcome).leaderboard_[0]["cv"] > 0.95
     assert estimator.fit(traits, outcome, groups=as_given(patient)).leaderboard_[0]["cv"] < 0.7
-    assert estimator.predictor_.schema.names == list("abcd")
+    assert estimator.predictor_.schema.names == tuple("abcd")
 
 
 @pytest.mark.parametrize(("kind", "task"), ESTIMATORS)

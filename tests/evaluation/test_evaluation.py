@@ -188,3 +188,8 @@ def test_a_few_missed_events_do_not_prove_an_mcc_of_zero(n_events):
     mcc = estimates_of((np.arange(80) < n_events) * 1, np.zeros(80, bool), np.arange(80))["mcc"]
     assert -1 < mcc.low < mcc.value == 0
     assert 0.3 < mcc.high < 1
+
+
+def test_rows_of_one_class_leave_the_mcc_open():
+    mcc = estimates_of(np.zeros(80, int), np.arange(80) < 3, np.arange(80))["mcc"]
+    assert (mcc.low, mcc.high) == (-1, 1)

@@ -71,8 +71,10 @@ class RunResult:
         The result in plain words, and what to be careful of.
     findings : list of dict
         What the checks of the data found, each with its "code", "severity", "column" and "message".
-    task, classes, positive
-        "binary", "multiclass" or "regression"; the labels, if any; and the one of two that counts as the event.
+    task : str
+        "binary", "multiclass" or "regression".
+    classes, positive : list, label or None
+        The labels, if there are any, and the one of two that counts as the event.
     threshold : float or None
         The positive class's probability above which it is predicted.
     rows : dict

@@ -109,7 +109,8 @@ def _least_limits(scorer: Scorer, shares: dict[str, Share], balanced: Limits) ->
     effective = len(present) ** 2 / (1 / present).sum()
     limits = {metric.name: wilson(scorer.value(metric) * effective, effective) for metric in by_class_metrics(task)}
     if len(present) < 2:
-        return limits
+        # Rows of one class say nothing about a correlation.
+        return limits | {"mcc": (-1.0, 1.0)}
     n_events, n_others = task.ranked_pairs(sizes)
     auc = scorer.value(METRICS["roc_auc"])
     limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
