@@ -15,9 +15,8 @@ from tables import QUICK, patients
 
 import tabtrial
 from tabtrial.config import RunConfig
+from tabtrial.records.resuming import FREE_OPTIONS
 from tabtrial.tracking.store import Store, local_path
-from tabtrial.workflows.publishing import Publisher
-from tabtrial.workflows.resuming import FREE_OPTIONS
 
 
 def run(**options):
@@ -41,7 +40,7 @@ def test_an_extension_leaves_the_earlier_version_alone_even_if_it_fails(folder, 
     first = run(models="lightgbm")
     before = everything_of(first)
     with monkeypatch.context() as patch:
-        patch.setattr(Publisher, "publish", interrupt)
+        patch.setattr("tabtrial.commands.run.publish", interrupt)
         with pytest.raises(KeyboardInterrupt):
             run(models="lightgbm", trials=3, resume=True)
     assert tabtrial.leaderboard("table") == first.leaderboard
@@ -56,7 +55,7 @@ def test_an_extension_leaves_the_earlier_version_alone_even_if_it_fails(folder, 
 @pytest.mark.parametrize(("trials", "version"), [(1, 1), (2, 2)])
 def test_a_stop_just_after_registering_gives_no_second_version_unless_extended(folder, monkeypatch, trials, version):
     with monkeypatch.context() as patch:
-        patch.setattr(Publisher, "_judge", interrupt)
+        patch.setattr("tabtrial.registry.gate.judge_run", interrupt)
         with pytest.raises(KeyboardInterrupt):
             run()
     assert run(trials=trials, resume=True).version == version
@@ -102,7 +101,13 @@ def test_a_search_that_the_first_release_left_resumes_with_its_positive_class_on
     # That release's state, in the middle of an extension: it stayed in the first version's run.
     (path,) = folder.glob(".tabtrial/**/state.json")
     state = json.loads(path.read_text())
-    del state["families"], state["earlier_runs"], state["options"]["positive"]
+    del (
+        state["checksum"],
+        state["searched_trials"],
+        state["families"],
+        state["earlier_runs"],
+        state["options"]["positive"],
+    )
     path.write_text(json.dumps(state | {"result": None, "trials": 2}))
     with pytest.raises(tabtrial.InputError, match="--positive was 'well'"):
         run(trials=2, resume=True)

@@ -18,8 +18,9 @@ from tabtrial.predictor.parts import Pairs
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.selection import Winner, leaderboard
 from tabtrial.search.studies import importances
-from tabtrial.search.worker import Task, fold_rows
-from tabtrial.workflows import fitting
+from tabtrial.search.worker import FoldJob, fold_rows
+from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.training import fitting
 
 
 def bodies(n, seed):
@@ -75,7 +76,7 @@ def test_network_slopes_equal_finite_differences(activation):
 def test_lightgbm_raises_its_rate_only_when_short_of_time():
     prepared, family = prepare(patients(), models="lightgbm"), FAMILIES["lightgbm"]
     params = prepared.plan.starts(family)[0].params
-    rows, _ = fold_rows(prepared.dataset, Task(family, params, (0,), 0, 1000), 0)
+    rows, _ = fold_rows(prepared.dataset, FoldJob(family, params, (0,), 0, 1000), 0)
     fixed = {key: value for key, value in params.items() if key != "view"}
     assert family.fit(dict(fixed), rows).details["learning_rate_used"] == params["learning_rate"]
 
@@ -111,7 +112,8 @@ def test_a_very_wide_table_starts_with_the_lasso():
 @pytest.mark.parametrize(("cost", "n_members"), [(1e3, 2), (1e8, 1)])
 def test_a_member_stays_only_if_its_gain_is_worth_its_time(cost, n_members):
     outputs = np.random.default_rng(0).standard_normal((2, 1, 500)) * np.array([1, 2])[:, None, None]
-    pool = Pool(["a-0", "b-0"], ["a", "b"], outputs, np.array([1e3, cost]), np.zeros(500), np.arange(500), 0)
+    outcomes = Outcomes.of(prepare(patients(task="regression")).dataset.task, np.zeros(500))
+    pool = Pool(["a-0", "b-0"], ["a", "b"], outputs, np.array([1e3, cost]), outcomes, 0)
     assert blend.fit(blend.DEFAULT, pool).members == list(range(n_members))
 
 
@@ -176,4 +178,4 @@ def test_the_leaderboards_default_is_the_default_configuration_whenever_it_ran()
     place = starts.index(family.starts(plan.shape)[0].params)
     for ran, expected in ((records, place), (records[:place], None)):
         winner = Winner(records[0], None, None, {family.name: ran}, {family.name: plan.default(family)})
-        assert leaderboard(winner, "log_loss")[0]["default"] == expected
+        assert leaderboard(winner, plan.metric)[0]["default"] == expected

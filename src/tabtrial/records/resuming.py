@@ -36,6 +36,7 @@ FREE_OPTIONS = frozenset(
         "data_dir",
     }
 )
+# The fields of a `Provenance` that must match: the table, the test file and the split.
 SAME_ROWS = ("fingerprint", "test_file_fingerprint", "trained")
 START_ANEW = "run without --resume to start anew"
 
@@ -55,7 +56,11 @@ def starting_state(setup: Setup, earlier: State | None) -> State:
     _check_resumable(earlier, wanted, setup.table)
     is_searched = earlier.is_searched and not earlier.is_extended_by(setup.config)
     return dataclasses.replace(
-        wanted, run_id=earlier.run_id, earlier_runs=earlier.earlier_runs, is_searched=is_searched
+        wanted,
+        run_id=earlier.run_id,
+        earlier_runs=earlier.earlier_runs,
+        is_searched=is_searched,
+        searched_trials=earlier.searched_trials,
     )
 
 
@@ -87,12 +92,16 @@ def _check_resumable(earlier: State, wanted: State, table: Table) -> None:
                 f"Repeat it, or {START_ANEW}."
             )
     if not has_same_rows:
-        cause = " This release may read or split the same table in another way." * earlier.is_from_first_release
+        cause = ""
+        if earlier.is_from_first_release:
+            cause = " This release may read or split the same table in another way."
         raise InputError(
             f"Cannot resume: the data or its folds differ from that search's.{cause} {START_ANEW.capitalize()}."
         )
     if earlier.families is not None and wanted.families is not None:
-        for name, _ in sorted(earlier.families.items() ^ wanted.families.items()):
+        changed = earlier.families.items() ^ wanted.families.items()
+        if changed:
+            name, _ = min(changed)
             raise InputError(
                 f"Cannot resume: the family {name!r} has another estimator, space or view than in that search. "
                 f"Give the same, or {START_ANEW}."
@@ -105,11 +114,13 @@ def _first_releases_positive(earlier: State, table: Table) -> Any:
         return earlier.result["positive"]
     classes = table.target.classes
     by_key = {level_key(label): label for label in classes}
-    run = Store(create=True).active_run(earlier.run_id) if earlier.run_id else None
+    run = None
+    if earlier.run_id:
+        run = Store(create=True).active_run(earlier.run_id)
     if run is None:
         return table.outcomes.task.positive_label  # No record is left to compare with.
     if "positive" in run.data.params:
         return by_key.get(level_key(run.data.params["positive"]))
     counts = np.bincount(table.outcomes.values)
-    rarer = classes[0] if counts[0] < counts[1] else classes[1]
+    rarer = classes[int(counts[1] <= counts[0])]
     return next((label for key, label in by_key.items() if key in ("1", "true", "yes")), rarer)

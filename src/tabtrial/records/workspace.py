@@ -2,12 +2,11 @@
 
 import dataclasses
 import hashlib
-import json
 import math
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,15 @@ import filelock
 
 from tabtrial.config import RunConfig
 from tabtrial.predictor.errors import InputError
-from tabtrial.search.cache import Cache, write_json
+from tabtrial.search.cache import Cache, DamagedSearchError, read_json, write_json
 
 STATE_FILE = "state.json"
 # The cache of the search whose model is registered. Nested folds have others.
 FINAL_SEARCH = "final"
+# A workspace's name starts with a number of so many digits, so that the names sort by age.
+NUMBER_DIGITS = 6
+# Enough of a digest to tell apart the servers that one project uses.
+STORE_KEY_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class State:
     trials: int | None = None
     time_limit: float | None = None
     is_searched: bool = False
+    # The trials that there were when `is_searched` was set, so that the loss of one is noticed.
+    searched_trials: list[str] = dataclasses.field(default_factory=list)
     result: dict[str, Any] | None = None
     # The digest of each of the user's own families.
     families: dict[str, str] | None = None
@@ -49,8 +54,11 @@ class State:
     def is_extended_by(self, config: RunConfig) -> bool:
         """Whether these options ask for more trials or time than the search has had."""
         if config.trials and self.trials:
-            return config.trials > self.trials or (config.time_limit or math.inf) > (self.time_limit or math.inf)
-        return bool(config.trials or self.trials) or (config.time_limit or 0) > (self.time_limit or 0)
+            has_more_time = (config.time_limit or math.inf) > (self.time_limit or math.inf)
+            return config.trials > self.trials or has_more_time
+        if config.trials or self.trials:
+            return True  # It changes from counting trials to the clock, or back.
+        return (config.time_limit or 0) > (self.time_limit or 0)
 
 
 class Workspace:
@@ -58,9 +66,15 @@ class Workspace:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        path = folder / STATE_FILE
-        self.state = State(**json.loads(path.read_bytes())) if path.exists() else None
         self.lock = filelock.FileLock(folder / "lock", timeout=0)
+        self.state: State | None = None
+        # Not raised here, since damage to an old search must not keep a new one from starting.
+        self.is_damaged = False
+        if (folder / STATE_FILE).exists():
+            try:
+                self.state = State(**read_json(folder / STATE_FILE))
+            except (DamagedSearchError, TypeError):
+                self.is_damaged = True
 
     @property
     def saved(self) -> State:
@@ -81,6 +95,13 @@ class Workspace:
         """The trials of one of its searches."""
         return Cache(self.folder / name)
 
+    def check_trials(self, state: State) -> None:
+        """Raises DamagedSearchError if a trial is unreadable, or is gone and would not be made again under `state`."""
+        cache = self.cache()
+        found = {record.name for record in cache.records()}
+        if state.is_searched and not found.issuperset(state.searched_trials):
+            raise DamagedSearchError(cache.folder)
+
 
 def private_folder(project: Path) -> Path:
     """The project's folder for per-row working data, which only its owner can read and git ignores."""
@@ -92,7 +113,10 @@ def private_folder(project: Path) -> Path:
 
 def store_key(uri: str) -> str:
     """A local store travels with the folder; a server is known by a digest of its address."""
-    return "local" if uri.startswith("sqlite:") else hashlib.sha256(uri.rpartition("@")[2].encode()).hexdigest()[:16]
+    if uri.startswith("sqlite:"):
+        return "local"
+    without_credentials = uri.rpartition("@")[2]
+    return hashlib.sha256(without_credentials.encode()).hexdigest()[:STORE_KEY_LENGTH]
 
 
 @contextmanager
@@ -100,28 +124,47 @@ def claimed(project: Path, name: str, store: str, resume: bool) -> Iterator[tupl
     """A locked workspace: the latest if resuming, else a new one. Also the name's others that no process is using."""
     parent = private_folder(project) / "searches" / store / name
     parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(parent / "lock"):
-        folders = sorted(path for path in parent.iterdir() if path.is_dir())
-        idle = [workspace for workspace in map(Workspace, folders) if _acquired(workspace)]
-        if resume and folders and (not idle or idle[-1].folder != folders[-1]):
-            raise InputError(f"The latest search of {name!r} is still running in another process.")
-        if resume and (started := [workspace for workspace in idle if workspace.state]):
-            mine = started[-1]
-            idle.remove(mine)
-        else:
-            # Numbered, so that the names sort by age.
-            number = int(folders[-1].name[:6]) + 1 if folders else 1
-            folder = parent / f"{number:06}-{uuid.uuid4().hex[:8]}"
-            folder.mkdir()
-            mine = Workspace(folder)
-            mine.lock.acquire()
-    try:
-        yield mine, idle
-    finally:
-        for path in mine.folder.rglob("*.scratch"):
-            path.unlink(missing_ok=True)
-        for workspace in (mine, *idle):
-            workspace.lock.release()
+    with ExitStack() as undo:
+        with filelock.FileLock(parent / "lock"):
+            folders = sorted(path for path in parent.iterdir() if path.is_dir() and _is_numbered(path))
+            idle = [workspace for workspace in map(Workspace, folders) if _acquired(workspace)]
+            for workspace in idle:
+                undo.callback(workspace.lock.release)
+            mine = _to_resume(name, folders, idle) if resume else None
+            if mine is None:
+                mine = _new_workspace(parent, folders)
+                undo.enter_context(mine.lock)
+        undo.callback(_remove_scratch, mine.folder)
+        yield mine, [workspace for workspace in idle if workspace is not mine]
+
+
+def _is_numbered(folder: Path) -> bool:
+    return folder.name[:NUMBER_DIGITS].isdecimal()
+
+
+def _to_resume(name: str, folders: list[Path], idle: list[Workspace]) -> Workspace | None:
+    """The latest search that got as far as saving its state, if there is one."""
+    if folders and folders[-1] not in [workspace.folder for workspace in idle]:
+        raise InputError(f"The latest search of {name!r} is still running in another process.")
+    for workspace in reversed(idle):
+        if workspace.is_damaged:
+            raise DamagedSearchError(workspace.folder / STATE_FILE)
+        if workspace.state:
+            return workspace
+    return None
+
+
+def _new_workspace(parent: Path, folders: list[Path]) -> Workspace:
+    number = max((int(folder.name[:NUMBER_DIGITS]) for folder in folders), default=0) + 1
+    # The name also tags the search's run, so it must differ from any in another folder that shares the store.
+    folder = parent / f"{number:0{NUMBER_DIGITS}}-{uuid.uuid4().hex[:8]}"
+    folder.mkdir()
+    return Workspace(folder)
+
+
+def _remove_scratch(folder: Path) -> None:
+    for path in folder.rglob("*.scratch"):
+        path.unlink(missing_ok=True)
 
 
 def _acquired(workspace: Workspace) -> bool:

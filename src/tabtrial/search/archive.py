@@ -8,7 +8,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.muting import quiet_optuna
-from tabtrial.search.studies import frozen
+from tabtrial.search.studies import as_optuna_trial
 
 STORAGE_VARIABLE = "TABTRIAL_OPTUNA_STORAGE"
 
@@ -36,9 +36,11 @@ class Archive:
             name = f"{self._prefix}/{record.study}"
             with quiet_optuna:
                 study = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
-            self._studies[record.study] = study, {trial.user_attrs.get("run_name", "") for trial in study.trials}
-        study, known = self._studies.pop(record.study)
+            known = {trial.user_attrs.get("run_name", "") for trial in study.trials}
+        else:
+            study, known = self._studies.pop(record.study)
         if record.name not in known:
-            study.add_trial(frozen(record, {k: optuna.distributions.json_to_distribution(v) for k, v in space.items()}))
+            distributions = {key: optuna.distributions.json_to_distribution(text) for key, text in space.items()}
+            study.add_trial(as_optuna_trial(record, distributions))
         # Put back only after success: a failed write may have landed, and is looked for on the next try.
         self._studies[record.study] = study, known

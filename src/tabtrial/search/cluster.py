@@ -14,9 +14,13 @@ import threadpoolctl
 from distributed.versions import VersionMismatchWarning
 
 from tabtrial.predictor.errors import InputError
-from tabtrial.search.executors import Function, WorkerLostError
+from tabtrial.search.executors import N_TRIES, Function, WorkerLostError
 
+# The ways in which Dask reports that a task's worker died.
 LOST = (distributed.KilledWorker, CancelledError, MemoryError)
+# A scheduler that is up answers at once, but its workers may still be starting.
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 60
 
 
 class SharedData(distributed.WorkerPlugin):
@@ -54,7 +58,9 @@ def _on_one_thread(function: Function, name: str, argument: Any) -> Any:
 def _software(versions: dict[str, Any]) -> str:
     python = ".".join(versions["host"]["python"].split(".")[:2])
     tabtrial = versions["packages"].get("tabtrial")
-    return f"Python {python} with " + (f"tabtrial {tabtrial}" if tabtrial else "no tabtrial")
+    if not tabtrial:
+        return f"Python {python} with no tabtrial"
+    return f"Python {python} with tabtrial {tabtrial}"
 
 
 def _check_software(client: distributed.Client) -> None:
@@ -76,8 +82,8 @@ class DaskExecutor:
         try:
             # What matters of it is checked below.
             with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-                self._client = distributed.Client(address, timeout=10, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=60)
+                self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask cluster with a worker answers at the --scheduler address: {error}") from None
         try:
@@ -88,9 +94,11 @@ class DaskExecutor:
         self.n_workers = sum(self._client.nthreads().values())
         self._name = f"tabtrial-{uuid.uuid4().hex}"
         self._client.register_plugin(Janitor(self._client.id, self._name), name=self._name)
+        # A thread waits for each task, and there must be one to spare for every task that is queued.
         self._threads = ThreadPoolExecutor(2 * self.n_workers + 2)
         self._running: set[Any] = set()
         self._lock = threading.Lock()
+        # Counts the calls of `abandon`, so that a task from before one is not tried again.
         self._round = 0
 
     def share(self, data: Any, folder: Path) -> None:
@@ -102,7 +110,7 @@ class DaskExecutor:
         return self._threads.submit(self._run, self._round, function, argument)
 
     def _run(self, round_: int, function: Function, argument: Any) -> Any:
-        for _ in range(2):
+        for _ in range(N_TRIES):
             # Wrapped in a partial, so that Dask does not search the argument for futures.
             call = functools.partial(_on_one_thread, function, self._name, argument)
             with self._lock:

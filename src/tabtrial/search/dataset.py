@@ -44,6 +44,7 @@ class Dataset:
             n_rows=len(self.outcomes),
             n_features=self.x.shape[1],
             n_classes=len(self.task.target.classes),
+            # Two levels are as good as a number.
             has_categories=bool((self.levels > 2).any()),
             has_skewed_target=self.task.has_long_tail(self.outcomes),
         )

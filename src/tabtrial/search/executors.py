@@ -20,29 +20,46 @@ import loky
 
 from tabtrial.predictor.errors import InputError, TabtrialError
 
+# There is a worker for each core, so a library's own threads would only compete with the others.
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+# A task whose worker dies is tried once more, since another process may have used up the memory.
+N_TRIES = 2
+# How often a worker checks that its parent is alive. A killed parent cannot stop its workers.
+PARENT_POLL_SECONDS = 0.2
+# Larger data is mapped, so that all workers read one copy.
+MOST_COPIED_BYTES = 2**24
+# loky replaces a worker that has grown, between tasks. On large tables that is welcome, and no news.
+# Its warning has no category of its own, and so is known by its first words.
+RESTART_WARNING = "A worker was restarted"
+
 Function = Callable[[Any, Any], Any]
 
 
 class WorkerLostError(TabtrialError):
+    """A task killed its worker on every try. It fails its own trial, and the search goes on."""
+
     def __init__(self) -> None:
         super().__init__("its worker died or ran out of memory, twice")
 
 
 class Executor(Protocol):
+    """Workers that hold one set of data and run functions on it. `open_executor` makes one."""
+
     n_workers: int
 
     def share(self, data: Any, folder: Path) -> None:
         """Give the workers the data for the tasks that follow. `folder` is private scratch space."""
 
-    def submit(self, function: Function, argument: Any) -> Future[Any]: ...
+    def submit(self, function: Function, argument: Any) -> Future[Any]:
+        """The future of `function(data, argument)`."""
 
     def abandon(self) -> None:
         """Stop whatever is still running."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop the workers and forget the data."""
 
 
 class InlineExecutor:
@@ -51,17 +68,20 @@ class InlineExecutor:
     n_workers = 1
 
     def share(self, data: Any, folder: Path) -> None:
+        """Keep the data for the tasks that follow."""
         self._data = data
 
     def submit(self, function: Function, argument: Any) -> Future[Any]:
+        """A future that is already done."""
         future: Future[Any] = Future()
         future.set_result(function(self._data, argument))
         return future
 
     def abandon(self) -> None:
-        pass
+        """Nothing is ever left running."""
 
     def close(self) -> None:
+        """Forget the data."""
         self._data = None
 
 
@@ -71,7 +91,7 @@ def _start_worker(parent: int) -> None:
 
     def exit_with_parent() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(PARENT_POLL_SECONDS)
         os._exit(1)
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
@@ -87,8 +107,9 @@ def _warm_up() -> None:
 
 @functools.lru_cache(maxsize=1)
 def _shared(path: Path) -> Any:
-    # Mapped, so that all workers read one copy.
-    return joblib.load(path, mmap_mode="c" if path.stat().st_size > 2**24 else None)
+    if path.stat().st_size > MOST_COPIED_BYTES:
+        return joblib.load(path, mmap_mode="c")
+    return joblib.load(path)
 
 
 def _call_with_shared(function: Function, path: Path, argument: Any) -> Any:
@@ -102,8 +123,7 @@ class LocalExecutor:
         self.n_workers = n_workers
         self._path: Path | None = None
         self._lock = threading.Lock()
-        # loky replaces a worker that has grown, between tasks. On large tables that is welcome, and no news.
-        warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
+        warnings.filterwarnings("ignore", RESTART_WARNING, UserWarning)
         self._open()
         for slot in range(n_workers):
             self._pool(slot, self._pools)
@@ -118,7 +138,7 @@ class LocalExecutor:
     def _pool(self, slot: int, pools: dict[int, Any]) -> Any:
         with self._lock:
             if pools is not self._pools:
-                raise CancelledError
+                raise CancelledError  # The task was abandoned while it waited.
             if slot not in pools:
                 pools[slot] = loky.ProcessPoolExecutor(
                     1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
@@ -127,17 +147,19 @@ class LocalExecutor:
             return pools[slot]
 
     def share(self, data: Any, folder: Path) -> None:
+        """Write the data to a file in `folder`, which each worker reads once."""
         self._forget_data()
         self._path = folder / f"rows-{uuid.uuid4().hex}.scratch"
         joblib.dump(data, self._path)
 
     def submit(self, function: Function, argument: Any) -> Future[Any]:
+        """The future of `function(data, argument)`. If its worker dies, it is tried once more."""
         return self._threads.submit(self._run, self._pools, self._free, (function, self._path, argument))
 
     def _run(self, pools: dict[int, Any], free: queue.SimpleQueue[int], call: tuple[Any, ...]) -> Any:
         slot = free.get()
         try:
-            for _ in range(2):
+            for _ in range(N_TRIES):
                 try:
                     return self._pool(slot, pools).submit(_call_with_shared, *call).result()
                 except (loky.BrokenProcessPool, MemoryError):
@@ -147,14 +169,17 @@ class LocalExecutor:
             free.put(slot)
 
     def abandon(self) -> None:
+        """Kill the workers. New ones start when the next task comes."""
         with self._lock:
-            pools, threads = list(self._pools.values()), self._threads
+            pools = list(self._pools.values())
+            threads = self._threads
             self._open()
         threads.shutdown(wait=False, cancel_futures=True)
         for pool in pools:
             pool.shutdown(kill_workers=True)
 
     def close(self) -> None:
+        """Kill the workers and delete the data's file."""
         self.abandon()
         self._forget_data()
 

@@ -24,10 +24,17 @@ from tabtrial.tasks.outcomes import Outcomes
 
 # A variant of a family's default configuration waits this many turns, so that other families start first.
 VARIANT_DELAY = 8
+# The default limit grows with the root of the table's cells: a million get five and a half minutes.
+ROOT_CELLS_PER_SECOND = 3
+# Enough for every family to start on a small table, and no more than a user will wait without having asked for it.
+SHORTEST_DEFAULT_SECONDS = 40
+LONGEST_DEFAULT_SECONDS = 1800
 
 
 def default_time_limit(n_rows: int, n_columns: int) -> float:
-    return float(np.clip(round(np.sqrt(n_rows * n_columns) / 3), 40, 1800))
+    """The seconds that a search of such a table gets, if the user gives neither a time nor a number of trials."""
+    seconds = round(np.sqrt(n_rows * n_columns) / ROOT_CELLS_PER_SECOND)
+    return float(np.clip(seconds, SHORTEST_DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS))
 
 
 def check_names(options: SearchOptions) -> None:
@@ -45,18 +52,22 @@ def check_names(options: SearchOptions) -> None:
 
 @dataclass
 class Plan:
+    """The families and ensembles of a search, with each family's space and starting points. Make one with `of`."""
+
     options: SearchOptions
     shape: Shape
     metric: Metric
     families: list[Family]
     methods: list[Method]
     resampling: tuple[str, ...]
+    # The hyperparameters that the user set, by family.
     fixed: dict[str, dict[str, Any]]
     # Whether every fold was found to hold its share of each outcome.
     has_stratified_folds: bool
 
     @classmethod
     def of(cls, options: SearchOptions, dataset: Dataset) -> Self:
+        """Resolve the options for these rows. Raises InputError for any that the rows cannot meet."""
         check_names(options)
         task = dataset.task
         shape = dataset.shape
@@ -86,6 +97,7 @@ class Plan:
         return [name for name in self.resampling if name != "none"]
 
     def space(self, family: Family) -> Space:
+        """The family's own space, with what the search adds to it and what the user has fixed."""
         space = dict(family.space(self.shape))
         if self.resampling:
             space["resampling"] = self.resampling
@@ -96,8 +108,14 @@ class Plan:
     def starts(self, family: Family) -> list[Start]:
         """With a number of trials the default configuration leads; against the clock, whatever pays soonest."""
         starts = self._starts(family)
-        starts = starts if self.options.trials else sorted(starts, key=lambda start: start.turn)
-        return [start for index, start in enumerate(starts) if start.params not in [s.params for s in starts[:index]]]
+        if not self.options.trials:
+            starts.sort(key=lambda start: start.turn)
+        # Fixing a hyperparameter can make two starts the same.
+        distinct: list[Start] = []
+        for start in starts:
+            if all(start.params != other.params for other in distinct):
+                distinct.append(start)
+        return distinct
 
     def default(self, family: Family) -> Params:
         """The configuration that tuning is compared with. For every family it learns the target as it is."""
@@ -113,7 +131,8 @@ class Plan:
             starts[1:1] = others
         if self.shape.has_skewed_target:
             # Every second start learns the logarithm, so that each family gives the blend both kinds.
-            starts = starts if len(starts) > 1 else [*starts, Start(later, starts[0].params)]
+            if len(starts) == 1:
+                starts = [*starts, Start(later, starts[0].params)]
             starts = [Start(s.turn, s.params | {"log_target": place % 2 == 1}) for place, s in enumerate(starts)]
         return [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
 
@@ -124,12 +143,16 @@ class Plan:
     def scorer(self, outcomes: Outcomes, outputs: np.ndarray) -> Scorer:
         """Scores out-of-fold outputs, under the thresholds tuned on them."""
         weights = self.class_weights(outcomes, outputs)
-        return Scorer(outcomes, outputs, None if weights is None else decide(outputs, weights))
+        if weights is None:
+            return Scorer(outcomes, outputs)
+        return Scorer(outcomes, outputs, decide(outputs, weights))
 
     def notices(self) -> list[str]:
+        """What the user should know before the search starts."""
         embedding = [family.name for family in self.families if family.embeds_rows]
-        message = f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."
-        return [message] if embedding else []
+        if not embedding:
+            return []
+        return [f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."]
 
 
 def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
@@ -142,7 +165,10 @@ def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
 def _fixed_params(options: SearchOptions, families: list[Family], shape: Shape) -> dict[str, dict[str, Any]]:
     flat: dict[str, Any] = {}
     for key, value in (options.params or {}).items():
-        flat |= {f"{key}.{name}": entry for name, entry in value.items()} if isinstance(value, dict) else {key: value}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{name}": entry for name, entry in value.items()}
+        else:
+            flat[key] = value
     known = {f"{family.name}.{name}": (family, name) for family in families for name in family.space(shape)}
     fixed: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():

@@ -1,10 +1,14 @@
-"""Which study goes next, on how many rows, and for how long."""
+"""Which study goes next, on how many rows, and for how long.
+
+With a number of trials, `FixedSchedule` gives every family the same. Against the clock, which is the default,
+`TimedSchedule` gives time to the families that earn it. Both read the time from the `Budget` alone.
+"""
 
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tabtrial.ensembles import blend
 from tabtrial.families.base import Family
@@ -15,147 +19,257 @@ from tabtrial.search.plan import Plan
 from tabtrial.search.pool import TrialPool
 from tabtrial.search.studies import Study
 
+# With a number of trials, a study is asked for so many before it is told any result, so that workers can share them.
 BATCH = 4
+# Without a blend to look at, the final model is taken to cost as much as so many of the slowest trials.
+ASSUMED_MEMBERS = 3
+
 # The most of the search's worker time that one trial may take. Variety pays on small tables, so starts get less.
-START_SHARE, TUNED_SHARE = 0.15, 0.25
+START_SHARE = 0.15
+TUNED_SHARE = 0.25
+SMALL_TABLE_ROWS = 10_000
+# With few families those shares would leave time unused, so one trial of each may take this much between them.
+ONE_ROUND_SHARE = 0.6
+# No trial is given all that is left, since a fit overruns its allowance.
+MOST_SHARE_OF_REST = 0.7
+
 # Every family gets at least this share of the time that an equal split would give it.
 EXPLORATION = 0.15
+# Charged to each trial for asking and recording, so that a very quick family cannot take endless turns.
+OVERHEAD_SECONDS = 0.05
+# A family that fails so often in a row will keep failing.
+MOST_FAILURES_IN_A_ROW = 3
+# A family's first trial is of unknown length, so it starts only while this share of the time is left.
+LEAST_SHARE_FOR_FIRST_TRIAL = 0.03
+# A later one needs this multiple of the last one's time. A family that watches the clock can cut its fit short.
+TIME_NEEDED = 1.3
+TIME_NEEDED_IF_WATCHING = 0.7
+
+# A family with this weight in the blend from a subsample alone gets more rows by this turn.
+PROMISING_WEIGHT = 0.3
+PROMISING_TURN = 5
+# A subsample is worth its extra trial only if the table is this many times larger.
+LEAST_SUBSAMPLE_RATIO = 1.5
+# A fit's time may grow with the square of its rows, and a measurement says little about a far larger fit.
+MOST_ROW_GROWTH = 8
+# A family that watches the clock ends in time anyway, so it may take this many times the rows that would fit.
+ROW_BONUS_IF_WATCHING = 4
+# Keeps a fit too quick to measure from dividing by zero.
+SHORTEST_SECONDS = 1e-3
+
 # The search has converged once the blend has not gained this much for so many trials and such a share of its time.
-SMALLEST_GAIN, PATIENCE_TRIALS, PATIENCE_SHARE = 0.003, 40, 0.4
+SMALLEST_GAIN = 0.003
+STALE_TRIALS = 40
+STALE_SHARE = 0.4
+# Blending holds up the workers, so the pause between two looks is many times as long as one takes.
+PAUSE_PER_BLEND = 25
+SHORTEST_PAUSE_SECONDS = 0.4
+# Time is kept for so many trials of each ensemble. One is a blend and its scoring, and then its recording.
+MOST_RESERVED_TRIALS = 10
+BLENDS_PER_ENSEMBLE_TRIAL = 1.5
+RECORDING_SECONDS = 0.03
 
 
-@dataclass
+@dataclass(frozen=True)
 class Budget:
-    """`reserve` gives the seconds needed after the search, from the model's prediction cost."""
+    """The time that a search may take. The default has no limit."""
 
+    # When the whole command must end, as a reading of `clock`.
     deadline: float = math.inf
+    # The seconds needed after the search, given the model's nanoseconds to predict a row.
     reserve: Callable[[float], float] = lambda _: 0.0
     # While this is true, tracking has fallen behind, and no new trial starts.
     is_backed_up: Callable[[], bool] = lambda: False
+    clock: Callable[[], float] = time.monotonic
+
+    def seconds_left(self, cost: float) -> float:
+        """How long the search may go on, if its model takes `cost` nanoseconds to predict a row."""
+        return self.deadline - self.reserve(cost) - self.clock()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Assignment:
+    """The next trial: its family, and the most rows and seconds that each of its folds may use."""
+
     family: Family
     rows: int
     seconds_per_fold: float = math.inf
 
 
-@dataclass
 class FixedSchedule:
-    """The same number of trials for every study, with no decision by the clock."""
+    """The same number of trials for every study. The clock can end it, but decides nothing else."""
 
-    plan: Plan
-    studies: dict[str, Study]
-    budget: Budget
-    pool: TrialPool
-    n_workers: int
+    def __init__(self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: int) -> None:
+        self.plan = plan
+        self.studies = studies
+        self.budget = budget
+        self.pool = pool
+        self.n_workers = n_workers
 
     def seconds_left(self) -> float:
-        cost = sum(sorted(record.cost for record in self.pool.records.values())[-3:])
-        return self.budget.deadline - self.budget.reserve(cost) - time.monotonic()
+        """The time until running trials must be stopped."""
+        costs = sorted(record.cost for record in self.pool.records.values())
+        return self.budget.seconds_left(sum(costs[-ASSUMED_MEMBERS:]))
 
     def observe(self, record: TrialRecord) -> None:
-        pass
+        """Learn from a trial that has just ended."""
 
     def restore(self, records: list[TrialRecord]) -> None:
-        pass
+        """Learn from the trials of an earlier process."""
 
     def next(self) -> Assignment | None:
-        studies, most = self.studies, self.plan.options.trials or 0
-        ready = [f for f in self.plan.families if studies[f.name].can_ask and studies[f.name].n_asked < most]
-        family = min(ready, key=lambda family: studies[family.name].n_asked // BATCH, default=None)
-        return Assignment(family, min(self.plan.shape.n_rows, family.most_rows)) if family else None
+        """The trial to start now, or None if none should start before another has ended."""
+        ready = [family for family in self.plan.families if self._has_trials_to_ask(family)]
+        if not ready:
+            return None
+        family = min(ready, key=lambda family: self.studies[family.name].n_asked // BATCH)
+        return Assignment(family, self._all_rows(family))
+
+    def _has_trials_to_ask(self, family: Family) -> bool:
+        study = self.studies[family.name]
+        return study.can_ask and study.n_asked < (self.plan.options.trials or 0)
+
+    def _all_rows(self, family: Family) -> int:
+        return min(self.plan.shape.n_rows, family.most_rows)
 
 
-@dataclass
 class TimedSchedule(FixedSchedule):
     """Starting points in turn; then time goes to each family in proportion to its weight in the blend."""
 
-    spent: Counter[str] = field(default_factory=Counter)
-    latest: dict[str, TrialRecord] = field(default_factory=dict)
-    failures: Counter[str] = field(default_factory=Counter)
-    weights: Counter[str] = field(default_factory=Counter)
-    has_converged: bool = False
+    def __init__(self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: int) -> None:
+        super().__init__(plan, studies, budget, pool, n_workers)
+        # By family: its worker seconds, its last complete trial, its failures in a row, and its weight in the blend.
+        self._spent: defaultdict[str, float] = defaultdict(float)
+        self._latest: dict[str, TrialRecord] = {}
+        self._failures: Counter[str] = Counter()
+        self._weights: defaultdict[str, float] = defaultdict(float)
+        self._turns = {family.name: [start.turn for start in plan.starts(family)] for family in plan.families}
 
-    def __post_init__(self) -> None:
-        self._cost = self._blend_seconds = 0.0
-        self._began = self._improved = self._next_look = time.monotonic()
-        self._best_loss, self._trials_since = math.inf, 0
-        self._worker_seconds = self.seconds_left() * self.n_workers
-        self._turns = {family.name: [start.turn for start in self.plan.starts(family)] for family in self.plan.families}
+        self._began = budget.clock()
+        self._next_look = self._began
+        self._blend_cost = 0.0
+        self._blend_seconds = 0.0
+
+        self._best_loss = math.inf
+        self._last_gain = self._began
+        self._trials_since_gain = 0
+        self._has_converged = False
+
+        self._worker_seconds = self.seconds_left() * n_workers
 
     def seconds_left(self) -> float:
-        ensemble_trials = sum(min(method.n_trials, 10) for method in self.plan.methods)
-        reserve = self.budget.reserve(self._cost) + ensemble_trials * (0.03 + 1.5 * self._blend_seconds)
-        return self.budget.deadline - reserve - time.monotonic()
+        """The time until running trials must be stopped, so that the ensembles' studies fit in too."""
+        n_trials = sum(min(method.n_trials, MOST_RESERVED_TRIALS) for method in self.plan.methods)
+        seconds_each = RECORDING_SECONDS + BLENDS_PER_ENSEMBLE_TRIAL * self._blend_seconds
+        return self.budget.seconds_left(self._blend_cost) - n_trials * seconds_each
 
     def observe(self, record: TrialRecord) -> None:
-        self.spent[record.study] += record.seconds + 0.05  # type: ignore[assignment]
-        self.failures[record.study] = self.failures[record.study] + 1 if record.state == "failed" else 0
+        """Charge a trial to its family, and now and then see what each family is worth."""
+        self._spent[record.study] += record.seconds + OVERHEAD_SECONDS
+        if record.state == "failed":
+            self._failures[record.study] += 1
+        else:
+            self._failures[record.study] = 0
         if record.state == "complete":
-            self.latest[record.study] = record
-        self._trials_since += not record.is_start
-        if self.pool.records and time.monotonic() >= self._next_look:
+            self._latest[record.study] = record
+        if not record.is_start:
+            self._trials_since_gain += 1
+        if self.pool.records and self.budget.clock() >= self._next_look:
             self._look_at_blend()
 
     def restore(self, records: list[TrialRecord]) -> None:
+        """Charge an earlier process's trials. Whoever resumes wants more, so convergence is judged afresh."""
         for record in records:
             self.observe(record)
-        self._trials_since, self.has_converged = 0, False
-
-    def _look_at_blend(self) -> None:
-        started, pool = time.monotonic(), self.pool.snapshot()
-        mixture = blend.fit(blend.DEFAULT, pool)
-        loss = Scorer(pool.outcomes, mixture.outputs(pool.outputs)).value(metrics_of(pool.outcomes.task)[0])
-        self.weights = Counter()
-        for member, weight in zip(mixture.members, mixture.weights, strict=True):
-            self.weights[pool.families[member]] += weight
-        self._cost, now = float(pool.costs[mixture.members].sum()), time.monotonic()
-        if loss < self._best_loss * (1 - SMALLEST_GAIN):
-            self._best_loss, self._improved, self._trials_since = loss, now, 0
-        is_stale = now - self._improved > PATIENCE_SHARE * (now - self._began)
-        self.has_converged = is_stale and self._trials_since >= PATIENCE_TRIALS
-        self._blend_seconds = now - started
-        self._next_look = now + max(0.4, 25 * self._blend_seconds)
+        self._trials_since_gain = 0
+        self._has_converged = False
 
     def next(self) -> Assignment | None:
-        left, n_folds = self.seconds_left() * self.n_workers, len(self.pool.dataset.folds)
+        """The trial to start now, or None if none would end in time or the search has converged."""
+        left = self.seconds_left() * self.n_workers
         families = [family for family in self.plan.families if self._is_worth_asking(family, left)]
-        if not families or self.has_converged:
+        if not families or self._has_converged:
             return None
         family = min(families, key=self._priority)
-        is_small = self.plan.shape.n_rows < 10_000
-        share = START_SHARE if is_small and self._next_turn(family) < math.inf else TUNED_SHARE
-        seconds = max(min(max(share, 0.6 / len(self.plan.families)) * self._worker_seconds, 0.7 * left), 0.0)
-        return Assignment(family, self._rows(family, seconds), seconds / n_folds)
+        seconds = self._allowance(family, left)
+        return Assignment(family, self._rows(family, seconds), seconds / len(self.pool.dataset.folds))
 
-    def _next_turn(self, family: Family) -> float:
-        turns, asked = self._turns[family.name], self.studies[family.name].n_asked
-        return turns[asked] if asked < len(turns) else math.inf
+    def _look_at_blend(self) -> None:
+        started = self.budget.clock()
+        pool = self.pool.snapshot()
+        mixture = blend.fit(blend.DEFAULT, pool)
+        loss = Scorer(pool.outcomes, mixture.outputs(pool.outputs)).value(metrics_of(pool.outcomes.task)[0])
+        self._weights.clear()
+        for member, weight in zip(mixture.members, mixture.weights, strict=True):
+            self._weights[pool.families[member]] += weight
+        self._blend_cost = float(pool.costs[mixture.members].sum())
 
-    def _priority(self, family: Family) -> tuple[float, float]:
-        share = EXPLORATION / len(self.plan.families) + (1 - EXPLORATION) * self.weights[family.name]
-        latest = self.latest.get(family.name)
-        in_flight = (latest.seconds if latest else self._worker_seconds) if self.studies[family.name].is_busy else 0
-        turn = self._next_turn(family)
-        # A family that only a subsample has tried, and that earns weight, gets the whole table before others start.
-        if latest and latest.rows < min(self.plan.shape.n_rows, family.most_rows) and not in_flight:
-            turn = min(turn, 5) if self.weights[family.name] > 0.3 else turn
-        return turn, (self.spent[family.name] + in_flight) / share
+        now = self.budget.clock()
+        if loss < self._best_loss * (1 - SMALLEST_GAIN):
+            self._best_loss = loss
+            self._last_gain = now
+            self._trials_since_gain = 0
+        is_stale = now - self._last_gain > STALE_SHARE * (now - self._began)
+        self._has_converged = is_stale and self._trials_since_gain >= STALE_TRIALS
+        self._blend_seconds = now - started
+        self._next_look = now + max(SHORTEST_PAUSE_SECONDS, PAUSE_PER_BLEND * self._blend_seconds)
 
     def _is_worth_asking(self, family: Family, left: float) -> bool:
-        if self.failures[family.name] >= 3:
+        if self._failures[family.name] >= MOST_FAILURES_IN_A_ROW:
             return False
-        if not (latest := self.latest.get(family.name)):
-            return left > 0.03 * self._worker_seconds or not self.pool.records
-        return left > latest.seconds * (0.7 if family.watches_clock else 1.3)
+        latest = self._latest.get(family.name)
+        if latest is None:
+            # With no model at all, any chance of one is worth taking.
+            return left > LEAST_SHARE_FOR_FIRST_TRIAL * self._worker_seconds or not self.pool.records
+        if family.watches_clock:
+            return left > TIME_NEEDED_IF_WATCHING * latest.seconds
+        return left > TIME_NEEDED * latest.seconds
+
+    def _priority(self, family: Family) -> tuple[float, float]:
+        """Lowest first: starting points by their turn, then whichever family has had least of its due."""
+        weight = self._weights[family.name]
+        due = EXPLORATION / len(self.plan.families) + (1 - EXPLORATION) * weight
+        in_flight = self._seconds_in_flight(family)
+        turn = self._next_turn(family)
+        latest = self._latest.get(family.name)
+        is_subsampled = latest is not None and latest.rows < self._all_rows(family)
+        if is_subsampled and not in_flight and weight > PROMISING_WEIGHT:
+            turn = min(turn, PROMISING_TURN)
+        return turn, (self._spent[family.name] + in_flight) / due
+
+    def _seconds_in_flight(self, family: Family) -> float:
+        """What its running trial is expected to take: as long as its last, or at worst the whole search."""
+        if not self.studies[family.name].is_busy:
+            return 0.0
+        if latest := self._latest.get(family.name):
+            return latest.seconds
+        return self._worker_seconds
+
+    def _next_turn(self, family: Family) -> float:
+        """The turn of its next starting point, or infinity once only tuning is left."""
+        waiting = self._turns[family.name][self.studies[family.name].n_asked :]
+        return next(iter(waiting), math.inf)
+
+    def _allowance(self, family: Family, left: float) -> float:
+        """The worker seconds that its next trial may take."""
+        share = TUNED_SHARE
+        if self.plan.shape.n_rows < SMALL_TABLE_ROWS and self._next_turn(family) < math.inf:
+            share = START_SHARE
+        share = max(share, ONE_ROUND_SHARE / len(self.plan.families))
+        seconds = min(share * self._worker_seconds, MOST_SHARE_OF_REST * left)
+        return max(seconds, 0.0)
 
     def _rows(self, family: Family, seconds: float) -> int:
         """A subsample first, where a fit may be slow; then as many rows as its measured time allows."""
-        most, latest = min(self.plan.shape.n_rows, family.most_rows), self.latest.get(family.name)
-        if not latest:
-            return most if most < 1.5 * family.first_rows else family.first_rows
-        growth = seconds / max(latest.seconds, 1e-3)
-        growth = max(1, 4 * growth) if family.watches_clock else min(growth**0.5, 8)
+        most = self._all_rows(family)
+        latest = self._latest.get(family.name)
+        if latest is None:
+            if most < LEAST_SUBSAMPLE_RATIO * family.first_rows:
+                return most
+            return family.first_rows
+        time_ratio = seconds / max(latest.seconds, SHORTEST_SECONDS)
+        if family.watches_clock:
+            growth = max(1, ROW_BONUS_IF_WATCHING * time_ratio)
+        else:
+            growth = min(time_ratio**0.5, MOST_ROW_GROWTH)
         return int(min(most, max(latest.rows * growth, family.first_rows)))

@@ -1,5 +1,6 @@
 """After the families' studies: the ensembles' studies, and the choice of the winner."""
 
+import dataclasses
 import hashlib
 import time
 from collections.abc import Callable
@@ -17,9 +18,14 @@ from tabtrial.search.cache import TrialRecord
 from tabtrial.search.coordinator import BASELINE_STUDY, Search
 from tabtrial.search.trials import score_record
 
+# Enough of a digest to tell apart the few pools of one search.
+POOL_KEY_LENGTH = 12
+
 
 @dataclass
 class Winner:
+    """The best trial of a search, as a model with its out-of-fold outputs, and the trials that it beat."""
+
     record: TrialRecord
     ensemble: Ensemble
     out_of_fold: np.ndarray
@@ -41,6 +47,7 @@ class Winner:
 
     @property
     def weights(self) -> dict[str, float]:
+        """Each member's weight by its trial's name, the weightiest first."""
         pairs = zip(self.ensemble.members, self.ensemble.weights.tolist(), strict=True)
         return {member.name: weight for member, weight in sorted(pairs, key=lambda pair: -pair[1])}
 
@@ -48,46 +55,58 @@ class Winner:
 def choose_winner(
     search: Search, baseline: tuple[Member, np.ndarray] | None, is_fast_enough: Callable[[Ensemble], bool] | None = None
 ) -> Winner:
+    """Run the ensembles' studies over the search's pool, and build the best trial of any study.
+
+    `baseline` is what `Search.fit_baseline` gave, if it was called; it wins if no trial ended in time. With
+    `is_fast_enough`, the winner is the best trial that passes it. Raises TabtrialError if every trial failed.
+    """
     plan = search.plan
-    studies = {family.name: [r for r in search.records if r.study == family.name] for family in plan.families}
+    studies = {family.name: _trials_of(search, family.name) for family in plan.families}
     if not search.pool.records:
         return _last_resort(search, baseline, studies)
-    pool = _affordable_pool(search, is_fast_enough) if is_fast_enough else search.pool.snapshot()
+    pool = _affordable_pool(search, is_fast_enough)
     methods = {method.name: method for method in plan.methods}
     studies |= {name: _run_study(search, method, pool) for name, method in methods.items()}
-    ranked = [
-        (record, name)
-        for name, records in studies.items()
-        for record in records
-        if record.state == "complete"
-        and (name in methods or record.name in pool.names)
-        and plan.options.winner in (None, name)
-    ]
-    if not ranked:
+
+    candidates = []
+    for name, records in studies.items():
+        if plan.options.winner not in (None, name):
+            continue
+        for record in records:
+            can_be_built = name in methods or record.name in pool.names
+            if record.state == "complete" and can_be_built:
+                candidates.append((record, name))
+    if not candidates:
         raise TabtrialError(f"No trial of {plan.options.winner!r} was completed.\n{search.failure_summary()}")
-    for record, name in sorted(ranked, key=lambda pair: pair[0].rank):
+
+    for record, name in sorted(candidates, key=lambda pair: pair[0].rank):
         if name in methods:
             combination = methods[name].fit(record.params, pool)
         else:
             combination = Combination([pool.names.index(record.name)], np.ones(1))
         ensemble = _assembled(search, pool, combination)
-        if not is_fast_enough or is_fast_enough(ensemble):
+        if is_fast_enough is None or is_fast_enough(ensemble):
             break
     defaults = {family.name: plan.default(family) for family in plan.families}
     return Winner(record, ensemble, combination.outputs(pool.outputs), studies, defaults)
 
 
+def _trials_of(search: Search, study: str) -> list[TrialRecord]:
+    return [record for record in search.records if record.study == study]
+
+
 def _assembled(search: Search, pool: Pool, combination: Combination) -> Ensemble:
     used = combination.weights > 0
-    used[0] |= not used.any()
+    if not used.any():
+        used[0] = True  # An ensemble cannot be empty.
     members = [search.cache.member(pool.names[index]) for index in np.array(combination.members)[used]]
-    _separate_views(members)
-    return Ensemble(members, combination.weights[used], combination.rule, combination.calibration)
+    return Ensemble(_with_separate_views(members), combination.weights[used], combination.rule, combination.calibration)
 
 
-def _separate_views(members: list[Member]) -> None:
+def _with_separate_views(members: list[Member]) -> list[Member]:
     """Members of one view share its preprocessing. Those that an older release fitted differently get their own."""
     variants: dict[str, list[bytes]] = {}
+    separated = []
     for member in members:
         curves = b"".join(
             each.knots.tobytes() + each.heights.tobytes() + each.missing.tobytes() for each in member.curves
@@ -95,56 +114,74 @@ def _separate_views(members: list[Member]) -> None:
         known = variants.setdefault(member.view, [])
         if curves not in known:
             known.append(curves)
-        member.view += "'" * known.index(curves)
+        separated.append(dataclasses.replace(member, view=member.view + "'" * known.index(curves)))
+    return separated
 
 
-def _affordable_pool(search: Search, is_fast_enough: Callable[[Ensemble], bool]) -> Pool:
+def _affordable_pool(search: Search, is_fast_enough: Callable[[Ensemble], bool] | None) -> Pool:
     """Without the trials that make a blend too slow: those that cost most for their weight go first."""
     dropped: frozenset[str] = frozenset()
-    while len((pool := search.pool.snapshot(dropped)).names) > 1:
+    pool = search.pool.snapshot()
+    while is_fast_enough and len(pool.names) > 1:
         mixture = blend.fit(blend.DEFAULT, pool)
         if is_fast_enough(_assembled(search, pool, mixture)):
             break
-        dropped |= {pool.names[mixture.members[np.argmax(pool.costs[mixture.members] / mixture.weights)]]}
+        dearest = mixture.members[np.argmax(pool.costs[mixture.members] / mixture.weights)]
+        dropped |= {pool.names[dearest]}
+        pool = search.pool.snapshot(dropped)
     return pool
 
 
+def _study_name(search: Search, method: Method, pool_key: str) -> str:
+    """Weights hold for one pool only, so an extended search starts a new study: blend, blend.2 and so on."""
+    earlier = {record.pool: record.study for record in search.records if record.study.partition(".")[0] == method.name}
+    if not earlier:
+        return method.name
+    return earlier.get(pool_key, f"{method.name}.{len(earlier) + 1}")
+
+
 def _run_study(search: Search, method: Method, pool: Pool) -> list[TrialRecord]:
-    # Weights hold for one pool only, so an extended search starts a new study: blend, blend.2 and so on.
-    key = hashlib.sha256(" ".join(pool.names).encode()).hexdigest()[:12]
-    earlier = {r.pool: r.study for r in search.records if r.study.partition(".")[0] == method.name}
-    name = earlier.get(key) or (f"{method.name}.{len(earlier) + 1}" if earlier else method.name)
-    study, options = search.study(name, method.space(pool), method.starts(pool), None), search.plan.options
+    """An ensemble's trials over this pool. The first is made however late it is."""
+    pool_key = hashlib.sha256(" ".join(pool.names).encode()).hexdigest()[:POOL_KEY_LENGTH]
+    name = _study_name(search, method, pool_key)
+    study = search.study(name, method.space(pool), method.starts(pool), None)
+    options = search.plan.options
+    budget = search.budget
+    n_wanted = options.ensemble_trials or options.trials or method.n_trials
     slowest = 0.0
-    while study.n_asked < (options.ensemble_trials or options.trials or method.n_trials):
-        cost = max((record.cost for record in search.records if record.study == name), default=0)
-        if study.n_asked and time.monotonic() + slowest > search.budget.deadline - search.budget.reserve(cost):
+    while study.n_asked < n_wanted:
+        cost = max((record.cost for record in _trials_of(search, name)), default=0)
+        if study.n_asked and slowest > budget.seconds_left(cost):
             break
-        record = study.ask()
-        record.started, record.pool = time.time(), key
+        record = dataclasses.replace(study.ask(), started=time.time(), pool=pool_key)
+        began = budget.clock()
         attachments = _fit_trial(search, method, pool, record)
-        record.seconds = time.time() - record.started
+        record.seconds = budget.clock() - began
         slowest = max(slowest, record.seconds)
         search.finish(study, record, attachments)
-    return [record for record in search.records if record.study == name]
+    return _trials_of(search, name)
 
 
 def _fit_trial(search: Search, method: Method, pool: Pool, record: TrialRecord) -> dict[str, Any]:
+    """Complete the record of an ensemble's trial. Returns its attachments."""
     try:
         combination = method.fit(record.params, pool)
     except (ValueError, RuntimeError) as error:
-        record.state, record.cause = "failed", f"{type(error).__name__}: {error}"
+        record.state = "failed"
+        record.cause = f"{type(error).__name__}: {error}"
         return {}
-    outputs = combination.outputs(pool.outputs) if combination.cross_fitted is None else combination.cross_fitted
-    record.weights = {pool.names[m]: w for m, w in zip(combination.members, combination.weights.tolist(), strict=True)}
     record.cost = float(pool.costs[combination.members].sum())
     record.metrics = {f"family_weight.{family}": 0.0 for family in pool.leaders()}
     for member, weight in zip(combination.members, combination.weights.tolist(), strict=True):
+        record.weights[pool.names[member]] = weight
         record.metrics[f"family_weight.{pool.families[member]}"] += weight
         record.metrics[f"weight.{pool.names[member]}"] = weight
-    return score_record(record, search.plan.scorer(pool.outcomes, outputs), search.plan.metric) | {
-        "details": combination.details
-    }
+    # A method that can overfit the pool is scored on rows that it was not fitted to.
+    outputs = combination.cross_fitted
+    if outputs is None:
+        outputs = combination.outputs(pool.outputs)
+    curve = score_record(record, search.plan.scorer(pool.outcomes, outputs), search.plan.metric)
+    return curve | {"details": combination.details}
 
 
 def _last_resort(
@@ -169,8 +206,16 @@ def leaderboard(winner: Winner, metric: Metric) -> list[dict[str, Any]]:
         in_order = sorted(records, key=lambda record: record.number)
         default = next((record.score(metric) for record in in_order if wanted <= record.params.items()), None)
         states = [record.state for record in records]
-        line = {"study": name, "best": best.name if best.state == "complete" else None, "metric": metric.name}
-        scores = {"cv": best.score(metric), "default": default}
-        counts = {"trials": len(records), "pruned": states.count("pruned"), "failed": states.count("failed")}
-        lines.append((best.rank, line | scores | counts | {"seconds": round(sum(r.seconds for r in records), 2)}))
+        line = {
+            "study": name,
+            "best": best.name if best.state == "complete" else None,
+            "metric": metric.name,
+            "cv": best.score(metric),
+            "default": default,
+            "trials": len(records),
+            "pruned": states.count("pruned"),
+            "failed": states.count("failed"),
+            "seconds": round(sum(record.seconds for record in records), 2),
+        }
+        lines.append((best.rank, line))
     return [line for _, line in sorted(lines, key=lambda pair: pair[0])]

@@ -12,12 +12,20 @@ from optuna.trial import FrozenTrial, TrialState
 from tabtrial.families.base import Params, Range, Space
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.muting import quiet_optuna
+from tabtrial.search.worker import SEED_LIMIT
 
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-RANDOM_TRIALS, FEWEST_RIVALS, SURVIVING_SHARE = 4, 3, 0.4
+# Studies are short and begin with good starting points, so the sampler takes over sooner than Optuna's ten trials.
+RANDOM_TRIALS = 4
+# Nothing is pruned until so many trials have reached the rung; then the best of this share go on.
+FEWEST_RIVALS = 3
+SURVIVING_SHARE = 0.4
+# Importance compares this share of a study's best trials with the rest. Optuna's tenth is too few of a short study.
+BEST_SHARE = 0.3
 
 
 def distribution(allowed: Any) -> BaseDistribution:
+    """Optuna's form of a hyperparameter's `Range`, or of its list of choices."""
     if not isinstance(allowed, Range):
         return CategoricalDistribution(list(allowed))
     if isinstance(allowed.low, int) and isinstance(allowed.high, int):
@@ -32,6 +40,7 @@ class RivalPruner(optuna.pruners.BasePruner):
     """
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        """Whether the trial's latest loss is worse than that of most rivals at the same rung."""
         step = trial.last_step
         finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
         rivals = [rival.intermediate_values[step] for rival in finished if step in rival.intermediate_values]
@@ -41,12 +50,19 @@ class RivalPruner(optuna.pruners.BasePruner):
 
 
 class Study:
-    """With a `batch`, results are told only once a whole batch is in, so that their timing changes nothing."""
+    """Proposes trials with `ask`, first the `starts` and then the sampler's draws, and learns with `tell`.
+
+    With a `batch`, results are told only once a whole batch is in, so that their timing changes nothing.
+    `history` holds an earlier process's trials, which `replay` passes over.
+    """
 
     def __init__(
         self, name: str, space: Space, starts: list[Params], seed: int, batch: int | None, history: list[TrialRecord]
     ) -> None:
-        self.name, self.starts, self.seed, self.batch = name, starts, seed, batch
+        self.name = name
+        self.starts = starts
+        self.seed = seed
+        self.batch = batch
         self.space = {key: distribution(allowed) for key, allowed in space.items()}
         self.n_asked = 0
         self._history = {record.number: record for record in history if record.study == name}
@@ -57,14 +73,19 @@ class Study:
 
     @property
     def is_busy(self) -> bool:
+        """Whether a trial has been asked for whose result Optuna does not know yet."""
         return bool(self._open)
 
     @property
     def can_ask(self) -> bool:
-        return not (self.batch and self.n_asked % self.batch == 0 and self._open)
+        """False while a full batch is waiting for its results."""
+        if self.batch is None or not self._open:
+            return True
+        return self.n_asked % self.batch != 0
 
     def trial_seed(self, number: int) -> int:
-        return zlib.crc32(f"{self.seed}/{self.name}/{number}".encode()) % 2**30
+        """A seed that is the same for this trial in any process, and differs from every other trial's."""
+        return zlib.crc32(f"{self.seed}/{self.name}/{number}".encode()) % SEED_LIMIT
 
     def replay(self) -> None:
         """Pass over the trials that an earlier run finished, up to the next that it did not."""
@@ -74,9 +95,11 @@ class Study:
             self.tell(record)
 
     def ask(self) -> TrialRecord:
+        """The next trial, with its hyperparameters and no result."""
         number = self.n_asked
         is_start = number < len(self.starts)
-        params = self._ask(self.starts[number] if is_start else {})
+        given = self.starts[number] if is_start else {}
+        params = self._ask(given)
         self.replay()
         return TrialRecord(self.name, number, params, is_start=is_start)
 
@@ -88,23 +111,26 @@ class Study:
             )
             if given:
                 self._study.enqueue_trial(given)
-            trial = self._open[self.n_asked] = self._study.ask(self.space)
+            trial = self._study.ask(self.space)
+        self._open[self.n_asked] = trial
         self.n_asked += 1
         return dict(trial.params)
 
     def should_prune(self, record: TrialRecord) -> bool:
+        """Whether a running trial should stop at the rung that it has just reached."""
         trial = self._open[record.number]
         self._report(trial, record)
         return trial.should_prune()
 
     def tell(self, record: TrialRecord) -> None:
+        """Give the sampler a trial's result: at once, or when its batch is complete."""
         self._untold[record.number] = record
         if self.batch and (self.n_asked % self.batch or len(self._untold) < len(self._open)):
             return
         for number, finished in sorted(self._untold.items()):
             trial = self._open.pop(number)
             self._report(trial, finished)
-            self._study.tell(trial, finished.loss if finished.state == "complete" else None, STATES[finished.state])
+            self._study.tell(trial, _value(finished), STATES[finished.state])
         self._untold.clear()
 
     @staticmethod
@@ -114,13 +140,22 @@ class Study:
                 trial.report(loss, step)
 
     def space_as_json(self) -> dict[str, str]:
+        """The search space as it is stored with each trial, since a later release may search another."""
         return {key: optuna.distributions.distribution_to_json(value) for key, value in self.space.items()}
 
 
-def frozen(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTrial:
+def _value(record: TrialRecord) -> float | None:
+    """Optuna takes a value from a complete trial only."""
+    if record.state == "complete":
+        return record.loss
+    return None
+
+
+def as_optuna_trial(record: TrialRecord, space: dict[str, BaseDistribution]) -> FrozenTrial:
+    """A finished trial in the form that can be added to any study."""
     return optuna.trial.create_trial(
         state=STATES[record.state],
-        value=record.loss if record.state == "complete" else None,
+        value=_value(record),
         params={key: record.params[key] for key in space},
         distributions=space,
         intermediate_values=dict(enumerate(record.rung_losses)),
@@ -142,7 +177,7 @@ def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:
     distributions = {key: distribution(space[key]) for key in shared}
     with quiet_optuna, warnings.catch_warnings(action="ignore"):
         study = optuna.create_study()
-        study.add_trials([frozen(record, distributions) for record in complete])
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+        study.add_trials([as_optuna_trial(record, distributions) for record in complete])
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=BEST_SHARE)
         found = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {key: float(value) for key, value in found.items() if not distributions[key].single()}

@@ -20,11 +20,18 @@ from tabtrial.tasks.outcomes import Outcomes
 VOTE_FLOOR = 2e-3
 # Small fits go to a worker two folds at a time, to halve the round trips.
 MOST_CELLS_TO_PAIR = 100_000
+# One of many folds is too small to judge a trial by, so with so many the first decision waits for two.
+FOLDS_FOR_A_LATER_RUNG = 5
+FOLDS_FOR_A_SECOND_RUNG = 8
 
 
 def rungs(n_folds: int) -> list[int]:
     """The numbers of folds after which a trial may be pruned."""
-    return [1] if n_folds < 5 else [2] if n_folds < 8 else [2, 4]
+    if n_folds >= FOLDS_FOR_A_SECOND_RUNG:
+        return [2, 4]
+    if n_folds >= FOLDS_FOR_A_LATER_RUNG:
+        return [2]
+    return [1]
 
 
 def score_record(record: TrialRecord, scorer: Scorer, metric: Metric) -> dict[str, Any]:
@@ -32,13 +39,28 @@ def score_record(record: TrialRecord, scorer: Scorer, metric: Metric) -> dict[st
     outcomes = scorer.outcomes
     scores = scorer.values(metrics_of(outcomes.task, metric))
     record.metrics |= {f"cv_{name}": value for name, value in scores.items()}
-    # Where the rows do not define the metric, the proper loss still ranks the trials.
-    record.loss = metric.as_loss(scores[metric.name]) if metric.name in scores else outcomes.mean_loss(scorer.outputs)
+    if metric.name in scores:
+        record.loss = metric.as_loss(scores[metric.name])
+    else:
+        # Where the rows do not define the metric, the proper loss still ranks the trials.
+        record.loss = outcomes.mean_loss(scorer.outputs)
     return outcomes.task.trial_curve(outcomes, scorer.outputs)
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """A trial's calibrated outputs for the validation rows of some folds, at the `stage` of training that did best."""
+
+    outcomes: Outcomes
+    outputs: np.ndarray
+    calibration: Calibration
+    stage: int
 
 
 @dataclass(eq=False)
 class RunningTrial:
+    """Hands out a trial's folds with `next_job`, and collects them with `receive`, in any order."""
+
     dataset: Dataset
     family: Family
     record: TrialRecord
@@ -46,7 +68,6 @@ class RunningTrial:
     seconds_per_fold: float
     results: dict[int, FoldResult] = field(default_factory=dict)
     n_sent: int = 0
-    stage: int = 0
 
     def __post_init__(self) -> None:
         self.record.started = time.time()
@@ -56,52 +77,54 @@ class RunningTrial:
     def n_allowed(self) -> int:
         """How many folds may run before the next pruning decision. Starting points are never pruned."""
         ahead = rungs(self.n_folds)[len(self.record.rung_losses) :]
-        return self.n_folds if self.record.is_start or not ahead else min(ahead[0], self.n_folds)
+        if self.record.is_start or not ahead:
+            return self.n_folds
+        return min(ahead[0], self.n_folds)
 
     def next_job(self) -> FoldJob | None:
+        """The next folds to fit, or None if all that are allowed so far have been handed out."""
         size = 2 if self.dataset.x.size < MOST_CELLS_TO_PAIR else 1
         folds = tuple(range(self.n_sent, min(self.n_sent + size, self.n_allowed)))
+        if not folds:
+            return None
         self.n_sent += len(folds)
-        return (
-            FoldJob(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
-            if folds
-            else None
-        )
+        return FoldJob(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
 
     def receive(self, job: FoldJob, results: list[FoldResult]) -> bool:
-        """Whether every fold allowed so far is now in."""
+        """Take a job's results. Returns whether every fold allowed so far is now in."""
         self.results |= dict(zip(job.folds, results, strict=True))
         self.record.seconds += sum(result.seconds for result in results)
         if len(self.results) < self.n_allowed:
             return False
         for n_folds in rungs(self.n_folds)[len(self.record.rung_losses) :]:
             if n_folds <= len(self.results):
-                outcomes, outputs, _ = self.out_of_fold(n_folds)
-                self.record.rung_losses.append(outcomes.mean_loss(outputs))
+                so_far = self.out_of_fold(n_folds)
+                self.record.rung_losses.append(so_far.outcomes.mean_loss(so_far.outputs))
         return True
 
-    def out_of_fold(self, n_folds: int) -> tuple[Outcomes, np.ndarray, Calibration]:
-        """The first folds' outcomes, their calibrated outputs, and the calibration."""
+    def out_of_fold(self, n_folds: int) -> OutOfFold:
+        """The outputs of the first `n_folds` folds, which must all be in."""
         folds = [self.results[fold].outputs for fold in range(n_folds)]
         # A fold that stopped early stays at its last stage.
         stages = np.arange(max(map(len, folds)))
         raw = np.concatenate([outputs[np.minimum(stages, len(outputs) - 1)] for outputs in folds], axis=2)
         outcomes = self.dataset.validated[: raw.shape[2]]
-        self.stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
+        stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
-        calibration = outcomes.task.calibration(outcomes, raw[self.stage], floor)
-        return outcomes, calibration.apply(raw[self.stage]), calibration
+        calibration = outcomes.task.calibration(outcomes, raw[stage], floor)
+        return OutOfFold(outcomes, calibration.apply(raw[stage]), calibration, stage)
 
-    def member(self, calibration: Calibration) -> Member:
-        folds, params = [self.results[fold] for fold in range(self.n_folds)], self.record.params
+    def member(self, out_of_fold: OutOfFold) -> Member:
+        """The fold models as one model, at the stage and with the calibration that gave `out_of_fold`."""
+        folds = [self.results[fold] for fold in range(self.n_folds)]
         return Member(
             self.record.name,
-            params["view"],
+            self.record.params["view"],
             [fold.curves for fold in folds],
-            [fold.parts[min(self.stage, len(fold.parts) - 1)] for fold in folds],
+            [fold.parts[min(out_of_fold.stage, len(fold.parts) - 1)] for fold in folds],
             [fold.classes for fold in folds],
-            self.dataset.output(self.family.link, params),
-            calibration,
+            self.dataset.output(self.family.link, self.record.params),
+            out_of_fold.calibration,
         )
 
     def details(self) -> dict[str, list[Any]]:

@@ -15,8 +15,15 @@ from tabtrial.predictor.parts import Dense, Part, Preprocessing
 from tabtrial.search.dataset import Dataset
 from tabtrial.tasks.outcomes import Outcomes
 
+# The search acts on these itself, so a family's `fit` never sees them.
 SEARCH_PARAMS = ("view", "resampling", "log_target")
-MOST_STAGED_ROWS, MOST_STAGED_CELLS = 3000, 50_000
+# On a small table one fold is too few rows to stop a fit by, so all stages come back and all folds choose together.
+MOST_STAGED_ROWS = 3000
+MOST_STAGED_CELLS = 50_000
+# Seeds stay below this, which every library accepts.
+SEED_LIMIT = 2**30
+# A failure's cause is shown on one line, and stored as a tag.
+MOST_CAUSE_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class FoldJob:
 
 @dataclass
 class FoldResult:
+    """One fold's preprocessing, model and validation outputs. `classes` are those it held, if it lacked some."""
+
     curves: Preprocessing
     # The model and its outputs at each stage of its training; mostly there is one.
     parts: list[Part]
@@ -51,13 +60,14 @@ def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
         raise
     except Exception as error:
         # Only the first line: scikit-learn goes on to quote the data.
-        return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0][:300]}"
+        first_line = next(iter(str(error).strip().splitlines()), "")
+        return f"{type(error).__name__}: {first_line[:MOST_CAUSE_CHARACTERS]}"
 
 
 def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.inf) -> tuple[Rows, list[int] | None]:
     """A fold as a family sees it, and the classes that it holds if it lacks some."""
     train, valid = dataset.folds[fold]
-    seed = (job.seed + fold) % 2**30
+    seed = (job.seed + fold) % SEED_LIMIT
     positions = _subsample(dataset.outcomes[train], job.most_rows, seed)
     features = dataset.x[train[positions]]
     balanced = _balanced(job, features, dataset.outcomes.values[train[positions]], dataset.levels, seed)
@@ -141,7 +151,8 @@ def _subsample(outcomes: Outcomes, most: int, seed: int) -> np.ndarray:
 def _cluster_errors(errors: np.ndarray, clusters: np.ndarray) -> dict[str, Any]:
     """Each cluster's errors, and their means weighted by the clusters' sizes."""
     each = [errors[clusters == cluster] for cluster in np.unique(clusters)]
-    sizes, mse = [len(part) for part in each], [float(np.mean(part**2)) for part in each]
+    sizes = [len(part) for part in each]
+    mse = [float(np.mean(part**2)) for part in each]
     measures = {"mse": mse, "rmse": np.sqrt(mse).tolist(), "mae": [float(np.abs(part).mean()) for part in each]}
     weighted = {f"weighted_{name}": float(np.average(values, weights=sizes)) for name, values in measures.items()}
     return weighted | {"clusters": {"rows": sizes, **measures}}
