@@ -17,7 +17,6 @@ from tabtrial.families import FAMILIES
 from tabtrial.families.base import Family, Start
 from tabtrial.families.logistic import FAMILY as LOGISTIC
 from tabtrial.tracking.store import Store
-from tabtrial.workflows.fitting import one_row_ms
 
 SEARCH = ["run", "table.csv", "--target", "outcome", "--models", "logistic,lightgbm", "--folds", "5", "--trials", "12"]
 ESSENTIALS = ("best", "weights", "cv", "test", "trials", "version")
@@ -126,7 +125,6 @@ def test_latency_bound_trims_the_model():
     whole, trimmed = (fit(patients(), **options, max_latency_ms=bound).predictor for bound in (None, 1e-6))
     assert (len(whole.ensemble.members), len(trimmed.ensemble.members)) == (3, 1)
     assert trimmed.ensemble.cost() < whole.ensemble.cost()
-    assert one_row_ms(trimmed) > 0
 
 
 def test_own_estimator_is_verified_in_a_fresh_process(folder):

@@ -1,3 +1,4 @@
+import inspect
 import io
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
+from mlflow.pyfunc import scoring_server
 from tables import PROGRAMS, QUICK_FLAGS, cli, environment, free_port, service
 
 pytestmark = pytest.mark.xdist_group("project")
@@ -57,6 +59,11 @@ def test_json_and_csv_equal_batch_prediction(url, rows, expected):
     assert_same(answer(url, json={"dataframe_records": rows.to_dict("records")}), expected)
     assert_same(answer(url, json={"dataframe_split": rows.to_dict("split")}), expected)
     assert_same(answer(url, data=rows.to_csv(index=False).encode(), headers={"Content-Type": "text/csv"}), expected)
+
+
+def test_mlflows_csv_parser_is_still_as_the_model_expects_and_still_needs_replacing():
+    assert list(inspect.signature(scoring_server.parse_csv_input).parameters) == ["csv_input", "schema"]
+    assert scoring_server.parse_csv_input(io.StringIO("ward,age\nNone,1\n")).ward.isna().all()
 
 
 def test_one_row_equals_its_batch(url, rows, expected):

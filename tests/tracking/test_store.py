@@ -1,7 +1,10 @@
 """The store survives what MLflow's users do."""
 
+import contextlib
 import os
 import shlex
+import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -9,7 +12,8 @@ import pytest
 from tables import PROGRAMS, QUICK, free_port, patients, service
 
 import tabtrial
-from tabtrial.tracking.store import Store
+from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.store import Store, local_path
 
 WEAK = {"models": "decision_tree", "params": {"decision_tree.max_depth": 1}}
 
@@ -123,3 +127,47 @@ def test_the_printed_command_serves_beside_an_older_file_store(folder):
     port = free_port()
     with service([*serve, "--port", port], folder, f"http://127.0.0.1:{port}/ping"):
         pass
+
+
+def columns_that_name(folder, database):
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        every = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        return [
+            (table, column)
+            for table, column in connection.execute(every).fetchall()
+            if connection.execute(f'SELECT 1 FROM "{table}" WHERE instr("{column}", ?)', [str(folder)]).fetchone()
+        ]
+
+
+def test_no_table_of_mlflows_points_at_the_original_of_a_copied_project(folder, monkeypatch):
+    """Fails if MLflow starts to keep a path in a column that `follow_move` does not know."""
+    original = folder / "original"
+    original.mkdir()
+    monkeypatch.chdir(original)
+    first = run()
+    assert ("runs", "artifact_uri") in columns_that_name(original, "mlflow.db")
+
+    monkeypatch.chdir(shutil.copytree(original, folder / "copy #2"))
+    store = Store()
+    assert columns_that_name(original, "mlflow.db") == []
+    store.log(store.client.get_run(first.run_id), Entry(files={"note.txt": "only in the copy"}))
+    assert [path.relative_to(folder).parts[0] for path in folder.rglob("note.txt")] == ["copy #2"]
+    shutil.rmtree(original)
+    assert len(tabtrial.predict("table", patients())) == 300
+
+
+@pytest.mark.parametrize("location", ["{}/plain", "{}/a%23b%25c d", "file://{}/a%20b"])
+def test_a_local_address_means_the_same_folder_to_mlflow(folder, location):
+    client = Store(create=True).client
+    info = client.create_run(client.create_experiment("name", location.format(folder))).info
+    client.log_text(info.run_id, "found", "note.txt")
+    assert local_path(f"{info.artifact_uri}/note.txt").read_text() == "found"
+
+
+def test_the_first_store_on_a_machine_is_like_those_copied_from_it(folder, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: folder / "cache")
+    for name in ("first", "second"):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{name}/mlflow.db")
+        assert Store(create=True).client.get_experiment("0").artifact_location == f"{folder}/{name}/mlruns/0"
+        assert not list(folder.glob(f"{name}/.mlflow-*"))
+    assert sorted(path.name for path in folder.iterdir()) == ["cache", "first", "second"]

@@ -4,11 +4,13 @@ import contextlib
 import json
 import math
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 import requests
 from mlflow.exceptions import MlflowException
@@ -16,7 +18,7 @@ from tables import free_port, patients
 
 from tabtrial.search.cache import TrialRecord
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.failures import is_outage
+from tabtrial.tracking.failures import is_disk_full, is_outage
 from tabtrial.tracking.quiet import quiet_mlflow
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.store import Store, local_path
@@ -94,6 +96,20 @@ def test_only_a_store_that_is_away_is_an_outage(store):
     assert [is_outage(caught.value) for caught in (unreachable, missing, broken)] == [True, False, False]
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_known_where_a_library_gives_it_only_in_words(folder):
+    for name in ("from", "to"):
+        (folder / name).mkdir()
+    (folder / "from" / "file").write_text("content")
+    (folder / "to" / "file").symlink_to("/dev/full")
+    with pytest.raises(shutil.Error) as copying:
+        shutil.copytree("from", "to", dirs_exist_ok=True)
+    with pytest.raises(OSError, match=r"written|space") as writing:
+        np.ones(100_000).tofile("to/file")
+    assert is_disk_full(copying.value)
+    assert is_disk_full(writing.value)
+
+
 def test_threads_that_overlap_leave_the_environment_as_it_was():
     before = dict(os.environ)
     entered = threading.Event()
@@ -135,3 +151,38 @@ def test_a_call_is_quiet_and_leaves_logging_as_it_would_be_without_tabtrial(fold
     patients().to_csv("table.csv", index=False)
     done = subprocess.run([sys.executable, "-c", LOGGING_SCRIPT.format(before=before)], capture_output=True, text=True)
     assert (done.stdout.splitlines(), done.stderr) == ([levels, "[]"], "")
+
+
+IMPORTING_SCRIPT = """
+import importlib, logging, os, pkgutil
+{before}
+def settings():
+    loggers = [logging.getLogger(name) for name in ("", "mlflow", "optuna", "tabtrial", "py.warnings")]
+    variables = [key for key in os.environ if "LOGG" in key]
+    return [(each.level, each.handlers[:], each.propagate, each.disabled) for each in loggers], variables
+logging.basicConfig(level=logging.DEBUG)
+before = settings()
+import tabtrial
+{after}
+assert settings() == before, (before, settings())
+"""
+EVERY_MODULE = """
+for module in pkgutil.walk_packages(tabtrial.__path__, "tabtrial."):
+    if module.name != "tabtrial.__main__":
+        importlib.import_module(module.name)
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "tabtrial.run, tabtrial.load"),
+        # These two set up their own loggers when they are first imported, by anyone.
+        ("import mlflow, optuna; optuna.logging.set_verbosity(10)", EVERY_MODULE),
+    ],
+    ids=["the package", "every module"],
+)
+def test_importing_changes_no_logging_setting(before, after):
+    script = IMPORTING_SCRIPT.format(before=before, after=after)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

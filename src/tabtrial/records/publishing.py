@@ -51,7 +51,9 @@ def publish(
         fault = mismatch.result()
     # Before the version exists, so that no kill leaves one without its scores.
     store.log(search_run, Entry(metrics=_metrics(run) | {"tracking_cpu_seconds": recorder.cpu_seconds}))
-    version = version or _register(run, registry, search_run, source, [fault] if fault else against)
+    if fault:
+        against = [fault]  # Nothing else matters about a model that cannot be served.
+    version = version or _register(run, registry, search_run, source, against)
     return Published(version, fault, report)
 
 

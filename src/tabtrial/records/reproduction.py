@@ -12,6 +12,7 @@ from tabtrial.predictor.frames import find_columns
 from tabtrial.predictor.model import Predictor
 from tabtrial.tracking import packaging
 
+# The rows travel as JSON and are read cell by cell, so more would delay every run.
 MOST_VERIFIED_CELLS = 50_000
 # Test rows from a later time may hold only new levels of a column, which the model would refuse as recoded.
 # So many rows from all over the table come with them.

@@ -8,13 +8,15 @@ from tabtrial.config import as_record
 from tabtrial.records.workspace import State, Workspace, discard
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.environment import library_versions
-from tabtrial.tracking.patience import patiently
+from tabtrial.tracking.outages import retry_during_outage
 from tabtrial.tracking.recorder import end_abandoned
 from tabtrial.tracking.registry import Registry, has_files
 from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, VERSION_TAG, Run, Store
 from tabtrial.training.setup import Setup
 
+# Finds the run again if a kill came before its id was saved.
 WORKSPACE_TAG = "tabtrial.workspace"
+# On an extended search: the id of the run that it carries on from.
 CONTINUES_TAG = "tabtrial.continues"
 
 
@@ -30,6 +32,8 @@ def open_run(registry: Registry, setup: Setup, workspace: Workspace, state: Stat
 
     `state` is saved in the workspace, with the run's id.
     """
+    # First, so that a search which cannot go on leaves no new run behind.
+    workspace.check_trials(state)
     store = registry.store
     experiment = store.experiment(setup.name, setup.table.target.name)
     run = store.active_run(state.run_id) if state.run_id else None
@@ -40,7 +44,7 @@ def open_run(registry: Registry, setup: Setup, workspace: Workspace, state: Stat
         run = None
     # Named before it exists, so that a kill between the two steps cannot orphan it.
     workspace.save(state)
-    run = run or patiently(lambda: _named_run(store, experiment, workspace, state), store.uri)
+    run = run or retry_during_outage(lambda: _named_run(store, experiment, workspace, state), store.uri)
     if run.info.status != "RUNNING":
         store.client.update_run(run.info.run_id, "RUNNING")
     workspace.update(run_id=run.info.run_id)

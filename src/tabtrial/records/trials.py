@@ -45,10 +45,12 @@ def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
     metrics = record.metrics | {"fit_seconds": record.seconds}
     if record.state == "pruned" and record.rung_losses:
         metrics["loss_when_pruned"] = record.rung_losses[-1]
+    params = dict(record.params)
     # An ensemble's trial has no family, and no rows of its own.
-    about_fit = {"family": record.study, "training_rows": record.rows} if record.rows else {}
+    if record.rows:
+        params |= {"family": record.study, "training_rows": record.rows}
     series = {f"weight_path.{name}": _thinned(path) for name, path in paths.items()}
-    return Entry(record.params | about_fit, metrics, series, files=files)
+    return Entry(params, metrics, series, files=files)
 
 
 def _thinned(path: list[float]) -> dict[int, float]:
@@ -94,4 +96,6 @@ def _closing(store: Store, run: Run) -> Iterator[None]:
 
 
 def _status_after(error: BaseException) -> str:
-    return "FAILED" if isinstance(error, Exception) else "KILLED"
+    if isinstance(error, Exception):
+        return "FAILED"
+    return "KILLED"  # By Ctrl-C or a signal.

@@ -10,10 +10,15 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
+# What every kind of MLflow store accepts. It refuses a whole batch for one value that is longer.
+MOST_NAME_CHARACTERS = 240
+MOST_PARAM_CHARACTERS = 6000
+MOST_TAG_CHARACTERS = 5000
+
 
 @dataclass
 class Entry:
-    """`series` are metrics with a value at each step."""
+    """What `Store.log` adds to a run. `series` are metrics with a value at each step; `files` go by their paths."""
 
     params: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
@@ -22,7 +27,7 @@ class Entry:
     files: Mapping[str, Any] = field(default_factory=dict)
 
     def batch(self, stamp: int) -> tuple[list[Metric], list[Param], list[RunTag]]:
-        """Within MLflow's limits on names and lengths."""
+        """The arguments of MLflow's `log_batch`, within its limits. `stamp` is the time in milliseconds."""
         series = {key: {0: value} for key, value in self.metrics.items()} | dict(self.series)
         metrics = [
             Metric(key, float(value), stamp, step)
@@ -30,15 +35,22 @@ class Entry:
             for step, value in sorted(values.items())
             if math.isfinite(value)
         ]
-        params = [Param(key, str(value)[:6000]) for key, value in _safely_named(self.params).items()]
-        return metrics, params, [RunTag(key, str(value)[:5000]) for key, value in self.tags.items()]
+        params = [Param(key, str(value)[:MOST_PARAM_CHARACTERS]) for key, value in _safely_named(self.params).items()]
+        tags = [RunTag(key, tag_text(value)) for key, value in self.tags.items()]
+        return metrics, params, tags
 
     def write_files(self, folder: Path) -> None:
+        """Write text as it is, and anything else as JSON."""
         for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             text = content if isinstance(content, str) else json.dumps(content, default=str, ensure_ascii=False)
             (folder / name).write_text(text, encoding="utf-8")
 
 
+def tag_text(value: object) -> str:
+    """A value as MLflow can store it in a tag."""
+    return str(value)[:MOST_TAG_CHARACTERS]
+
+
 def _safely_named(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {re.sub(r"[^\w .-]", "_", key)[:240]: value for key, value in values.items()}
+    return {re.sub(r"[^\w .-]", "_", key)[:MOST_NAME_CHARACTERS]: value for key, value in values.items()}

@@ -13,6 +13,7 @@ TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"
 REGISTRY_VARIABLE = "MLFLOW_REGISTRY_URI"
 SQLITE = "sqlite:///"
 DEFAULT_URI = f"{SQLITE}mlflow.db"
+# Their versions are logged with every search.
 LIBRARIES = (
     "tabtrial",
     "mlflow",
@@ -27,7 +28,10 @@ LIBRARIES = (
     "pandas",
     "numba",
 )
+# An exception from one of these is a failure of the store, and not of tabtrial.
 STORE_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3", "requests", "optuna")
+# A database's error goes on to quote the whole statement.
+MOST_ERROR_CHARACTERS = 600
 
 
 def make_private() -> None:
@@ -82,7 +86,9 @@ def local_database() -> Path | None:
 def project_folder() -> Path:
     """The folder that holds `mlruns/` and `.tabtrial/`."""
     database = local_database()
-    return database.parent if database else Path.cwd()
+    if database is None:
+        return Path.cwd()
+    return database.parent
 
 
 def is_hidden_by_older_store() -> bool:
@@ -106,7 +112,9 @@ def explained_failures() -> Iterator[None]:
                 "The disk is full. What was finished is safe: free some space, then repeat the command with --resume."
             ) from None
         if type(error).__module__.partition(".")[0] in STORE_LIBRARIES:
-            raise TabtrialError(f"The MLflow or Optuna store failed: {redacted(error)[:600]}") from None
+            raise TabtrialError(
+                f"The MLflow or Optuna store failed: {redacted(error)[:MOST_ERROR_CHARACTERS]}"
+            ) from None
         if isinstance(error, OSError):
             raise TabtrialError(f"A file operation failed: {redacted(error)}") from None
         raise

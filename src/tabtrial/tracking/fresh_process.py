@@ -9,19 +9,23 @@ from typing import Any, Self
 
 import numpy as np
 
+# As a share of the largest output. Sums of float32 differ by this much with the order of their terms.
 TOLERANCE = 1e-6
+MOST_ERROR_CHARACTERS = 200
 
 
 class FreshProcess:
-    """Started early, so that its imports overlap other work."""
+    """A process that checks one model with `mismatch`. Start it early, so that its imports overlap other work."""
 
     def __init__(self, tracking_uri: str) -> None:
-        pipe, environment = (
-            subprocess.PIPE,
-            os.environ | {"MLFLOW_TRACKING_URI": tracking_uri, "PYTHONDONTWRITEBYTECODE": "1"},
-        )
+        # Byte code would be written beside the model's code, into the store.
+        environment = os.environ | {"MLFLOW_TRACKING_URI": tracking_uri, "PYTHONDONTWRITEBYTECODE": "1"}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
+            [sys.executable, "-P", __file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
         )
 
     def __enter__(self) -> Self:
@@ -34,7 +38,10 @@ class FreshProcess:
     def mismatch(self, model_uri: str, rows: dict[str, Any], expected: np.ndarray) -> str | None:
         """Why the model does not reproduce `expected` (laid out output by row), or None if it does."""
         printed, _ = self._process.communicate(json.dumps({"uri": model_uri, "rows": rows}).encode())
-        answer = json.loads(printed.splitlines()[-1]) if self._process.returncode == 0 else "its process died"
+        if self._process.returncode != 0:
+            return "it does not load in a fresh process (its process died)"
+        # The last line, since a user's estimator may print.
+        answer = json.loads(printed.splitlines()[-1])
         if isinstance(answer, str):
             return f"it does not load in a fresh process ({answer})"
         if not np.allclose(answer, expected, rtol=0, atol=TOLERANCE * (np.abs(expected).max() or 1)):
@@ -42,35 +49,40 @@ class FreshProcess:
         return None
 
 
-def _reuse_compiled_kernels() -> None:
-    """Where the model's copy of a kernel is the same code as ours, take ours: it is compiled, which saves seconds."""
+def _start_numba() -> None:
+    """Numba sets itself up at its first compilation, which can be done before there is a model to wait for."""
     import numba
 
-    from tabtrial.predictor import kernels
+    def fill(out: np.ndarray) -> None:
+        values = np.empty(out.size, np.int32)
+        for index in range(out.size):
+            values[index] = min(index, 1)
+            out[index] = values[index]
 
-    ours = {kernel.py_func.__code__: kernel for kernel in vars(kernels).values() if hasattr(kernel, "py_func")}
-    njit = numba.njit
-    njit(lambda: None)()  # Numba starts up at its first call.
-    numba.njit = lambda **options: lambda function: ours.get(function.__code__) or njit(**options)(function)
+    numba.njit(fill)(np.zeros(1))
 
 
 def _answer() -> Any:
-    gc.disable()
+    """The model's outputs for the request on standard input, or as text why there are none."""
+    gc.disable()  # The process is short-lived, and collecting would slow its imports.
     import mlflow.pyfunc
     import pandas as pd
 
-    _reuse_compiled_kernels()
+    _start_numba()
     request = json.load(sys.stdin)
     try:
         model = mlflow.pyfunc.load_model(request["uri"])
     except Exception as error:
-        return f"{type(error).__name__}: {str(error).partition('://')[0][:200]}"
+        # Cut before any address, which could hold a password.
+        return f"{type(error).__name__}: {str(error).partition('://')[0][:MOST_ERROR_CHARACTERS]}"
     try:
         table = model.predict(pd.DataFrame(**request["rows"], dtype=object))
     except Exception as error:
         return f"{type(error).__name__} when predicting"  # The message could quote a row.
     outputs = table.filter(regex="^probability_")
-    return (table[["prediction"]] if outputs.empty else outputs).to_numpy().T.tolist()
+    if outputs.empty:
+        outputs = table[["prediction"]]
+    return outputs.to_numpy().T.tolist()
 
 
 if __name__ == "__main__":

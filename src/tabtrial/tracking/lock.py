@@ -12,7 +12,10 @@ from mlflow import MlflowClient
 from tabtrial.tracking.store import STORE_ERRORS
 
 LOCK_TAG = "tabtrial.lock."
+# How often the holder shows that it is alive.
 HEARTBEAT_SECONDS = 2
+# Two processes that claim at once both step back, and a random pause lets one of them come first next time.
+PAUSE_SECONDS = (0.05, 0.5)
 
 
 @contextlib.contextmanager
@@ -42,9 +45,10 @@ def model_lock(client: MlflowClient, name: str, holder: str, abandoned_seconds: 
     while others := other_claims():
         client.delete_registered_model_tag(name, key)
         for other in others:
-            if time.monotonic() - first_seen.setdefault(other, time.monotonic()) > abandoned_seconds:
+            unchanged_since = first_seen.setdefault(other, time.monotonic())
+            if time.monotonic() - unchanged_since > abandoned_seconds:
                 client.delete_registered_model_tag(name, other[0])
-        time.sleep(random.SystemRandom().uniform(0.05, 0.5))
+        time.sleep(random.SystemRandom().uniform(*PAUSE_SECONDS))
         claim()
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()

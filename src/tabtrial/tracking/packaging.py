@@ -21,9 +21,14 @@ from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.parts import UserEstimator
 from tabtrial.tracking.store import Store
 
+# All that the copied code imports. No training library is among them.
 SERVING_PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "numba", "scipy", "python-dateutil", "threadpoolctl")
-DATA_FOLDER, EXAMPLE_FILE = "data/tabtrial", "example.json"
+DATA_FOLDER = "data/tabtrial"
+# Made-up rows and their outputs, by which a stored model can be verified at any later time.
+EXAMPLE_FILE = "example.json"
 CHECKSUM_KEY = "checksum"
+# Enough of a digest to tell apart the releases whose models one process loads.
+CODE_DIGEST_LENGTH = 12
 
 
 def signature(predictor: Predictor) -> ModelSignature:
@@ -35,7 +40,7 @@ def signature(predictor: Predictor) -> ModelSignature:
     inputs = []
     for column in predictor.schema.columns:
         # MLflow passes on only the columns that are named exactly, so the training table's own label is listed too.
-        names = [column.name] if column.label is None else [column.name, column.label]
+        names = [name for name in (column.name, column.label) if name is not None]
         inputs += [ColSpec(AnyType(), name, required=column.label is None) for name in names]
     # MLflow takes the label 0 for no name and uses the position instead, so it must come first.
     inputs.sort(key=lambda spec: spec.name != 0)
@@ -57,7 +62,8 @@ def _copy_code(folder: Path) -> Path:
     root = Path(__file__).parent.parent
     sources = [*sorted((root / "predictor").glob("*.py")), root / "tracking" / "pyfunc_loader.py"]
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in sources}
-    package = folder / f"tabtrial_model_{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:CODE_DIGEST_LENGTH]
+    package = folder / f"tabtrial_model_{digest}"
     for name, content in (files | {"__init__.py": b"", "tracking/__init__.py": b""}).items():
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_bytes(content)
@@ -72,7 +78,9 @@ def log_model(
     expected = predictor.outputs(predictor.schema.read(example))
     documents = documents | {EXAMPLE_FILE: {"rows": as_request(example), "outputs": expected.tolist()}}
     with tempfile.TemporaryDirectory() as scratch:
-        data, package, model = Path(scratch, "tabtrial"), _copy_code(Path(scratch)), Path(scratch, "model")
+        data = Path(scratch, "tabtrial")
+        model = Path(scratch, "model")
+        package = _copy_code(Path(scratch))
         storage.save(predictor, data)
         for name, baseline in baselines.items():
             storage.save(baseline, data / name)
@@ -95,16 +103,24 @@ def log_model(
 def as_request(frame: pd.DataFrame) -> dict[str, Any]:
     """Rows in the `dataframe_split` form, with every digit kept."""
     cells = frame.to_numpy(object, na_value=None).tolist()
-    plain = [[c.item() if isinstance(c, np.number | np.bool_) else c for c in row] for row in cells]
+    plain = [[_plain(cell) for cell in row] for row in cells]
     return {"columns": list(frame.columns), "data": json.loads(json.dumps(plain, default=str))}
 
 
+def _plain(cell: object) -> object:
+    if isinstance(cell, np.number | np.bool_):
+        return cell.item()
+    return cell
+
+
 def load_model(store: Store, uri: str, baseline: str = "") -> Predictor:
+    """The predictor of the model at `uri`, or its named `baseline`. The model's own copy of the code is not run."""
     with store.fetched(uri) as folder:
         return load_folder(folder, baseline)
 
 
 def load_folder(folder: Path, baseline: str = "") -> Predictor:
+    """As `load_model`, from a local folder. Raises InputError if it holds another kind of model."""
     if not (folder / DATA_FOLDER).is_dir():
         raise InputError(f"{folder} does not hold a model that tabtrial made.")
     predictor: Predictor = storage.load(folder / DATA_FOLDER / baseline)

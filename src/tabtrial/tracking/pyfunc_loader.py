@@ -20,14 +20,18 @@ from ..predictor.model import Predictor
 
 # A request's separator is the one under which its header names most of the model's columns.
 SEPARATORS = ",;\t|"
+# Only the header is read to find it, and none is longer than this.
 MOST_HEADER_CHARACTERS = 2**20
 
 
 class ServedModel:
+    """A predictor in the form that `mlflow.pyfunc` calls."""
+
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """A row of answers for each row of `data`. MLflow passes `params`, of which there are none."""
         try:
             frame = as_rows(data)
             # Logged, because Python shows a repeated warning only once, and a server's operator must see each.
@@ -75,12 +79,15 @@ def _take_over_csv(server: Any, names: tuple[str, ...]) -> None:
         is_untyped = all(isinstance(spec.type, AnyType) for spec in inputs)
         # Any other model in the process keeps MLflow's parser.
         is_ours = is_untyped and {column_name(spec.name) for spec in inputs} == set(names)
-        return _read_csv(csv_input, names) if is_ours else theirs(csv_input, schema)
+        if is_ours:
+            return _read_csv(csv_input, names)
+        return theirs(csv_input, schema)
 
     server.parse_csv_input = parse_csv_input
 
 
 def _load_pyfunc(path: str) -> ServedModel:
+    """MLflow documents this name as the one that a loader module must have."""
     predictor: Predictor = storage.load(Path(path))
     if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
         _take_over_csv(server, predictor.schema.names)

@@ -10,7 +10,7 @@ from mlflow.entities import Run
 
 from tabtrial.search.cache import TrialRecord
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.patience import patiently
+from tabtrial.tracking.outages import retry_during_outage
 from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, VERSION_TAG, Store, is_active
 
 SEARCH_TAG = "tabtrial.search"
@@ -20,6 +20,8 @@ TRIAL_TAG = "tabtrial.trial"
 STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 # More would take over half a second to write once the search has ended.
 MOST_WAITING = 12
+# A store that has taken no write for so long is away, and not merely slow.
+SILENT_SECONDS = 2
 
 
 @dataclasses.dataclass
@@ -55,6 +57,7 @@ class Recorder:
         self._known: _Recorded | None = None
         self._best: dict[str, TrialRecord] = {}
         self._error: Exception | None = None
+        self._status = "RUNNING"
         self._last_write = time.monotonic()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -72,7 +75,7 @@ class Recorder:
 
     def is_backed_up(self) -> bool:
         """True if the store is slower than the trials. If it is away altogether, trials go on and wait on disk."""
-        return self.n_waiting > MOST_WAITING and time.monotonic() - self._last_write < 2
+        return self.n_waiting > MOST_WAITING and time.monotonic() - self._last_write < SILENT_SECONDS
 
     def close(self, status: str, timeout: float | None = None) -> None:
         """Write what is waiting, then give the studies their final state."""
@@ -85,13 +88,13 @@ class Recorder:
     def _work(self) -> None:
         try:
             while record := self._waiting.get():
-                self._patiently(lambda: self._write(record))
-            self._patiently(self._end_studies)
+                self._write_through_outages(lambda: self._write(record))
+            self._write_through_outages(self._end_studies)
         except Exception as error:
             self._error = error
 
-    def _patiently(self, write: Callable[[], None]) -> None:
-        patiently(write, self.store.uri, self._forget)
+    def _write_through_outages(self, write: Callable[[], None]) -> None:
+        retry_during_outage(write, self.store.uri, self._forget)
         self._last_write = time.monotonic()
         self.cpu_seconds = time.thread_time()
 

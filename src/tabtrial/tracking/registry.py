@@ -11,8 +11,9 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from tabtrial.predictor.errors import InputError, unknown
+from tabtrial.tracking.entry import tag_text
 from tabtrial.tracking.lock import model_lock
-from tabtrial.tracking.patience import patiently
+from tabtrial.tracking.outages import retry_during_outage
 from tabtrial.tracking.store import Store, if_permitted, user_name
 
 CHAMPION = "champion"
@@ -21,6 +22,10 @@ HISTORY_TAG = "tabtrial.history."
 EVENT_KEYS = {"action", "alias", "from", "to"}
 # Many heartbeats, so that a slow store does not pass for a dead holder.
 ABANDONED_SECONDS = 30
+# The largest page that a registry gives.
+MOST_VERSIONS = 10_000
+# Leaves room in the tag for the rest of the event, so that it stays valid JSON.
+MOST_REASON_CHARACTERS = 2000
 
 
 def is_copy(version: ModelVersion) -> bool:
@@ -49,6 +54,7 @@ class Registry:
         self.name = name
 
     def exists(self) -> bool:
+        """Whether a model of this name is registered. A name that MLflow would refuse is not."""
         try:
             self.client.get_registered_model(self.name)
         except MlflowException as error:
@@ -58,28 +64,38 @@ class Registry:
         return True
 
     def require(self) -> "Registry":
+        """This registry. Raises InputError, naming the models that there are, if it does not exist."""
         if not self.exists():
             raise unknown("model", self.name, [model.name for model in self.client.search_registered_models()])
         return self
 
     def versions(self) -> list[ModelVersion]:
         """Oldest first."""
-        found = self.client.search_model_versions(f"name = '{self.name}'", max_results=10_000) if self.exists() else []
+        if not self.exists():
+            return []
+        found = self.client.search_model_versions(f"name = '{self.name}'", max_results=MOST_VERSIONS)
         return sorted(found, key=lambda version: int(version.version))
 
     def version(self, number: int | str) -> ModelVersion:
+        """The version with this number. Raises InputError if there is none."""
         found = {str(version.version): version for version in self.versions()}
         if str(number) not in found:
             raise InputError(f"{self.name!r} has no version {number}. Its versions are: {', '.join(found)}.")
         return found[str(number)]
 
     def aliases(self) -> dict[str, int]:
-        found = self.client.get_registered_model(self.name).aliases if self.exists() else {}
+        """The number of the version that each alias points at."""
+        if not self.exists():
+            return {}
+        found = self.client.get_registered_model(self.name).aliases
         return {alias: int(number) for alias, number in found.items()}
 
     def champion(self) -> ModelVersion | None:
+        """The version in service, or None if none has been promoted."""
         number = self.aliases().get(CHAMPION)
-        return None if number is None else self.client.get_model_version(self.name, str(number))
+        if number is None:
+            return None
+        return self.client.get_model_version(self.name, str(number))
 
     def made_by(self, run_id: str) -> list[ModelVersion]:
         """The versions that a run registered, oldest first."""
@@ -92,24 +108,25 @@ class Registry:
         if self.store.registry_uri != self.store.uri and self.store.registry_uri.startswith("http"):
             # A server accepts a path only into a run that it tracks itself.
             source = f"runs:/{run_id}/{source.rpartition('/')[2]}"
-        texts = {key: str(value)[:5000] for key, value in tags.items()}
+        texts = {key: tag_text(value) for key, value in tags.items()}
 
         def registered() -> list[ModelVersion]:
             if not self.made_by(run_id):
-                self.client.create_model_version(self.name, source, run_id, texts, description=card[:5000])
+                self.client.create_model_version(self.name, source, run_id, texts, description=tag_text(card))
             return self.made_by(run_id)
 
         with self.locked(run_id):
             # A request that a proxy sent twice registers two versions.
-            first, *repeats = patiently(registered, self.store.registry_uri)
+            first, *repeats = retry_during_outage(registered, self.store.registry_uri)
             for repeat in repeats:
                 with if_permitted():
                     self.client.delete_model_version(self.name, str(repeat.version))
         return first
 
     def tag(self, version: ModelVersion, tags: Mapping[str, Any]) -> None:
+        """Set tags on a version. A value that is too long for MLflow is cut."""
         for key, value in tags.items():
-            self.client.set_model_version_tag(self.name, str(version.version), key, str(value)[:5000])
+            self.client.set_model_version_tag(self.name, str(version.version), key, tag_text(value))
 
     def move(self, alias: str, version: ModelVersion, action: str, why: str) -> None:
         """Point an alias at a version, and add that to the history. Call it under the lock."""
@@ -119,7 +136,7 @@ class Registry:
             return
         moment = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
         event = {"when": moment, "who": user_name(), "action": action, "alias": alias, "from": before.get(alias)}
-        text = json.dumps(event | {"to": number, "why": why[:2000]}, ensure_ascii=False)
+        text = json.dumps(event | {"to": number, "why": why[:MOST_REASON_CHARACTERS]}, ensure_ascii=False)
         key = f"{HISTORY_TAG}{max(self._events(), default=-1) + 1:05}"
         # Written first: after a kill the history may name a move that did not happen, but never misses one.
         # Written twice, so that it outlives the deletion of either the tag or the version.
@@ -156,7 +173,9 @@ def _event(text: str) -> dict[str, Any] | None:
         event = json.loads(text)
     except ValueError:
         return None
-    return event if isinstance(event, dict) and event.keys() >= EVENT_KEYS else None
+    if isinstance(event, dict) and event.keys() >= EVENT_KEYS:
+        return event
+    return None
 
 
 def resolve(store: Store, model: str) -> tuple[str, ModelVersion | None]:
@@ -167,13 +186,22 @@ def resolve(store: Store, model: str) -> tuple[str, ModelVersion | None]:
     name, _, alias = reference.partition("@")
     name, _, number = name.partition("/")
     registry = Registry(store, name).require()
-    alias, latest = alias or CHAMPION, registry.versions()[-1:]
-    if not number and alias not in registry.aliases():
-        hint = (
-            f" Its latest version is models:/{name}/{latest[0].version}; `tabtrial versions` says why."
-            if latest
-            else ""
-        )
-        raise InputError(f"{name!r} has no {alias}.{hint}")
-    version = latest[0] if number == "latest" and latest else registry.version(number or registry.aliases()[alias])
+    versions = registry.versions()
+    if number == "latest" and versions:
+        version = versions[-1]
+    elif number:
+        version = registry.version(number)
+    else:
+        version = _aliased(registry, alias or CHAMPION, versions)
     return location(store, version), version
+
+
+def _aliased(registry: Registry, alias: str, versions: list[ModelVersion]) -> ModelVersion:
+    aliases = registry.aliases()
+    if alias in aliases:
+        return registry.version(aliases[alias])
+    message = f"{registry.name!r} has no {alias}."
+    if versions:
+        latest = f"models:/{registry.name}/{versions[-1].version}"
+        message += f" Its latest version is {latest}; `tabtrial versions` says why."
+    raise InputError(message)

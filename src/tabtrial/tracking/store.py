@@ -4,9 +4,12 @@ import contextlib
 import getpass
 import json
 import posixpath
+import shutil
 import sqlite3
 import tempfile
 import time
+import urllib.parse
+import urllib.request
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,16 +19,14 @@ import requests
 import sqlalchemy
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
 
 from tabtrial.predictor.errors import InputError, redacted, unknown
 from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.tracking import sqlite
-from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.entry import Entry, tag_text
 from tabtrial.tracking.environment import database_of, project_folder, registry_uri, tracking_uri
 from tabtrial.tracking.failures import is_forbidden, is_missing
+from tabtrial.tracking.outages import health_status
 
 KIND_TAG = "tabtrial.kind"
 TARGET_TAG = "tabtrial.target"
@@ -35,9 +36,12 @@ STORE_ERRORS = (MlflowException, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError, 
 # Only a search has both of these parameters, and unlike a tag, a parameter cannot be deleted.
 IS_SEARCH = "params.data_fingerprint != '' and params.training_rows != ''"
 GONE = "the files are gone, as they are after `mlflow gc` of a deleted run"
+# Each run comes with all its metrics and params, so larger pages make slow requests.
+RUNS_PER_PAGE = 500
 
 
 def user_name() -> str:
+    """Who is recorded as having made a run or moved an alias. A container may have no name for its user."""
     with contextlib.suppress(OSError, KeyError):
         return getpass.getuser()
     return "unknown"
@@ -75,7 +79,7 @@ class Store:
         elif uri.startswith("http"):
             # MLflow itself would retry for minutes, which suits a search under way but not a mistyped address.
             with contextlib.suppress(requests.exceptions.SSLError):
-                requests.get(f"{uri.rstrip('/')}/health", timeout=20)
+                health_status(uri)
 
     def experiment(self, name: str, target: str) -> str:
         """The id of the experiment, which is created if need be and belongs to one target."""
@@ -97,11 +101,12 @@ class Store:
         return str(found.experiment_id)
 
     def start_run(self, experiment: str, name: str, tags: Mapping[str, Any], started: float | None = None) -> Run:
-        texts = {key: str(value)[:5000] for key, value in tags.items()} | {"mlflow.user": self._user}
+        """Open a run in the experiment with this id. `started` is a Unix time, by default now."""
+        texts = {key: tag_text(value) for key, value in tags.items()} | {"mlflow.user": self._user}
         return self.client.create_run(experiment, _milliseconds(started), texts, name)
 
     def log(self, run: Run, entry: Entry, moment: float | None = None) -> None:
-        """Safe to repeat with the same `moment`."""
+        """Add an entry to a run. It is safe to repeat with the same `moment`, a Unix time."""
         if any(batch := entry.batch(_milliseconds(moment))):
             self.client.log_batch(run.info.run_id, *batch, synchronous=True)
         if entry.files:
@@ -110,9 +115,19 @@ class Store:
                 self.upload(run, Path(scratch))
 
     def upload(self, run: Run, folder: Path, path: str | None = None) -> None:
-        get_artifact_repository(run.info.artifact_uri, tracking_uri=self.uri).log_artifacts(str(folder), path)
+        """Add the files in `folder` to a run's artifacts, below `path` if one is given."""
+        artifacts = local_path(run.info.artifact_uri)
+        if artifacts is None:
+            self.client.log_artifacts(run.info.run_id, str(folder), path)
+            return
+        # MLflow remembers a run's folder for the life of the process, so a copied project would write to its original.
+        for file in filter(Path.is_file, folder.rglob("*")):
+            copy = artifacts / (path or "") / file.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
 
     def end_run(self, run: Run, status: str = "FINISHED", ended: float | None = None) -> None:
+        """Close a run as FINISHED, FAILED or KILLED. `ended` is a Unix time, by default now."""
         self.client.set_terminated(run.info.run_id, status, _milliseconds(ended))
 
     def active_run(self, run_id: str) -> Run | None:
@@ -124,7 +139,9 @@ class Store:
             if is_missing(error) or is_forbidden(error):
                 return None
             raise
-        return run if is_active(run) else None
+        if not is_active(run):
+            return None
+        return run
 
     def discard_run(self, run: Run) -> None:
         """Close a run that was made in error, and delete it if this user may."""
@@ -137,7 +154,7 @@ class Store:
         view = ViewType.ALL if with_deleted else ViewType.ACTIVE_ONLY
         token = None
         while True:
-            page = self.client.search_runs([experiment], condition, view, max_results=500, page_token=token)
+            page = self.client.search_runs([experiment], condition, view, max_results=RUNS_PER_PAGE, page_token=token)
             yield from page
             if not (token := page.token):
                 return
@@ -164,7 +181,7 @@ class Store:
             return path.exists()
         folder, name = posixpath.split(uri.rstrip("/"))
         try:
-            listed = get_artifact_repository(folder, tracking_uri=self.uri).list_artifacts()
+            listed = mlflow.artifacts.list_artifacts(folder, tracking_uri=self.uri)
         except MlflowException as error:
             if is_missing(error):
                 return False
@@ -215,4 +232,12 @@ def _milliseconds(moment: float | None) -> int:
 
 
 def local_path(uri: str) -> Path | None:
-    return Path(local_file_uri_to_path(uri)) if is_local_uri(uri, is_tracking_or_registry_uri=False) else None
+    """The path that an artifact's address names, read as MLflow reads it. None if the artifact is on a server."""
+    parts = urllib.parse.urlparse(uri)
+    if parts.scheme == "file":
+        path = parts.path
+    elif not parts.scheme or Path(uri).drive:
+        path = uri
+    else:
+        return None
+    return Path(urllib.request.url2pathname(path))

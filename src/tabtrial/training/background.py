@@ -14,14 +14,22 @@ from tabtrial.tasks.outcomes import Outcomes
 
 # Each centroid multiplies the time of an explanation.
 N_CENTROIDS = 6
+# So does each column that is explained on its own. The rest are explained together.
 MOST_PLAYERS = 100
+# Ranking columns and finding centroids are rough steps, which more classes or rows would only slow down.
 MOST_RANKED_CLASSES = 20
 MOST_CLUSTERED_ROWS = 1000
 # The average prediction is taken over as many rows as this many nanoseconds allow, but never very few.
 AVERAGING_NANOSECONDS = 3e8
 FEWEST_AVERAGED_ROWS = 1000
+# What it costs to turn one cell into features, before the model sees it.
+NANOSECONDS_PER_CELL = 20
 # How strongly the centroids' weights are held to their clusters' sizes, against matching the average prediction.
 WEIGHT_PENALTY = 0.01
+# Far outweighs both, and so makes the weights sum to one.
+SUM_PENALTY = 100.0
+# Keeps a constant column from dividing by zero.
+SMALLEST_SPREAD = 1e-9
 
 
 def choose_players(values: np.ndarray, outcomes: Outcomes) -> list[int]:
@@ -42,17 +50,23 @@ def fit_background(
     `values` are training rows as `Schema.read` gives them. They are clustered by their predictions as well as
     their columns, so that a rare high risk has a centroid of its own.
     """
-    n_rows = max(int(AVERAGING_NANOSECONDS / (ensemble.cost() + 20 * values.shape[1])), FEWEST_AVERAGED_ROWS)
+    nanoseconds_a_row = ensemble.cost() + NANOSECONDS_PER_CELL * values.shape[1]
+    n_rows = max(int(AVERAGING_NANOSECONDS / nanoseconds_a_row), FEWEST_AVERAGED_ROWS)
     rows = np.random.default_rng(0).permutation(len(values))[:n_rows]
     outputs = ensemble.outputs(schema.features(values[rows]))
     average = outputs.mean(axis=1)
-    # Beyond the spread, a unit keeps the arithmetic sound for a model that predicts a constant.
-    scores = (outputs - average[:, None]) / (spread := np.sqrt(outputs.var(axis=1).sum()) or 1)
+    # A model that predicts a constant has no spread to divide by.
+    spread = np.sqrt(outputs.var(axis=1).sum()) or 1
+    scores = (outputs - average[:, None]) / spread
+
     apart = one_row_each(subjects[rows])[:MOST_CLUSTERED_ROWS]
     values = values[rows[apart]]
-    clusters = _clusters(np.column_stack([_ranks(values[:, players]) / np.sqrt(len(players)), scores[:, apart].T]))
+    # Scaled, so that all the columns together count as much as the prediction.
+    ranks = _ranks(values[:, players]) / np.sqrt(len(players))
+    clusters = _clusters(np.column_stack([ranks, scores[:, apart].T]))
     parts = [values[clusters == cluster] for cluster in np.unique(clusters)]
     centroids = np.array([_centroid(schema.columns, part, players) for part in parts])
+
     misses = (ensemble.outputs(schema.features(centroids)) - average[:, None]) / spread
     weights = _tilted(np.array([len(part) / len(values) for part in parts]), misses)
     return Background(centroids, weights, players, average)
@@ -60,7 +74,7 @@ def fit_background(
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
-    return np.asarray((ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9))
+    return np.asarray((ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + SMALLEST_SPREAD))
 
 
 def _clusters(points: np.ndarray) -> np.ndarray:
@@ -89,15 +103,20 @@ def _centroid(columns: list[Column], part: np.ndarray, players: list[int]) -> np
         if n_trimmed > 0:
             middle = np.sort(part[:, index])[n_trimmed : n_known[index] - n_trimmed]
             centroid[index] = np.sum(middle / len(middle))
+    # A value that few subjects have would give theirs away.
     centroid[n_known < max(FEWEST_SUMMARISED_SUBJECTS, len(part) / 2)] = np.nan
     for index, column in enumerate(columns):
         if column.kind == "text":
             n_holding = column.extra_features(part[:, index]).sum(axis=0)
             is_usual = n_holding >= max(FEWEST_LEVEL_SUBJECTS, len(part) / 2)
+            # A text is held as one bit for each known word.
             centroid[index] = np.sum(1 << np.flatnonzero(is_usual))
         elif column.kind == "category" or column.yes_no:
             codes, counts = np.unique(part[:, index], return_counts=True)
-            centroid[index] = codes[counts.argmax()] if counts.max() >= FEWEST_LEVEL_SUBJECTS else np.nan
+            if counts.max() >= FEWEST_LEVEL_SUBJECTS:
+                centroid[index] = codes[counts.argmax()]
+            else:
+                centroid[index] = np.nan
     return np.asarray(centroid)
 
 
@@ -106,7 +125,6 @@ def _tilted(shares: np.ndarray, misses: np.ndarray) -> np.ndarray:
     from scipy.optimize import nnls
 
     pull = np.sqrt(WEIGHT_PENALTY / shares)
-    # The heavy first line makes the weights sum to one.
-    design = np.vstack([np.full(len(shares), 100.0), misses, np.diag(pull)])
-    weights = nnls(design, np.concatenate([[100.0], np.zeros(len(misses)), pull * shares]))[0]
+    design = np.vstack([np.full(len(shares), SUM_PENALTY), misses, np.diag(pull)])
+    weights = nnls(design, np.concatenate([[SUM_PENALTY], np.zeros(len(misses)), pull * shares]))[0]
     return np.asarray(weights / weights.sum())

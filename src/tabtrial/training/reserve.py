@@ -6,6 +6,9 @@ from tabtrial.training.setup import Setup
 
 # Packaging, verifying, registering and reporting a small model.
 FINISH_SECONDS = 2.4
+# The process that verifies the stored model compiles the model's own copy of the kernels, as a server would.
+COMPILING_SECONDS = 1.0
+# Each column has its place in the signature, the drift reference and the report.
 SECONDS_PER_COLUMN = 7e-4
 # A cell is a test row's probability of one class.
 SECONDS_PER_TEST_CELL = 2.5e-5
@@ -21,6 +24,7 @@ MOST_WAITING_TRIALS = 30
 EXPLAINING_SHARE = 0.02
 MOST_EXPLAINING_SECONDS = 5.0
 UNLIMITED_EXPLAINING_SECONDS = 0.5
+NANOSECONDS_PER_SECOND = 1e9
 
 
 def explaining_seconds(setup: Setup) -> float:
@@ -37,8 +41,9 @@ def finishing_seconds(setup: Setup, nanoseconds_a_row: float, n_waiting_trials: 
     return math.fsum(
         [
             FINISH_SECONDS,
+            COMPILING_SECONDS,
             SECONDS_PER_COLUMN * n_columns,
-            N_PREDICTIONS * n_rows * nanoseconds_a_row / 1e9,
+            N_PREDICTIONS * n_rows * nanoseconds_a_row / NANOSECONDS_PER_SECOND,
             SECONDS_PER_TEST_CELL * n_cells,
             min(BOOTSTRAP_SECONDS_PER_CELL * n_cells, MOST_BOOTSTRAP_SECONDS),
             SECONDS_PER_TRIAL * min(n_waiting_trials, MOST_WAITING_TRIALS),
