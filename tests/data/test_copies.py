@@ -3,11 +3,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tables import patients
 
 from tabtrial.config import RunConfig
 from tabtrial.data.builtin import synthetic_cattle
 from tabtrial.data.copies import record_ids, rows_among
 from tabtrial.data.table import load_table
+from tabtrial.tasks.outcomes import Outcomes
+
+BINARY = load_table(patients(), RunConfig.parse({"target": "outcome"}))[0].outcomes.task
 
 
 def body_sizes(random, n):
@@ -46,8 +50,12 @@ TABLES = {
 }
 
 
+def classes(values):
+    return Outcomes.of(BINARY, values)
+
+
 def units_of(frame, **options):
-    return load_table(frame, RunConfig.parse({"target": "outcome", **options}))[0].units
+    return load_table(frame, RunConfig.parse({"target": "outcome", **options}))[0].outcomes.units
 
 
 @pytest.mark.parametrize("n", [100, 1000, 20_000])
@@ -56,7 +64,7 @@ def test_chance_ties_are_not_copies(kind, n):
     for seed in range(3):
         random = np.random.default_rng(seed)
         values = TABLES[kind](random, n)
-        assert len(set(record_ids(pd.DataFrame(values), random.integers(0, 2, n)))) == n
+        assert len(set(record_ids(pd.DataFrame(values), classes(random.integers(0, 2, n))))) == n
         assert not rows_among(values[: n // 4], values[n // 4 :]).any()
 
 
@@ -67,7 +75,7 @@ def test_upsampled_rows_stay_with_their_original(kind, how):
     rows = np.arange(600)
     added = {"stacked twice": rows, "class stacked": np.tile(rows[:20], 29), "class drawn": random.choice(20, 560)}[how]
     source = np.append(rows, added)
-    records = record_ids(pd.DataFrame(TABLES[kind](random, 600)[source]), (source < 20).astype(int))
+    records = record_ids(pd.DataFrame(TABLES[kind](random, 600)[source]), classes(source < 20))
     assert np.mean(records[600:] == records[added]) > 0.97
 
 
@@ -106,3 +114,60 @@ def test_test_rows_are_found_among_upsampled_training_rows():
     values = np.random.default_rng(0).normal(size=(400, 5)).round(1)
     training = np.concatenate([values[:300], np.tile(values[:5], (80, 1))])
     assert rows_among(values[[0, 0, 1, 200, *range(300, 400)]], training).tolist() == [True] * 4 + [False] * 100
+
+
+STAMPS = {
+    "letter": lambda random, n: random.choice(list("abcdefgh"), n),
+    "half": lambda random, n: random.integers(0, 2, n),
+    "loaded": lambda random, n: pd.Timestamp("2024") + pd.to_timedelta(random.integers(0, 5000, n), "s"),
+    "draw": lambda random, n: random.random(n),
+}
+
+
+def upsampled_noise(stamps):
+    """The table, and each row's record. Its 30 events were drawn again until they were half of the rows."""
+    random = np.random.default_rng(0)
+    source = random.permutation(np.append(np.arange(600), random.choice(30, 540)))
+    frame = pd.DataFrame(random.normal(size=(600, 6)).round(1)[source]).add_prefix("x").assign(outcome=source < 30)
+    return frame.assign(**{name: STAMPS[name](random, len(frame)) for name in stamps}), source
+
+
+@pytest.mark.parametrize("stamps", [*([name] for name in STAMPS), ["letter", "loaded"], ["letter", "loaded", "draw"]])
+def test_copies_are_found_behind_columns_that_were_filled_in_later(stamps):
+    frame, source = upsampled_noise(stamps)
+    units = units_of(frame)
+    assert len(set(units)) == len(set(zip(units, source, strict=True))) == 600
+
+
+@pytest.mark.parametrize("kind", ["three coarse", "correlated", "categories", "one-hot", "derived", "questionnaire"])
+@pytest.mark.parametrize("stamp", ["letter", "draw"])
+def test_stamped_copies_are_found_in_coarse_tables(kind, stamp):
+    random = np.random.default_rng(0)
+    added = random.choice(20, 560)
+    source = np.append(np.arange(600), added)
+    frame = pd.DataFrame(TABLES[kind](random, 600)[source]).assign(stamp=STAMPS[stamp](random, len(source)))
+    records = record_ids(frame, classes(source < 20))
+    assert np.mean(records[600:] == records[added]) > 0.97
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_chance_ties_are_not_copies_where_the_columns_decide_the_outcome(kind):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        values = TABLES[kind](random, 1000)
+        score = np.nan_to_num(values) @ random.normal(size=values.shape[1])
+        frame = pd.DataFrame(values).assign(other=random.normal(size=1000))
+        assert len(set(record_ids(frame, classes(score > np.median(score))))) == 1000
+
+
+def test_one_mixture_at_several_ages_is_not_a_copy():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(100, 5)).round(2).repeat(4, axis=0)).add_prefix("x")
+    assert len(set(units_of(frame.assign(age=[3, 7, 28, 90] * 100, outcome=random.normal(size=400))))) == 400
+
+
+def test_stamped_copies_of_training_rows_are_found_in_a_test_file():
+    frame, source = upsampled_noise(["draw"])
+    values = frame.drop(columns="outcome").to_numpy()
+    is_shared = rows_among(values[900:], values[:900], classes(source[:900] < 30))
+    assert is_shared.tolist() == np.isin(source[900:], source[:900]).tolist()

@@ -32,7 +32,7 @@ def cohort(n, seed, visits=1):
 
 def judge(training):
     prepared = prepare(training, group="patient")
-    stored = json.dumps(drift_reference(prepared.schema, prepared.sample, prepared.sample_subjects))
+    stored = json.dumps(drift_reference(prepared.schema, prepared.sample.values, prepared.sample.outcomes.subjects))
 
     def drifted(frame):
         found = drift(prepared.schema, json.loads(stored), prepared.schema.read(frame))

@@ -10,12 +10,21 @@ from tabtrial.config import RunConfig
 from tabtrial.data.builtin import synthetic_cattle
 from tabtrial.data.table import load_table
 from tabtrial.evaluation.assessment import CONSTANT, paired_gain
+from tabtrial.evaluation.predictions import scorer_of
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.families.support.resampling import RESAMPLINGS, resample
+from tabtrial.metrics import choose_metric
+from tabtrial.tasks import task_of
+from tabtrial.tasks.outcomes import Outcomes
 
 
 def table_of(frame, **options):
     return load_table(frame, RunConfig.parse({"target": "outcome", **options}))[0]
+
+
+def classes(values, units=None):
+    task = table_of(patients(task="multiclass" if values.max() > 1 else "binary")).outcomes.task
+    return Outcomes.of(task, values, units)
 
 
 def blocking(frame, **options):
@@ -75,10 +84,10 @@ def test_leaky_model_is_registered_but_not_promoted_until_allowed(folder):
 
 
 def test_copies_are_one_unit_but_chance_twins_are_not():
-    units = table_of(pd.concat([patients(100)] * 2).assign(id=range(200))).units
+    units = table_of(pd.concat([patients(100)] * 2).assign(id=range(200))).outcomes.units
     assert (units[:100] == units[100:]).all()
     assert len(set(units)) == 100
-    assert len(set(table_of(synthetic_cattle()).units)) > 1030
+    assert len(set(table_of(synthetic_cattle()).outcomes.units)) > 1030
 
 
 def test_rows_without_a_target_are_counted():
@@ -94,7 +103,7 @@ def test_no_group_straddles_a_split_and_no_future_is_trained_on(seed, n, size, i
     random = np.random.default_rng(seed)
     units, y = random.permutation(n) // size, random.integers(0, 3, n)
     times = units + 3 * random.random(n) if is_timed else None
-    splitter = Splitter(y, units, times, seed)
+    splitter = Splitter(classes(y, units), times, seed)
     train, test = splitter.hold_out(0.2)
     for ours, theirs in [(train, test), *((train[a], train[b]) for a, b in splitter.folds(train, 4))]:
         assert not set(units[ours]) & set(units[theirs])
@@ -105,8 +114,8 @@ def test_no_group_straddles_a_split_and_no_future_is_trained_on(seed, n, size, i
 @given(st.integers(0, 1000), st.integers(40, 200), st.integers(0, 100))
 def test_appended_rows_leave_old_rows_on_their_side(seed, n_old, n_new):
     y = np.random.default_rng(seed).integers(0, 2, n_old + n_new)
-    _, old_test = Splitter(y[:n_old], np.arange(n_old), seed=seed).hold_out(0.2)
-    _, test = Splitter(y, np.arange(len(y)), seed=seed + 1).hold_out(0.2, np.isin(np.arange(n_old), old_test))
+    _, old_test = Splitter(classes(y[:n_old]), seed=seed).hold_out(0.2)
+    _, test = Splitter(classes(y), seed=seed + 1).hold_out(0.2, np.isin(np.arange(n_old), old_test))
     assert test[test < n_old].tolist() == old_test.tolist()
     assert abs(len(test) - 0.2 * len(y)) <= 2
     assert abs(y[test].sum() - 0.2 * y.sum()) <= 2
@@ -115,7 +124,8 @@ def test_appended_rows_leave_old_rows_on_their_side(seed, n_old, n_new):
 def test_preprocessing_ignores_the_validation_rows():
     dataset = prepare(patients().assign(clinic=[f"c{n % 50}" for n in range(300)])).dataset
     before, valid = dataset.view("standard", 0).curves, dataset.folds[0][1]
-    dataset.x[valid, 0], dataset.y[valid] = 1e6, 1 - dataset.y[valid]
+    dataset.x[valid, 0] = 1e6
+    dataset.outcomes.values[valid] = 1 - dataset.outcomes.values[valid]
     dataset._views.clear()
     after = dataset.view("standard", 0).curves
     assert np.array_equal(before.knots, after.knots)
@@ -130,9 +140,14 @@ def test_pure_noise_tests_at_chance_with_any_resampling():
         model = fit(
             frame[:120], models="logistic,decision_tree", ensembles="blend", trials=3, resampling=RESAMPLINGS[seed % 9]
         )
-        scorers = model.scorers(model.predictor.schema.read(frame[120:]), frame.outcome[120:].to_numpy(int))
-        aucs.append(scorers["model"].value("roc_auc"))
-        promoted.append(paired_gain("log_loss", scorers["model"], scorers[CONSTANT], np.arange(180)).is_beyond_chance)
+        values = model.predictor.schema.read(frame[120:])
+        outcomes = Outcomes.of(task_of(model.predictor.target), frame.outcome[120:].to_numpy(int))
+        ours = scorer_of(model.predictor, values, outcomes)
+        constant = model.baselines.scorers(values, outcomes)[CONSTANT]
+        aucs.append(ours.value(choose_metric("roc_auc", outcomes)))
+        promoted.append(
+            paired_gain(choose_metric("log_loss", outcomes), ours, constant, outcomes.units).is_beyond_chance
+        )
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.025)
     # The gate lets one in ten through by design; more than 7 of 36 would happen in 2% of such trials.
     assert sum(promoted) <= 7
@@ -220,3 +235,88 @@ def test_test_file_in_another_convention_is_scored_and_reproduced(folder):
     patients(seed=1).assign(seen=seen).to_csv("test.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
     result = tabtrial.run("train.csv", "outcome", test="test.csv", **QUICK)
     assert (result.promoted, result.rows["test"]) == (True, 300)
+
+
+NUMBERINGS = {
+    "from one": lambda random: np.arange(60) + 1,
+    "from a thousand": lambda random: np.arange(60) + 1001,
+    "two sites": lambda random: np.arange(60) % 30 + np.repeat([1001, 7001], 30),
+    "scattered": lambda random: random.choice(10**7, 60, replace=False),
+    "labels": lambda random: np.array([f"K{number:x}" for number in random.choice(10**5, 60, replace=False)]),
+}
+
+
+@pytest.mark.parametrize("numbering", NUMBERINGS)
+@pytest.mark.parametrize("evidence", ["outcome", "baseline", "levels", "layout"])
+def test_a_repeated_identifier_is_found_under_any_name(numbering, evidence):
+    random = np.random.default_rng(0)
+    patient = np.arange(300) // 5
+    frame = patients().assign(zz=NUMBERINGS[numbering](random)[patient])
+    if evidence == "outcome":
+        frame["outcome"] = random.integers(0, 2, 60)[patient]
+    if evidence == "baseline":
+        frame["age"] = random.integers(20, 90, 60)[patient]
+    if evidence == "levels":
+        for name in ("marker", "dose", "urea", "albumin"):
+            frame[name] = random.normal(0, 2, 60)[patient] + random.normal(size=300)
+    if evidence != "layout":
+        frame = frame.sample(frac=1, random_state=0)
+    assert blocking(frame) == {("repeated_identifier", "zz")}
+    assert blocking(frame, group="zz") == set()
+
+
+@pytest.mark.parametrize("name", ["pat_no", "PatNr", "patnum", "ptid", "pt", "subj", "case", "hosp_no", "Fallnummer"])
+def test_an_abbreviation_is_enough_where_the_numbers_agree(name):
+    assert blocking(patients().assign(**{name: np.arange(300) % 12 + 1001})) == {("repeated_identifier", name)}
+
+
+def ordinary_columns(random, n):
+    age = random.normal(60, 13, n).round()
+    postcode = random.integers(0, 60, n)
+    diagnosis = random.zipf(1.4, n) % 40
+    hour = random.integers(0, 24, n)
+    frame = pd.DataFrame(
+        {
+            "age": age,
+            "edad": random.integers(18, 90, n),
+            "band": age // 10,
+            "born": 2020 - age,
+            "dose": random.integers(1, 30, n) * 25,
+            "pt": random.normal(13, 2, n).round(),
+            "sodium": random.normal(140, 4, n).round(),
+            "platelets": random.lognormal(5.5, 0.3, n).round(),
+            "postcode": postcode + 10115,
+            "deprivation": random.normal(size=60)[postcode],
+            "ward": [f"W{number}" for number in random.integers(0, 20, n)],
+            "diagnosis": [f"D{number}" for number in diagnosis],
+            "chapter": [f"C{number // 5}" for number in diagnosis],
+            "stunde": hour,
+            "shift": hour // 8,
+        }
+    )
+    return frame.assign(outcome=(age - 60) / 6 + random.normal(size=40)[diagnosis] + random.logistic(size=n) > 0)
+
+
+@pytest.mark.parametrize("n", [100, 400, 2000])
+@pytest.mark.parametrize("order", ["age", "edad", "dose", "pt", "sodium", "postcode", "ward", "diagnosis", "outcome"])
+def test_ordinary_columns_are_not_identifiers_however_the_table_is_sorted(n, order):
+    assert table_of(ordinary_columns(np.random.default_rng(n), n).sort_values(order)).ignored == {}
+
+
+@pytest.mark.parametrize("options", [{}, {"group": "zz"}])
+def test_a_patients_traits_are_not_identifiers(options):
+    random = np.random.default_rng(0)
+    frame = ordinary_columns(random, 80).assign(
+        zz=np.arange(80) + 500, birthweight=random.normal(3300, 500, 80).round()
+    )
+    frame["plt0"] = random.choice(np.unique(random.lognormal(7, 0.4, 200).round()), 80, replace=False)
+    visits = frame.loc[frame.index.repeat(4)].reset_index(drop=True)
+    assert set(table_of(visits.assign(urea=random.normal(size=320)), **options).ignored) == {"zz"}
+
+
+def test_a_blood_pressure_names_nobody():
+    random = np.random.default_rng(0)
+    table = table_of(
+        patients().assign(bp=[f"{random.integers(100, 190)}/{random.integers(50, 99)}" for _ in range(300)])
+    )
+    assert (table.ignored, table.identifiers) == ({"bp": "pairs of numbers"}, [])

@@ -8,8 +8,8 @@ from tabtrial.config import RunConfig
 from tabtrial.data.profile import summary_by_outcome
 from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import load_table
-from tabtrial.evaluation.curves import equal_bins, histogram
 from tabtrial.evaluation.subgroups import subgroup_rows
+from tabtrial.tasks.curves import equal_bins, histogram
 
 PATIENT = np.arange(360) // 6
 
@@ -76,13 +76,13 @@ def test_subgroups_cannot_name_an_identifier_however_it_is_used(options, n_patie
 def test_subjects_are_patients_and_not_their_hospitals_or_doctors():
     frame = patients(360).assign(hospital=PATIENT % 4, doctor_id=np.random.default_rng(0).integers(0, 30, 360))
     by_hospital = table_of(frame.drop(columns="doctor_id"), group="hospital")
-    assert len(set(by_hospital.subjects)) == 360
+    assert len(set(by_hospital.outcomes.subjects)) == 360
     assert "east" in summary_by_outcome(by_hospital, ["ward"]).to_string()
     frame["patient_id"] = PATIENT
     for options in ({"group": "hospital"}, {"drop": "patient_id"}, {"allow": "patient_id"}):
-        assert len(set(table_of(frame, **options).subjects)) == 60
+        assert len(set(table_of(frame, **options).outcomes.subjects)) == 60
     assert len(set(subjects_by_name(frame, "hospital"))) == 60
-    assert len(set(table_of(patients(360).assign(patient_id=PATIENT % 4), group="patient_id").subjects)) == 4
+    assert len(set(table_of(patients(360).assign(patient_id=PATIENT % 4), group="patient_id").outcomes.subjects)) == 4
 
 
 def test_the_table_by_outcome_gives_no_subject_away_by_subtraction():
@@ -98,8 +98,9 @@ def test_bins_and_subgroups_count_subjects():
     values = PATIENT + 0.0
     assert all(len(set(PATIENT[rows])) >= 5 for rows in equal_bins(values, PATIENT, 30, 5))
     assert histogram(np.where(PATIENT == 0, 3.5, 0.5), PATIENT, np.arange(5)).tolist() == [90] * 4
+    outcomes = table_of(patients(360).assign(patient_id=PATIENT), group="patient_id").outcomes
     levels = pd.Series(np.where(PATIENT < 4, "rare", "usual"), dtype="category")
-    assert set(subgroup_rows("diet", levels, PATIENT, PATIENT)) == {"usual", "(other levels)"}
+    assert set(subgroup_rows("diet", levels, outcomes)) == {"usual", "(other levels)"}
 
 
 def test_the_background_and_the_drift_edges_hold_no_subjects_own_value():
@@ -116,3 +117,32 @@ def test_preprocessing_stores_no_subjects_own_value(view):
     frame = pd.DataFrame({"patient_id": PATIENT, "weight": weights[PATIENT], "outcome": PATIENT % 2})
     dataset = prepare(frame, group="patient_id").dataset
     assert not np.isin(dataset.view(view, 0).curves.knots, dataset.x).any()
+
+
+@pytest.mark.parametrize("name", ["name", "Nachname", "Patientin", "initials", "pt", "Prénom", "kto"])
+def test_repeated_names_are_the_subjects_where_there_is_no_number(name):
+    patient = np.arange(200) // 8
+    frame = patients(200).assign(**{name: [f"Zq{chr(97 + number)}x" for number in patient]})
+    table = table_of(frame)
+    assert table.ignored == {name: "repeated identifier"}
+    assert len(set(table.outcomes.subjects)) == len(set(subjects_by_name(frame, None))) == 25
+
+
+def test_a_dropped_number_under_any_name_still_marks_the_subjects():
+    table = table_of(patients(360).assign(lfd=PATIENT + 1000), drop="lfd")
+    assert len(set(table.outcomes.subjects)) == 60
+
+
+@pytest.mark.parametrize("name", ["study_id", "hospital_number", "clinic_no", "trial_code"])
+@pytest.mark.parametrize("n_patients", [8, 30])
+def test_a_number_that_a_place_gave_out_is_a_subjects(name, n_patients):
+    patient = np.arange(360) % n_patients
+    frame = patients(360).assign(**{name: [f"S{number}" for number in patient]}, sex=patient % 2)
+    assert len(set(table_of(frame, group=name).outcomes.subjects)) == n_patients
+    assert len(set(subjects_by_name(frame, name))) == n_patients
+
+
+@pytest.mark.parametrize(("name", "n_places"), [("hospital_id", 4), ("study", 12), ("site_id", 30), ("herd", 30)])
+def test_a_place_is_not_a_subject(name, n_places):
+    frame = patients(360).assign(**{name: np.arange(360) % n_places})
+    assert len(set(table_of(frame, group=name).outcomes.subjects)) == 360

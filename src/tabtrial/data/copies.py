@@ -1,10 +1,15 @@
 """Finding rows that are copies of one record. Equal rows are copies only where chance does not explain them."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy.special import gammainc, pdtr
 
 from tabtrial.data.chance import MOST_COARSE_LEVELS, expected_equals
+from tabtrial.data.keys import first_rows, joined
+from tabtrial.data.stamps import FEWEST_PAIRS, possible_stamps
 from tabtrial.tasks.outcomes import Outcomes
 
 # A table without copies is said to have some about this rarely.
@@ -15,17 +20,84 @@ MOST_CHANCE_SHARE = 0.5
 CHANCE_MARGIN = 3.0
 # A class was upsampled if at most this share of the rows that chance would leave without an equal have none.
 UPSAMPLED_SINGLES = 0.2
+# Rows that differ in a column are copies if their outcomes differ at most this share as often as strangers' do,
+# and luck would give such agreement less often than this.
+MOST_DIFFERING_OUTCOMES = 0.25
+LUCK = 0.01
+# A table fills its grid if it holds this share of all combinations of its columns' values.
+FILLED_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Which rows of a table are one record."""
+
+    # For each row, the position of the first copy of its record: its own, if it has none.
+    records: np.ndarray
+    # The columns in which copies differ all the same, such as a batch or a time of loading.
+    stamps: list[Hashable]
+
+
+def find_copies(features: pd.DataFrame, outcomes: Outcomes | None = None, groups: np.ndarray | None = None) -> Copies:
+    """The rows that are equal more often than chance explains, in all columns or in all but a few.
+
+    With `outcomes`, an upsampled class is recognised even where the columns are too coarse to prove each copy.
+    Rows that differ in a column are copies only if their outcomes bear that out, so without `outcomes` none are.
+    With `groups`, equal rows of different groups need proof of their own, so that one patient's unchanged visits
+    never tie that patient to another.
+    """
+    exact = _equal_records(features, outcomes, groups)
+    if outcomes is None or not len(features):
+        return Copies(exact, [])
+    best = Copies(exact, [])
+    most_new = 0
+    for stamps in possible_stamps(features):
+        loose = _equal_records(features.drop(columns=stamps), outcomes, groups)
+        is_new = exact[loose] != exact
+        if groups is not None:
+            is_new &= groups[loose] != groups
+        new = np.flatnonzero(is_new)
+        if len(new) > most_new and _share_outcomes(outcomes.values, new, loose[new]):
+            best = Copies(first_rows(joined(exact, loose)), stamps)
+            most_new = len(new)
+    return best
 
 
 def record_ids(
     features: pd.DataFrame, outcomes: Outcomes | None = None, groups: np.ndarray | None = None
 ) -> np.ndarray:
-    """For each row, the position of the first copy of its record: its own, if it has none.
+    """For each row, the position of the first copy of its record. See `find_copies`."""
+    return find_copies(features, outcomes, groups).records
 
-    With `outcomes`, an upsampled class is recognised even where the columns are too coarse to prove each copy.
-    With `groups`, equal rows of different groups need proof of their own, so that one patient's unchanged visits
-    never tie that patient to another.
+
+def rows_among(values: np.ndarray, others: np.ndarray, outcomes: Outcomes | None = None) -> np.ndarray:
+    """Marks the rows of `values` that are copies of rows of `others`.
+
+    With the `outcomes` of `others`, the columns in which its own copies differ are not compared.
     """
+    if outcomes is not None:
+        is_compared = ~pd.RangeIndex(others.shape[1]).isin(find_copies(pd.DataFrame(others), outcomes).stamps)
+        values = values[:, is_compared]
+        others = others[:, is_compared]
+    # Copies within either table say nothing about ties between the two, so each record is entered once.
+    theirs = np.unique(record_ids(pd.DataFrame(others)))
+    ours, record_of = np.unique(record_ids(pd.DataFrame(values)), return_inverse=True)
+    records = record_ids(pd.DataFrame(np.concatenate([others[theirs], values[ours]])))
+    return np.asarray(records[len(theirs) :] < len(theirs))[record_of]
+
+
+def _share_outcomes(y: np.ndarray, rows: np.ndarray, originals: np.ndarray) -> bool:
+    """Whether rows have their originals' outcomes. One mixture tested at several ages, say, does not."""
+    if len(rows) < FEWEST_PAIRS:
+        return False
+    codes = pd.factorize(y)[0]
+    shares = np.bincount(codes) / len(codes)
+    n_by_chance = np.sum(1 - shares[codes[originals]])
+    n_differing = np.count_nonzero(codes[rows] != codes[originals])
+    return bool(n_differing <= MOST_DIFFERING_OUTCOMES * n_by_chance and pdtr(n_differing, n_by_chance) < LUCK)
+
+
+def _equal_records(features: pd.DataFrame, outcomes: Outcomes | None, groups: np.ndarray | None) -> np.ndarray:
     own = np.arange(len(features))
     patterns = pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())[0]
     if not len(own) or patterns.max() == own[-1]:
@@ -36,24 +108,11 @@ def record_ids(
     first_in_group = first_rows(patterns * (len(own) + 1) + groups + 1)
     records = np.where(np.bincount(records)[records] > 1, first_in_group, own)
     kept = np.flatnonzero(records == own)
+    if outcomes is not None:
+        outcomes = outcomes[kept]
     across = own.copy()
-    across[kept] = kept[record_ids(features.iloc[kept], None if outcomes is None else outcomes[kept])]
+    across[kept] = kept[_equal_records(features.iloc[kept], outcomes, None)]
     return across[records]
-
-
-def rows_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Marks the rows of `values` that are copies of rows of `others`."""
-    # Copies within either table say nothing about ties between the two, so each record is entered once.
-    theirs = np.unique(record_ids(pd.DataFrame(others)))
-    ours, record_of = np.unique(record_ids(pd.DataFrame(values)), return_inverse=True)
-    records = record_ids(pd.DataFrame(np.concatenate([others[theirs], values[ours]])))
-    return np.asarray(records[len(theirs) :] < len(theirs))[record_of]
-
-
-def first_rows(keys: np.ndarray) -> np.ndarray:
-    """For each row, the position of the first row with its key."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(first[inverse])
 
 
 def _are_copies(features: pd.DataFrame, patterns: np.ndarray, outcomes: Outcomes | None) -> np.ndarray:
@@ -64,7 +123,8 @@ def _are_copies(features: pd.DataFrame, patterns: np.ndarray, outcomes: Outcomes
     is_copied = _beyond_chance(counts, CHANCE_MARGIN * expected)
     if _fills_its_grid(distinct):
         return np.asarray(is_copied[patterns])
-    values = classes = np.zeros(len(patterns), int)
+    values = np.zeros(len(patterns), int)
+    classes = np.zeros(len(patterns), int)
     if outcomes is not None:
         values = pd.factorize(outcomes.values)[0]
         classes = pd.factorize(outcomes.task.class_codes(outcomes))[0]
@@ -95,7 +155,7 @@ def _fills_its_grid(distinct: pd.DataFrame) -> bool:
     for _, values in distinct.items():
         n_levels = values.nunique(dropna=False)
         n_combinations *= n_levels
-        if n_levels > MOST_COARSE_LEVELS or n_combinations > 1.25 * len(distinct):
+        if n_levels > MOST_COARSE_LEVELS or FILLED_SHARE * n_combinations > len(distinct):
             return False
     return True
 

@@ -1,112 +1,106 @@
 """Recognising columns that name a row or a subject, and so must not be learned from."""
 
 import re
-from typing import Literal
+from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
-_ID_WORDS = {"id", "pid", "uid", "uuid", "guid", "mrn", "ssn", "identifier", "subjid", "usubjid", "barcode", "eartag"}
-_SUBJECTS = {"patient", "subject", "participant", "person", "animal", "cow", "herd", "farm", "customer", "user"}
-_COUNTERS = {"no", "nr", "num", "number", "index", "idx", "row", "order", "serial", "code", "tag", "key"}
-_RECORDS = {"record", "case", "sample", "study", "chart", "accession", "ear", "hospital", "nhs", "medical"}
-_PERSONAL = {"name", "surname", "firstname", "lastname", "fullname", "email", "phone", "address"}
-_PLACES = {"hospital", "clinic", "site", "centre", "center", "ward", "practice", "facility", "institution", "lab"}
-_PLACES |= {"herd", "farm", "flock", "pen", "school", "village", "town", "city", "district", "region", "country"}
-_PLACES |= {"study", "trial", "cohort", "batch"}
-_INDIVIDUALS = (_SUBJECTS - _PLACES) | {"pat", "pt", "subj", "individual", "child", "donor", "mouse", "rat", "dog"}
-_INDIVIDUALS |= {"pid", "mrn", "ssn", "subjid", "usubjid", "eartag", "surname", "firstname", "lastname", "fullname"}
+from tabtrial.data import names
+from tabtrial.data.keys import key_codes
+from tabtrial.data.kinds import Parsed
+from tabtrial.data.repeats import MOST_PROBED_ROWS, repeated_keys
+from tabtrial.data.serials import count_rows
+
+# The kinds of identifier, in the words that the user is given for leaving one out.
+ROW_NUMBER = "row number"
+IDENTIFIER = "identifier"
+REPEATED = "repeated identifier"
+
+# A column with fewer values is a category, whatever it is called.
 FEWEST_SUBJECTS = 5
+# An identifier with a smaller share of distinct values is a repeated one.
+UNREPEATED_SHARE = 0.95
+# Labels are identifiers if there are so many, and this share are distinct. A name such as "drug name" lowers the share.
+FEWEST_LABELS = 20
+DISTINCT_LABEL_SHARE = 0.9
+DISTINCT_NAME_SHARE = 0.5
+# A reading such as a blood pressure of 120/80, and the share of the labels that must have this form.
+_READING = re.compile(r"([12]?\d\d) ?/ ?(1?\d\d)")
+READING_SHARE = 0.9
 
 
-def _name_words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def find_identifiers(
+    parsed: Mapping[str, Parsed],
+    suspects: list[str],
+    groups: np.ndarray | None,
+    y: np.ndarray | None,
+    distinct: np.ndarray,
+) -> dict[str, str]:
+    """The kind of each of the `suspects` that is an identifier.
+
+    Each is first judged alone, by its name and its values. The rest are then judged by what the other columns and
+    the outcomes `y` say of them. `distinct` marks one row of each record, so that copies do not make an identifier
+    look repeated.
+    """
+    kinds = {}
+    for name in suspects:
+        if kind := _kind_alone(name, parsed[name], distinct):
+            kinds[name] = kind
+    known = [key_codes(parsed[name].values) for name, kind in kinds.items() if kind == REPEATED]
+    if groups is not None:
+        known.append(groups)
+    candidates = [name for name in suspects if name not in kinds and _may_identify(parsed[name])]
+    columns = {name: item.values for name, item in parsed.items()}
+    return kinds | dict.fromkeys(repeated_keys(columns, candidates, known, y, distinct), REPEATED)
 
 
-def names_a_subject(name: str) -> bool:
-    """Whether a column's name alone says that it identifies something, as `patient_id`, `herd` and `surname` do."""
-    words = _name_words(name)
-    is_personal = bool(set(words) & _PERSONAL) and set(words) <= _SUBJECTS | _PERSONAL | {"first", "last", "full"}
-    return _names_a_subject(words) or is_personal
-
-
-def names_a_person(name: str) -> bool:
-    """Whether an identifier's name says that it is one person's or animal's."""
-    words = {word.removesuffix("id") for word in _name_words(name)} | set(_name_words(name))
-    return bool(words & _INDIVIDUALS) or _name_words(name) in (["id"], ["name"])
-
-
-def names_a_place(name: str) -> bool:
-    """Whether an identifier's name says that it is that of a hospital, a herd or the like."""
-    return any(word.removesuffix("id") in _PLACES for word in _name_words(name))
-
-
-def identifier_kind(
-    name: str, values: pd.Series, is_text: bool, y: np.ndarray | None, distinct_records: np.ndarray
-) -> Literal["row number", "identifier", "repeated identifier"] | None:
-    """`distinct_records` marks one row of each record, so that copies do not make an identifier look repeated."""
-    words = _name_words(name)
-    is_number = values.dtype.kind == "f"
-    known = values.to_numpy() if is_number else np.where(values.isna(), np.nan, values.cat.codes)
-    present = ~np.isnan(known)
-    if is_number and (known[present][:1000] % 1 != 0).any():
-        return None
-    levels, codes = np.unique(known[present & distinct_records], return_inverse=True)
-    if len(levels) < FEWEST_SUBJECTS:
-        return None
-    unique_share = len(levels) / len(codes)
-    if _names_a_subject(words) and unique_share < 0.95:
-        return "repeated identifier"
-    # Patients numbered from 1 are still patients, whom a test file could share.
-    if is_number and not set(words) & _SUBJECTS and _is_counter(known[present], words):
-        return "row number"
-    if _names_a_subject(words):
-        return "identifier"
-    if not is_number and set(words) & _PERSONAL:
-        if len(levels) > 20 and unique_share > 0.5:
-            return "identifier"
-        if set(words) & _SUBJECTS and set(words) <= _SUBJECTS | _PERSONAL:
-            return "repeated identifier"
-    if is_number or is_text or len(levels) < 20:
-        return None
-    if unique_share > 0.9:
-        return "identifier"
-    is_fine_grained = y is not None and len(levels) >= len(codes) / 30 and unique_share < 0.7
-    if is_fine_grained and _agreement_within(codes, y[present & distinct_records]) > 0.8:  # type: ignore[index]
-        return "repeated identifier"
-    return None
-
-
-def _names_a_subject(words: list[str]) -> bool:
-    if not words:
+def holds_readings(item: Parsed) -> bool:
+    """Whether a column's many labels are pairs of numbers such as 120/80, which seldom repeat but name nobody."""
+    if item.values.dtype.kind == "f" or len(item.values.cat.categories) < FEWEST_LABELS:
         return False
-    if (
-        words[-1] in _ID_WORDS
-        or words[0] == "id"
-        or (words[-1].endswith("id") and words[-1][:-2] in _SUBJECTS | _RECORDS)
-    ):
-        return True
-    # "patient" and "patient no" name one; "patient age" and "number of patients" do not.
-    is_numbered = len(words) > 1 and words[-1] in _COUNTERS and set(words[:-1]) <= _SUBJECTS | _RECORDS
-    return is_numbered or (len(words) == 1 and words[0] in _SUBJECTS)
+    matches = [_READING.fullmatch(str(label)) for label in item.values.cat.categories[:MOST_PROBED_ROWS]]
+    n_readings = sum(int(match[1]) > int(match[2]) for match in matches if match)
+    return n_readings >= READING_SHARE * len(matches) and not names.names_a_subject(item.column.name)
 
 
-def _is_counter(numbers: np.ndarray, words: list[str]) -> bool:
-    n_distinct = len(np.unique(numbers))
-    if n_distinct >= 0.95 * len(numbers) and words and set(words) <= _COUNTERS | _RECORDS | {"unnamed"}:
-        return True
-    steps = np.diff(numbers)
-    if (np.abs(steps) == 1).mean() > 0.9 and n_distinct > len(numbers) / 4:
-        return True
-    is_dense = np.ptp(numbers) < 2 * len(numbers) and len(numbers) >= 50
-    # Long whole numbers of one length that never repeat are serial numbers, if they also run in order.
-    is_serial = len(numbers) >= 50 and (steps > 0).all() and numbers[0] > numbers[-1] / 10 and numbers[-1] < 1e9
-    return n_distinct == len(numbers) and bool(is_dense or is_serial)
+def _may_identify(item: Parsed) -> bool:
+    return item.column.kind != "date" and not holds_readings(item)
 
 
-def _agreement_within(codes: np.ndarray, y: np.ndarray) -> float:
-    """How much more alike the outcomes of one level's rows are than those of any two rows, from 0 to 1."""
-    order = np.argsort(codes, kind="stable")
-    same_level = np.diff(codes[order]) == 0
-    spread = 2 * np.nanvar(y)
-    return float(1 - np.nanmean(np.diff(y[order])[same_level] ** 2) / spread) if spread else 0.0
+def _kind_alone(name: str, item: Parsed, distinct: np.ndarray) -> str | None:
+    if not _may_identify(item):
+        return None
+    is_number = item.values.dtype.kind == "f"
+    if is_number:
+        cells = item.values.to_numpy()
+    else:
+        cells = np.where(item.values.isna(), np.nan, item.values.cat.codes)
+    is_present = ~np.isnan(cells)
+    if (cells[is_present][:MOST_PROBED_ROWS] % 1 != 0).any():
+        return None
+    judged = cells[is_present & distinct]
+    n_levels = len(np.unique(judged))
+    if n_levels < FEWEST_SUBJECTS:
+        return None
+    share = n_levels / len(judged)
+    is_named = names.names_an_identifier(name)
+    if is_named and share < UNREPEATED_SHARE:
+        return REPEATED
+    # Patients numbered from 1 are still patients, whom a test file could share.
+    if is_number and not names.mentions_a_subject(name) and count_rows(name, cells[is_present]):
+        return ROW_NUMBER
+    if is_named:
+        return IDENTIFIER
+    if is_number:
+        return None
+    return _kind_of_labels(name, n_levels, share, is_text=item.column.kind == "text")
+
+
+def _kind_of_labels(name: str, n_levels: int, share: float, is_text: bool) -> str | None:
+    if names.mentions_a_label(name) and n_levels > FEWEST_LABELS and share > DISTINCT_NAME_SHARE:
+        return IDENTIFIER
+    if names.names_a_personal_label(name):
+        return REPEATED if share < UNREPEATED_SHARE else IDENTIFIER
+    if not is_text and n_levels >= FEWEST_LABELS and share > DISTINCT_LABEL_SHARE:
+        return IDENTIFIER
+    return None

@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.config import TableOptions
-from tabtrial.data.copies import record_ids
+from tabtrial.data.copies import Copies, find_copies
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.identifiers import identifier_kind, names_a_subject
+from tabtrial.data.identifiers import IDENTIFIER, REPEATED, ROW_NUMBER, find_identifiers, holds_readings
+from tabtrial.data.keys import is_constant_within, is_first, joined, key_codes, pair_off
 from tabtrial.data.kinds import Parsed
-from tabtrial.data.subjects import find_subjects, joined, key_codes, renaming_columns
+from tabtrial.data.names import names_a_personal_label, names_a_subject
+from tabtrial.data.subjects import RENAMING_SHARE, find_subjects, renaming_columns
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.tasks.outcomes import Outcomes
 
-ROW_NUMBER = "row number"
-IDENTIFIER = "identifier"
-REPEATED = "repeated identifier"
 # Enough rows to rule out most columns without reading them whole.
 MOST_PROBED_ROWS = 1000
+# An identifier with this many groups to each of its values is a site's, which new subjects will share too.
+FEWEST_GROUPS_A_SITE = 10
 
 
 @dataclass
@@ -35,78 +36,83 @@ class Roles:
 def assign_roles(
     frame: pd.DataFrame, parsed: dict[str, Parsed], options: TableOptions, outcomes: Outcomes | None
 ) -> Roles:
-    """Decide which columns are learned from, and which rows belong together."""
+    """Decide which columns are learned from, and which rows belong together.
+
+    Identifiers and copies hide each other: a fresh number makes copies differ, and copies make any fine column
+    look like a repeated identifier. So identifiers are sought first, then copies without them, then identifiers again.
+    """
+    ignored = _plainly_ignored(parsed, options)
+    exempt = {*ignored, *options.allow}
+    groups = None
+    if options.group:
+        groups = frame[options.group].cat.codes.to_numpy().astype(int)
+    y = None if outcomes is None else outcomes.values
+
+    # Dropped and allowed identifiers still say which rows are one subject's.
+    suspects = [name for name in parsed if name not in (options.group, options.time)]
+    kinds = find_identifiers(parsed, suspects, groups, y, np.ones(len(frame), bool))
+    compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
+    copies = _copies(frame, {name: parsed[name] for name in compared}, outcomes, groups)
+    distinct = is_first(copies.records)
+    findings = []
+    if not distinct.all():
+        kinds = _without_copies(kinds, find_identifiers(parsed, suspects, groups, y, distinct), parsed, copies)
+        findings.append(_copies_finding(copies))
+
+    keys = {name: key_codes(frame[name]) for name, kind in kinds.items() if kind != ROW_NUMBER}
+    if options.group:
+        keys[options.group] = key_codes(frame[options.group])
+    repeated = {name: codes for name, codes in keys.items() if name == options.group or kinds[name] == REPEATED}
+    kinds = _renamings({name: parsed[name] for name in suspects}, repeated, distinct) | kinds
+    _check_subgroups(options, kinds)
+
+    left_out = {name: kind for name, kind in kinds.items() if name not in exempt}
+    ignored |= left_out
+    for name, kind in left_out.items():
+        if kind == REPEATED and not (options.group and _is_covered(frame[name], frame[options.group])):
+            findings.append(_repeated_finding(name))
+    for name, item in parsed.items():
+        if name in ignored or name in options.allow:
+            continue
+        if item.unusable:
+            ignored[name] = item.unusable
+        elif holds_readings(item):
+            ignored[name] = "pairs of numbers"
+            findings.append(_readings_finding(name))
+    return Roles(
+        ignored=ignored,
+        identifiers=[name for name, kind in left_out.items() if kind != ROW_NUMBER],
+        units=copies.records if groups is None else joined(copies.records, groups),
+        subjects=find_subjects(copies.records, keys, options.group, frame),
+        findings=findings,
+    )
+
+
+def _plainly_ignored(parsed: dict[str, Parsed], options: TableOptions) -> dict[str, str]:
     ignored = dict.fromkeys(options.drop, "dropped as asked")
     if options.group:
         ignored[options.group] = "the group column"
     for name, item in parsed.items():
-        values = item.values.to_numpy() if item.values.dtype.kind == "f" else item.values.cat.codes.to_numpy()
-        if (values == -1).all() if values.dtype.kind == "i" else np.isnan(values).all():
+        if item.values.dtype.kind == "f":
+            values = item.values.to_numpy()
+            is_blank = np.isnan(values)
+        else:
+            values = item.values.cat.codes.to_numpy()
+            is_blank = values < 0
+        if is_blank.all():
             ignored.setdefault(name, "empty")
         elif (values == values[0]).all():
             ignored.setdefault(name, "constant")
-
-    # Dropped and allowed identifiers still say which rows are one subject's.
-    suspects = {name: item for name, item in parsed.items() if name not in (options.group, options.time)}
-    kinds = _identifiers(suspects, outcomes, np.ones(len(frame), bool))
-    groups = frame[options.group].cat.codes.to_numpy().astype(int) if options.group else None
-    exempt = {*ignored, *options.allow}
-    compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
-    records = _records(frame, {name: parsed[name] for name in compared}, outcomes, groups)
-    distinct = records == np.arange(len(frame))
-    findings = []
-    if n_copies := int((~distinct).sum()):
-        kinds = _without_copies(kinds, suspects, outcomes, distinct)
-        message = f"Found {counted(n_copies, 'row')} repeating another. Copies stay together in every split."
-        findings.append(Finding("copies", message))
-    keys = {name: key_codes(frame[name]) for name, kind in kinds.items() if kind != ROW_NUMBER}
-    if options.group:
-        keys[options.group] = key_codes(frame[options.group])
-    repeated = [name for name in keys if name == options.group or kinds[name] == REPEATED]
-    kinds = _renamings(suspects, {name: keys[name] for name in repeated}, distinct) | kinds
-    for name, kind in kinds.items():
-        if name in exempt:
-            continue
-        ignored[name] = kind
-        if kind == REPEATED and not (options.group and _nested_in(frame[name], frame[options.group])):
-            message = (
-                f"{name!r} looks like a repeated identifier, so one subject may be in both training and test rows. "
-                f"Pass --group {name!r}; or --drop it if that cannot happen, or --allow it to learn from it."
-            )
-            findings.append(Finding("repeated_identifier", message, "blocks_promotion", name))
-    for name, item in parsed.items():
-        if item.unusable and name not in options.allow:
-            ignored.setdefault(name, item.unusable)
-    _check_subgroups(options, kinds)
-    units = records if groups is None else joined(records, groups)
-    identifiers = [name for name, kind in kinds.items() if kind != ROW_NUMBER and name not in exempt]
-    return Roles(ignored, identifiers, units, find_subjects(records, keys, options.group), findings)
+    return ignored
 
 
-def _identifiers(suspects: dict[str, Parsed], outcomes: Outcomes | None, distinct: np.ndarray) -> dict[str, str]:
-    y = None if outcomes is None else outcomes.values
-    kinds: dict[str, str] = {}
-    for name, item in suspects.items():
-        is_text = item.column.kind == "text"
-        if item.column.kind != "date" and (kind := identifier_kind(name, item.values, is_text, y, distinct)):
-            kinds[name] = kind
-    return kinds
-
-
-def _without_copies(
-    kinds: dict[str, str], suspects: dict[str, Parsed], outcomes: Outcomes | None, distinct: np.ndarray
-) -> dict[str, str]:
-    """A second look, at one row of each record: copies make an identifier, or any fine category, look repeated."""
-    again = {name: item for name, item in suspects.items() if name in kinds or item.column.kind == "category"}
-    certain = {name: kind for name, kind in kinds.items() if kind != REPEATED or names_a_subject(name)}
-    return certain | _identifiers(again, outcomes, distinct)
-
-
-def _records(
+def _copies(
     frame: pd.DataFrame, compared: dict[str, Parsed], outcomes: Outcomes | None, groups: np.ndarray | None
-) -> np.ndarray:
+) -> Copies:
     names = [name for name, item in compared.items() if not _could_be_fresh(item)]
-    return record_ids(frame[names], outcomes, groups) if names else np.arange(len(frame))
+    if not names:
+        return Copies(np.arange(len(frame)), [])
+    return find_copies(frame[names], outcomes, groups)
 
 
 def _could_be_fresh(item: Parsed) -> bool:
@@ -118,6 +124,22 @@ def _could_be_fresh(item: Parsed) -> bool:
     if item.column.kind == "number" and (head % 1 != 0).any():
         return False
     return len(np.unique(head)) == len(head) and len(np.unique(values)) == len(values)
+
+
+def _without_copies(
+    before: dict[str, str], after: dict[str, str], parsed: dict[str, Parsed], copies: Copies
+) -> dict[str, str]:
+    """The identifiers, given their kinds in all rows (`before`) and in one row of each record (`after`)."""
+    kinds = {name: kind for name, kind in before.items() if kind != REPEATED or names_a_subject(name)}
+    kinds |= after
+    records = key_codes(pd.Series(copies.records))
+    for name, kind in before.items():
+        if kind == REPEATED and pair_off(key_codes(parsed[name].values), records, RENAMING_SHARE):
+            # Rows of one identifier that differ in a column may be visits, of which not all were found.
+            if copies.stamps:
+                kinds[name] = REPEATED
+            kinds.setdefault(name, IDENTIFIER)
+    return kinds
 
 
 def _renamings(suspects: dict[str, Parsed], keys: dict[str, np.ndarray], distinct: np.ndarray) -> dict[str, str]:
@@ -139,6 +161,32 @@ def _check_subgroups(options: TableOptions, kinds: dict[str, str]) -> None:
         raise InputError(f"--subgroups would write the identifiers in {listed(named)} into the report. Leave it out.")
 
 
-def _nested_in(values: pd.Series, groups: pd.Series) -> bool:
+def _is_covered(values: pd.Series, groups: pd.Series) -> bool:
     """Whether grouping already protects this identifier, or it is a far coarser one such as the site."""
-    return bool(groups.groupby(values, observed=True).nunique().max() <= 1 or 10 * values.nunique() <= groups.nunique())
+    codes = key_codes(values)
+    group_codes = key_codes(groups)
+    # Two patients may share their initials without being one.
+    if names_a_personal_label(str(values.name)) and is_constant_within(codes, group_codes):
+        return True
+    return is_constant_within(group_codes, codes) or FEWEST_GROUPS_A_SITE * values.nunique() <= groups.nunique()
+
+
+def _copies_finding(copies: Copies) -> Finding:
+    n_copies = int(np.count_nonzero(~is_first(copies.records)))
+    message = f"Found {counted(n_copies, 'row')} repeating another"
+    if copies.stamps:
+        message += f" apart from {listed(copies.stamps)}"
+    return Finding("copies", f"{message}. Copies stay together in every split.")
+
+
+def _repeated_finding(name: str) -> Finding:
+    message = (
+        f"{name!r} looks like a repeated identifier, so one subject may be in both training and test rows. "
+        f"Pass --group {name!r}; or --drop it if that cannot happen, or --allow it to learn from it."
+    )
+    return Finding("repeated_identifier", message, "blocks_promotion", name)
+
+
+def _readings_finding(name: str) -> Finding:
+    message = f"{name!r}: its cells are pairs of numbers. To learn from them, give each its own column."
+    return Finding("pairs", message, "warning", name)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.identifiers import names_a_subject
-from tabtrial.data.subjects import key_codes, renaming_columns
+from tabtrial.data.keys import key_codes
+from tabtrial.data.names import names_a_subject
+from tabtrial.data.subjects import renaming_columns
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, subjects_per_code
 from tabtrial.tasks.outcomes import Outcomes
 

@@ -90,7 +90,7 @@ def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) ->
     # --sheet names the training table's sheet.
     options = dataclasses.replace(config, sheet=None)
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
-    is_shared = rows_among(cohort.values, table_values(table, schema, split.train))
+    is_shared = rows_among(cohort.values, table_values(table, schema, split.train), table.outcomes[split.train])
     for name in cohort.raw.columns.intersection([config.group, *table.identifiers]):
         trained = set(table.raw[name].map(level_key)) - {""}
         is_shared |= cohort.raw[name].map(level_key).isin(trained).to_numpy()

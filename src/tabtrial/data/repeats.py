@@ -1,0 +1,175 @@
+"""Recognising a repeated identifier, whatever it is called, from how the rows that share a value hang together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.keys import is_constant_within, is_first, key_codes, pair_off
+from tabtrial.data.names import hints_at_a_subject, mentions_a_place
+from tabtrial.data.serials import are_handed_out
+
+# Ordinary categories have fewer levels than this. Where the name hints at a subject, fewer will do.
+FEWEST_LEVELS = 15
+FEWEST_HINTED_LEVELS = 8
+# With a larger share of distinct values, a column hardly repeats.
+MOST_DISTINCT_SHARE = 0.9
+# Where few rows share a value, as with a family's ticket, likeness in the other columns alone is not enough.
+MOST_WITNESSED_SHARE = 0.7
+# Labels with more rows each than this are kinds of subject, not subjects.
+MOST_ROWS_EACH = 40
+# Subjects have similar numbers of rows, while a few diagnoses or breeds hold most. This bounds sd / mean.
+MOST_UNEVENNESS = 0.9
+# A table is laid out subject by subject if its rows form at most this many runs for each level.
+MOST_RUNS_EACH = 1.2
+# Likeness is 0 if rows of one level differ as much as those of two, and 1 if they never differ.
+ALIKE = 0.25
+NEARLY_EQUAL = 0.7
+# A diagnosis makes a column or two alike. A subject makes more so.
+FEWEST_ALIKE_COLUMNS = 3
+# Standard errors by which likeness must exceed 0. There is one outcome, but many columns to be lucky in.
+OUTCOME_PROOF = 3.3
+COLUMN_PROOF = 4.0
+# A column is a trend in the key, as an age band is in age, if neighbouring levels keep under this share of its variety.
+TREND_SHARE = 0.5
+# A column that pairs off with the key this well is its other spelling, and no witness.
+TWIN_SHARE = 0.95
+# More pairs of rows, or more columns, add time but no certainty.
+MOST_PAIRS = 2000
+MOST_WITNESSES = 60
+# Enough rows to rule out most columns without reading them whole.
+MOST_PROBED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Row positions. Each of `rows` has a partner of its own level, one of the next level, and one of any."""
+
+    rows: np.ndarray
+    same: np.ndarray
+    neighbour: np.ndarray
+    stranger: np.ndarray
+
+
+def repeated_keys(
+    columns: Mapping[str, pd.Series],
+    candidates: list[str],
+    known: list[np.ndarray],
+    y: np.ndarray | None,
+    distinct: np.ndarray,
+) -> list[str]:
+    """The `candidates` whose values each stand for one subject with several rows.
+
+    `known` holds the codes of the identifiers found already, `y` the outcomes, and `distinct` marks one row of each
+    record. A column that is constant for each subject, such as the diagnosis, makes that subject's rows alike too.
+    So the finest keys are judged first, and such a column is then judged on one row of each subject.
+    """
+    possible = {name: key_codes(columns[name]) for name in candidates if _could_be_key(name, columns[name])}
+    keys = list(known)
+    found = []
+    for name in sorted(possible, key=lambda name: (-possible[name].max(), not hints_at_a_subject(name))):
+        codes = possible[name]
+        is_judged = distinct & (codes >= 0)
+        for key in keys:
+            if is_constant_within(codes, key):
+                is_judged &= is_first(key)
+        if _is_key(name, columns, y, np.flatnonzero(is_judged)):
+            found.append(name)
+            keys.append(codes)
+    return found
+
+
+def _could_be_key(name: str, values: pd.Series) -> bool:
+    if values.dtype.kind != "f":
+        return len(values.cat.categories) >= FEWEST_HINTED_LEVELS
+    numbers = values.to_numpy()
+    if (numbers[:MOST_PROBED_ROWS] % 1 > 0).any():
+        return False
+    numbers = numbers[~np.isnan(numbers)]
+    return len(pd.unique(numbers)) >= FEWEST_HINTED_LEVELS and are_handed_out(name, numbers)
+
+
+def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, rows: np.ndarray) -> bool:
+    is_number = columns[name].dtype.kind == "f"
+    codes = pd.factorize(columns[name].iloc[rows], sort=True)[0]
+    sizes = np.bincount(codes)
+    if not FEWEST_HINTED_LEVELS <= len(sizes) <= MOST_DISTINCT_SHARE * len(rows):
+        return False
+    if hints_at_a_subject(name):
+        return True
+    if len(sizes) < FEWEST_LEVELS:
+        return False
+    are_small = sizes.mean() <= MOST_ROWS_EACH
+    if not are_small and not is_number:
+        return False
+    pairs = _pairs(codes, rows)
+    of_outcome = 0.0
+    if y is not None:
+        of_outcome = _likeness(pd.Series(y, dtype=float), pairs, OUTCOME_PROOF)
+    if of_outcome >= NEARLY_EQUAL:
+        return True
+    # A postcode fixes its region and its deprivation score, and tables are sorted by ward.
+    if mentions_a_place(name):
+        return False
+    are_even = sizes.std() <= MOST_UNEVENNESS * sizes.mean()
+    n_runs = 1 + np.count_nonzero(np.diff(codes))
+    if are_small and are_even and n_runs <= MOST_RUNS_EACH * len(sizes):
+        return True
+    if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
+        return False
+    n_alike, fixes_a_measurement = _witnesses(name, columns, pairs, len(sizes))
+    n_alike += of_outcome >= ALIKE
+    if is_number:
+        return fixes_a_measurement or bool(are_small and are_even and n_alike)
+    return bool(are_even and (fixes_a_measurement or n_alike >= FEWEST_ALIKE_COLUMNS))
+
+
+def _witnesses(name: str, columns: Mapping[str, pd.Series], pairs: _Pairs, n_levels: int) -> tuple[int, bool]:
+    """How many other columns are alike within a level, and whether one is a measurement taken once for each."""
+    n_alike = 0
+    fixes_a_measurement = False
+    for other in [other for other in columns if other != name][:MOST_WITNESSES]:
+        values = columns[other]
+        likeness = _likeness(values, pairs, COLUMN_PROOF)
+        if likeness < ALIKE:
+            continue
+        is_number = values.dtype.kind == "f"
+        if not is_number and pair_off(key_codes(values), key_codes(columns[name]), TWIN_SHARE):
+            continue
+        n_alike += 1
+        is_fine = is_number and values.nunique() >= min(n_levels / 2, FEWEST_LEVELS)
+        fixes_a_measurement |= is_fine and likeness >= NEARLY_EQUAL
+    return n_alike, fixes_a_measurement
+
+
+def _pairs(codes: np.ndarray, rows: np.ndarray) -> _Pairs:
+    random = np.random.default_rng(0)
+    order = np.lexsort((random.random(len(codes)), codes))
+    ordered = codes[order]
+    places = random.permutation(np.flatnonzero(np.diff(ordered) == 0))[:MOST_PAIRS]
+    sizes = np.bincount(codes)
+    starts = sizes.cumsum() - sizes
+    beside = ordered[places] + 1
+    beside[beside == len(sizes)] = len(sizes) - 2
+    neighbours = starts[beside] + random.integers(sizes[beside])
+    in_order = rows[order]
+    return _Pairs(in_order[places], in_order[places + 1], in_order[neighbours], random.choice(rows, len(places)))
+
+
+def _likeness(values: pd.Series, pairs: _Pairs, proof: float) -> float:
+    """How much less rows of one level differ than rows of neighbouring levels, or 0 if chance could explain it.
+
+    Neighbours are the yardstick because people of one age are alike too, but no more than people a year apart.
+    """
+    taken = values.iloc[np.concatenate([pairs.rows, pairs.same, pairs.neighbour, pairs.stranger])]
+    ranks = pd.factorize(taken, sort=True)[0].reshape(4, -1)
+    ranks = ranks[:, (ranks >= 0).all(axis=0)]
+    distances = np.abs(ranks[1:] - ranks[0]).astype(float)
+    if values.dtype.kind != "f":
+        distances = np.sign(distances)
+    within, between, at_large = distances.sum(axis=1)
+    error = np.sqrt(np.sum((distances[1] - distances[0]) ** 2))
+    if between <= TREND_SHARE * at_large or between - within <= proof * error:
+        return 0.0
+    return float(1 - within / between)

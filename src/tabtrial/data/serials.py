@@ -1,0 +1,85 @@
+"""Telling numbers that were handed out from numbers that were measured."""
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity
+
+# Ages, pulses and scores lie below this, and often fill their range as serial numbers do.
+SMALLEST_SERIAL_NUMBER = 100
+# Hardly anything is measured to four digits without gaps, or to six digits at all.
+SMALLEST_LONG_NUMBER = 1000
+SMALLEST_UNMEASURED_NUMBER = 100_000
+# Calendar years are long and have no gaps, but are quantities.
+FIRST_YEAR = 1880
+LAST_YEAR = 2100
+# Evenly spread numbers span 3.5 standard deviations. A measurement has tails, and spans more.
+WIDEST_EVEN_SPAN = 3.8
+# Fewer numbers than this rise from each to the next by chance too often.
+FEWEST_ORDERED = 8
+# A column counts rows if this share of its numbers are distinct, or follow on from the one before.
+DISTINCT_SHARE = 0.95
+FOLLOWING_SHARE = 0.9
+# In a shorter table, a measurement may well fill its range or rise throughout.
+FEWEST_COUNTED_ROWS = 50
+# Larger rising numbers are timestamps.
+LARGEST_ROW_NUMBER = 1e9
+
+
+def are_handed_out(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column's numbers could be patient numbers. `numbers` has no blanks, and is in the table's order.
+
+    Such numbers are whole. They run on from 1 or from a large number, or are long, or rise down the table, or are
+    spread evenly. A measurement instead thins out towards its extremes.
+    """
+    levels = np.unique(numbers)
+    if len(levels) < 2 or levels[0] < 0 or (levels % 1 != 0).any() or names_a_quantity(name):
+        return False
+    is_hinted = hints_at_a_subject(name)
+    if levels[0] >= FIRST_YEAR and levels[-1] <= LAST_YEAR and not is_hinted:
+        return False
+    is_even = _are_even(numbers)
+    is_rising = len(levels) >= FEWEST_ORDERED and bool((np.diff(pd.unique(numbers)) > 0).all())
+    is_run = bool(np.median(np.diff(levels)) == 1)
+    starts_like_a_measurement = bool(1 < levels[0] < SMALLEST_SERIAL_NUMBER)
+    if is_hinted:
+        return is_even or (is_rising and not starts_like_a_measurement) or bool(levels[0] >= SMALLEST_LONG_NUMBER)
+    if is_run and levels[0] >= SMALLEST_LONG_NUMBER:
+        return True
+    if is_run:
+        return is_even and not starts_like_a_measurement
+    # Counts in round thousands are long, but have few digits that matter.
+    is_rounded = bool((levels % 10 == 0).all())
+    if is_rounded or levels[-1] < SMALLEST_SERIAL_NUMBER:
+        return False
+    return (is_even and _are_even(levels)) or is_rising or bool(levels[0] >= SMALLEST_UNMEASURED_NUMBER)
+
+
+def run_in_steps(numbers: np.ndarray) -> bool:
+    """Whether the distinct numbers lie on one ladder and fill most of its rungs, as seats do."""
+    gaps = np.diff(np.unique(numbers))
+    if not len(gaps):
+        return False
+    steps = gaps / gaps.min()
+    return bool(steps.mean() < 1.5 and np.allclose(steps, steps.round()))
+
+
+def count_rows(name: str, numbers: np.ndarray) -> bool:
+    """Whether whole numbers, without blanks and in the table's order, only number its rows."""
+    n_distinct = len(np.unique(numbers))
+    if n_distinct >= DISTINCT_SHARE * len(numbers) and names_a_counter(name):
+        return True
+    steps = np.diff(numbers)
+    # A count may start again a few times, where files were stacked.
+    if (np.abs(steps) == 1).mean() > FOLLOWING_SHARE and n_distinct > len(numbers) / 4:
+        return True
+    if n_distinct < len(numbers) or len(numbers) < FEWEST_COUNTED_ROWS:
+        return False
+    is_dense = np.ptp(numbers) < 2 * len(numbers)
+    is_of_one_length = numbers[0] > numbers[-1] / 10
+    is_serial = (steps > 0).all() and is_of_one_length and numbers[-1] < LARGEST_ROW_NUMBER
+    return bool(is_dense or is_serial)
+
+
+def _are_even(numbers: np.ndarray) -> bool:
+    return bool(np.ptp(numbers) <= WIDEST_EVEN_SPAN * numbers.std())
