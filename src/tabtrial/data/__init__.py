@@ -1,1 +1,1 @@
-"""Reading tables, understanding their columns, and checking them for leaks."""
+"""Reading tables, interpreting their columns, and checking them for leaks."""
