@@ -8,6 +8,8 @@ FEWEST_LEVEL_SUBJECTS = 3
 FEWEST_WORD_SUBJECTS = 10
 # A mean, a quantile or a bin describes at least this many subjects.
 FEWEST_SUMMARISED_SUBJECTS = 5
+# So many rows for each subject sought usually settle a count, without reading the rest.
+PROBED_ROWS_EACH = 20
 
 
 def subjects_per_code(codes: np.ndarray, subjects: np.ndarray, n_codes: int) -> np.ndarray:
@@ -23,7 +25,7 @@ def count_subjects(subjects: np.ndarray) -> int:
 
 def are_enough(subjects: np.ndarray, fewest: int = FEWEST_SUMMARISED_SUBJECTS) -> bool:
     """Whether some rows are about enough subjects to be summarised. Quick for many rows."""
-    return count_subjects(subjects[: 20 * fewest]) >= fewest or count_subjects(subjects) >= fewest
+    return count_subjects(subjects[: PROBED_ROWS_EACH * fewest]) >= fewest or count_subjects(subjects) >= fewest
 
 
 def one_row_each(subjects: np.ndarray) -> np.ndarray:

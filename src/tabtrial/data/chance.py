@@ -21,6 +21,8 @@ FEWEST_UNPARTED_LAST_TIES = 0.3
 NEGLIGIBLE = 1e-15
 # Rows are alike if the columns' common trend puts them in the same band of this many standard deviations.
 BAND_WIDTH = 0.5
+# Gaps below this share of a number are the rounding error of arithmetic, not steps of the scale.
+ROUNDING_ERROR = 1e-12
 
 
 def expected_equals(distinct: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
@@ -53,7 +55,9 @@ def expected_equals(distinct: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
         expected *= shares
         context = refined
         scores = _standardised(codes, counts)
-        trend += scores if (counts * trend) @ scores >= 0 else -scores
+        if (counts * trend) @ scores < 0:
+            scores = -scores
+        trend += scores
         is_plain &= (codes == 0) | (codes == np.array([[1], [codes.max()], [np.bincount(codes).argmax()]]))
         if expected[counts > 1].max() < NEGLIGIBLE and not is_plain[:, counts > 1].any():
             break
@@ -98,8 +102,7 @@ def _rows_per_step(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     is_known = np.isfinite(numbers)
     levels, place = np.unique(numbers[is_known], return_inverse=True)
     gaps = np.diff(levels)
-    # Gaps as small as the rounding error of arithmetic are not steps of the scale.
-    step = gaps[gaps > 1e-12 * np.abs(levels[1:])].min(initial=gaps.max())
+    step = gaps[gaps > ROUNDING_ERROR * np.abs(levels[1:])].min(initial=gaps.max())
     rows_at = np.bincount(place, counts[is_known])
     rows_below = np.append(0, rows_at.cumsum())
     low = np.maximum(place - NEIGHBOURS, 0)

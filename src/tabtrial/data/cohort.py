@@ -11,9 +11,10 @@ from tabtrial.config import CellOptions, EvaluateOptions, TableOptions
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.copies import record_ids
 from tabtrial.data.findings import Finding, counted
+from tabtrial.data.keys import joined
 from tabtrial.data.kinds import parse_column
 from tabtrial.data.reading import read_table
-from tabtrial.data.subjects import joined, subjects_by_name
+from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
 from tabtrial.predictor.conventions import Hints

@@ -26,6 +26,14 @@ MODERATE = 0.1
 LARGE = 0.25
 # How often rows like the training rows are said to have drifted, in any column.
 FALSE_ALARM_RATE = 0.02
+# A heap's bin is wide enough for the same value after a trip through float32, but far from the next value.
+MARGIN_OF_VALUE = 1e-6
+MARGIN_OF_GAP = 1e-3
+SMALLEST_MARGIN = 1e-300
+# Added to each count, so that an empty bin has a finite logarithm.
+PSEUDOCOUNT = 0.5
+# Williams's correction overshoots where a bin expects less than a row, and would then hide any change.
+LARGEST_CORRECTION = 0.3
 
 
 def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | None = None) -> dict[str, Reference]:
@@ -33,7 +41,9 @@ def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | N
 
     Edges lie on values that many subjects share, or are means over several subjects.
     """
-    subjects = np.unique(np.arange(len(values)) if subjects is None else subjects, return_inverse=True)[1]
+    if subjects is None:
+        subjects = np.arange(len(values))
+    subjects = np.unique(subjects, return_inverse=True)[1]
     apart = one_row_each(subjects)
     return {
         column.name: _reference(column, np.ascontiguousarray(cells), subjects, apart)
@@ -60,7 +70,7 @@ def drift(schema: Schema, reference: dict[str, Reference], values: np.ndarray) -
         level = FALSE_ALARM_RATE / len(schema.columns) / len(pairs)
         proven = [_stability_index(*pair) for pair in pairs if _p_value(*pair, stored.get("clustering", 1)) < level]
         largest = max(proven, default=0)
-        size = "large" if largest >= LARGE else "moderate" if largest >= MODERATE else "none"
+        size = _size(largest)
         index = max(_stability_index(before, now), largest)
         lines.append([column.name, index, size, missing_before, now[-1] / now.sum()])
     names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
@@ -110,9 +120,10 @@ def _edges(cells: np.ndarray) -> np.ndarray:
     # Where many share the value at a cut, a mean with their few neighbours would give those away.
     is_shared = (around == known[places, None]).sum(axis=1) >= fewest
     cuts = np.where(is_shared, known[places], (around / around.shape[1]).sum(axis=1))
-    # A heap's bin is wide enough for the same value after a trip through float32.
-    margins = np.minimum(1e-6 * np.abs(heaps), 1e-3 * np.diff(np.unique(known) / 2).min(initial=np.inf))
-    margins = 10 ** np.floor(np.log10(np.maximum(margins, 1e-300)))
+    margins = np.minimum(
+        MARGIN_OF_VALUE * np.abs(heaps), MARGIN_OF_GAP * np.diff(np.unique(known) / 2).min(initial=np.inf)
+    )
+    margins = 10 ** np.floor(np.log10(np.maximum(margins, SMALLEST_MARGIN)))
     below = np.nextafter(heaps - margins, -np.inf)
     return np.unique(np.concatenate([cuts[~np.isin(cuts, heaps)], below, heaps + margins]))
 
@@ -157,9 +168,23 @@ def _against_rest(count: float, counts: np.ndarray) -> np.ndarray:
     return np.array([count, max(counts.sum() - count, 0)])
 
 
+def _shares(counts: np.ndarray) -> np.ndarray:
+    padded = counts + PSEUDOCOUNT
+    return np.asarray(padded / padded.sum())
+
+
+def _size(index: float) -> str:
+    if index >= LARGE:
+        return "large"
+    if index >= MODERATE:
+        return "moderate"
+    return "none"
+
+
 def _stability_index(before: np.ndarray, now: np.ndarray) -> float:
     used = (before + now) > 0
-    expected, found = ((counts[used] + 0.5) / (counts[used] + 0.5).sum() for counts in (before, now))
+    expected = _shares(before[used])
+    found = _shares(now[used])
     return float(np.sum((found - expected) * np.log(found / expected)))
 
 
@@ -174,5 +199,4 @@ def _p_value(before: np.ndarray, now: np.ndarray, clustering: float) -> float:
     by_bin = table.sum(axis=0)
     statistic = 2 * xlogy(table, table * total / np.outer(by_sample, by_bin)).sum()
     sparseness = (np.sum(total / by_sample) - 1) * (np.sum(total / by_bin) - 1) / (6 * total * freedom)
-    # The correction overshoots where a bin expects less than a row, and would then hide any change.
-    return float(chdtrc(freedom, max(statistic, 0) / (1 + min(sparseness, 0.3))))
+    return float(chdtrc(freedom, max(statistic, 0) / (1 + min(sparseness, LARGEST_CORRECTION))))

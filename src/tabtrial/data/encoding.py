@@ -13,10 +13,22 @@ from tabtrial.predictor.columns import Column, value_alias
 from tabtrial.predictor.schema import Schema
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_WORD_SUBJECTS, subjects_per_code
 
-MOST_READABLE_LEVELS, MOST_WORDS, MOST_SAMPLED_ROWS = 30, 48, 20_000
+# The levels of a column with more could point to people, so they are stored as digests.
+MOST_READABLE_LEVELS = 30
+# A text's words are the bits of one float64, which holds 53 exactly.
+MOST_WORDS = 48
+# A word in a larger share of the texts tells them apart too seldom.
+MOST_WORD_SHARE = 0.9
+# Enough rows to find a column's scale and its common words.
+MOST_SAMPLED_ROWS = 20_000
+# A unit is a power of two within this exponent, so that it and its inverse are finite.
+LARGEST_EXPONENT = 1000
+# Numbers that lie this many units from zero are shifted, or float32 would lose their differences.
+FARTHEST_UNSHIFTED = 1000
 
 
 def fit_schema(table: Table, rows: np.ndarray) -> Schema:
+    """How a model will read each feature: its units, levels or words, learned from these `rows` alone."""
     fitters = {"number": _with_units, "date": _with_units, "category": _with_levels, "text": _with_words}
     columns = [table.columns[name] for name in table.features]
     subjects = table.outcomes.subjects[rows]
@@ -28,7 +40,10 @@ def table_values(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:
     values = np.empty((len(rows), len(schema.columns)), order="F")
     for index, column in enumerate(schema.columns):
         series = table.cleaned[column.name]
-        values[:, index] = series.to_numpy()[rows] if series.dtype.kind == "f" else column.read(series.iloc[rows])
+        if series.dtype.kind == "f":
+            values[:, index] = series.to_numpy()[rows]
+        else:
+            values[:, index] = column.read(series.iloc[rows])
     return values
 
 
@@ -39,8 +54,10 @@ def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Col
         return column
     middle = distinct[len(distinct) // 2]
     spread = np.sort(np.abs(distinct / 2 - middle / 2))[len(distinct) // 2]
-    unit = 2.0 ** min(max(np.ceil(np.log2(spread)), -1000), 1000)
-    shift = np.round(middle / unit) * unit if abs(middle) / 1000 > unit else 0.0
+    unit = 2.0 ** min(max(np.ceil(np.log2(spread)), -LARGEST_EXPONENT), LARGEST_EXPONENT)
+    shift = 0.0
+    if abs(middle) / FARTHEST_UNSHIFTED > unit:
+        shift = np.round(middle / unit) * unit
     fences = fences_around(values, subjects) if column.kind == "number" else date_fences(values, subjects)
     return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit), fences=fences)
 
@@ -58,10 +75,11 @@ def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -
             extra |= {word: codes[key] for key in sorted(codes.keys() & synonyms) for word in sorted(synonyms)}
     codes = extra | codes
     private = len(values.categories) > MOST_READABLE_LEVELS
-    stored = {cells.digest(key): code for key, code in codes.items()} if private else codes
+    if private:
+        codes = {cells.digest(key): code for key, code in codes.items()}
     # Rounded, so that it counts nobody's rows.
     rare_share = round(float(counts[1:][~is_common[1:]].sum() / max(counts[1:].sum(), 1)), 1)
-    return dataclasses.replace(column, codes=stored, private=private, rare_share=rare_share)
+    return dataclasses.replace(column, codes=codes, private=private, rare_share=rare_share)
 
 
 def _with_words(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:
@@ -76,7 +94,7 @@ def _with_words(column: Column, values: pd.Categorical, subjects: np.ndarray) ->
     common = [
         word
         for word, count in counts.most_common()
-        if len(subjects_of[word]) >= FEWEST_WORD_SUBJECTS and count <= 0.9 * len(sample)
+        if len(subjects_of[word]) >= FEWEST_WORD_SUBJECTS and count <= MOST_WORD_SHARE * len(sample)
     ]
     codes = {cells.digest(word): code for code, word in enumerate(common[:MOST_WORDS])}
     return dataclasses.replace(column, codes=codes, private=True)

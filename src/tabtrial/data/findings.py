@@ -15,11 +15,17 @@ class Finding:
     examples: str = ""
 
     def as_record(self) -> dict[str, str | None]:
+        """The finding as plain data that is safe to store: without its examples."""
         return {"code": self.code, "severity": self.severity, "column": self.column, "message": self.message}
 
     def __str__(self) -> str:
-        return f"{self.message} ({self.examples})" if self.examples else self.message
+        if not self.examples:
+            return self.message
+        return f"{self.message} ({self.examples})"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A count with its noun, such as "1 row" or "1,200 rows"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"

@@ -9,22 +9,37 @@ import pandas as pd
 from tabtrial.predictor import cells, dates
 from tabtrial.predictor.numerals import parse_number, plain_numbers
 
+# Several columns are hashed at once, or a wide table would spend seconds on the calls alone.
 NUMBERS_AT_ONCE = 100_000
+# Stored versions hold these digests, so none of the following may change.
+# A prime that makes a row's hash depend on the order of its cells.
+MULTIPLIER = np.uint64(1_000_003)
+# The binary digits of a number that survive saving it again, even in single precision.
+KEPT_BITS = 24
+# Stands for a blank, since NaN has many bit patterns.
+BLANK = -1.5e308
 
 
 def fingerprint(frame: pd.DataFrame) -> str:
-    hashes, columns = np.zeros(len(frame), np.uint64), (series for _, series in frame.items())
-    # Several columns at once, or a wide table would spend seconds on the calls alone.
+    """One digest of all cells, in their order. It tells whether two tables are the same, and nothing of any row."""
+    hashes = np.zeros(len(frame), np.uint64)
+    columns = (series for _, series in frame.items())
     while batch := list(itertools.islice(columns, NUMBERS_AT_ONCE // (len(frame) + 1) + 1)):
         numbers = [_numbers(series) for series in batch]
         of_numbers = iter(_number_hashes(np.array([values for values in numbers if values is not None])))
         for series, values in zip(batch, numbers, strict=True):
-            hashes = hashes * np.uint64(1_000_003) + (_text_hashes(series) if values is None else next(of_numbers))
+            hashes *= MULTIPLIER
+            if values is None:
+                hashes += _text_hashes(series)
+            else:
+                hashes += next(of_numbers)
     return hashlib.sha256(hashes.tobytes()).hexdigest()
 
 
 def _numbers(series: pd.Series) -> np.ndarray | None:
-    return series.to_numpy(dtype=float, na_value=np.nan) if series.dtype.kind in "iuf" else plain_numbers(series)
+    if series.dtype.kind in "iuf":
+        return np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
+    return plain_numbers(series)
 
 
 def _text_hashes(series: pd.Series) -> np.ndarray:
@@ -43,11 +58,13 @@ def _value(key: str) -> float | None:
     if key in cells.MISSING_AMONG_NUMBERS:
         return np.nan
     number = parse_number(key, "comma")
-    return dates.parse_date(key, "dmy") if number is None and dates.is_common_date(key) else number
+    if number is None and dates.is_common_date(key):
+        return dates.parse_date(key, "dmy")
+    return number
 
 
 def _number_hashes(values: np.ndarray) -> np.ndarray:
     """Without the last digits, which change when a file is saved again."""
     mantissa, exponent = np.frexp(values)
-    rounded = np.ldexp(np.round(mantissa * 2**24), exponent - 24) + 0.0
-    return np.asarray(pd.util.hash_array(np.nan_to_num(rounded, nan=-1.5e308).ravel())).reshape(values.shape)
+    rounded = np.ldexp(np.round(mantissa * 2**KEPT_BITS), exponent - KEPT_BITS) + 0.0
+    return np.asarray(pd.util.hash_array(np.nan_to_num(rounded, nan=BLANK).ravel())).reshape(values.shape)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from tabtrial.data import names
 from tabtrial.data.keys import key_codes
@@ -27,6 +28,8 @@ DISTINCT_NAME_SHARE = 0.5
 # A reading such as a blood pressure of 120/80, and the share of the labels that must have this form.
 _READING = re.compile(r"([12]?\d\d) ?/ ?(1?\d\d)")
 READING_SHARE = 0.9
+# Readings so rounded that a smaller share are distinct can be learned from as levels.
+DISTINCT_READING_SHARE = 0.5
 
 
 def find_identifiers(
@@ -58,6 +61,8 @@ def holds_readings(item: Parsed) -> bool:
     """Whether a column's many labels are pairs of numbers such as 120/80, which seldom repeat but name nobody."""
     if item.values.dtype.kind == "f" or len(item.values.cat.categories) < FEWEST_LABELS:
         return False
+    if len(item.values.cat.categories) < DISTINCT_READING_SHARE * item.values.count():
+        return False
     matches = [_READING.fullmatch(str(label)) for label in item.values.cat.categories[:MOST_PROBED_ROWS]]
     n_readings = sum(int(match[1]) > int(match[2]) for match in matches if match)
     return n_readings >= READING_SHARE * len(matches) and not names.names_a_subject(item.column.name)
@@ -71,10 +76,7 @@ def _kind_alone(name: str, item: Parsed, distinct: np.ndarray) -> str | None:
     if not _may_identify(item):
         return None
     is_number = item.values.dtype.kind == "f"
-    if is_number:
-        cells = item.values.to_numpy()
-    else:
-        cells = np.where(item.values.isna(), np.nan, item.values.cat.codes)
+    cells = _as_numbers(item.values)
     is_present = ~np.isnan(cells)
     if (cells[is_present][:MOST_PROBED_ROWS] % 1 != 0).any():
         return None
@@ -94,6 +96,12 @@ def _kind_alone(name: str, item: Parsed, distinct: np.ndarray) -> str | None:
     if is_number:
         return None
     return _kind_of_labels(name, n_levels, share, is_text=item.column.kind == "text")
+
+
+def _as_numbers(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "f":
+        return np.asarray(values.to_numpy())
+    return np.where(values.isna(), np.nan, values.cat.codes)
 
 
 def _kind_of_labels(name: str, n_levels: int, share: float, is_text: bool) -> str | None:

@@ -23,11 +23,17 @@ TELLING_IN_CLASS = 0.75
 TELLING_ELSEWHERE = 0.1
 # A smaller class could show that by chance in one of many columns.
 FEWEST_TELLING_ROWS = 10
+# Numbers are judged level by level if they have at most so many values, with so many rows for each.
+MOST_NUMBER_LEVELS = 10
+FEWEST_LEVEL_ROWS = 10
+# The weight of the overall mean in a guess: it matters only to a row that is alone in its level.
+FALLBACK_WEIGHT = 1e-6
 
 
 def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None = None) -> list[Finding]:
     """A finding for each feature that gives the target away in these rows, by its values or by being blank."""
-    rows = np.arange(len(table.outcomes)) if rows is None else rows
+    if rows is None:
+        rows = np.arange(len(table.outcomes))
     names = [name for name in table.features if name not in allowed]
     findings = _leaking_values(table, names, rows)
     named = {finding.column for finding in findings}
@@ -97,7 +103,7 @@ def _errors_removed(task: Task, truth: np.ndarray, values: np.ndarray) -> tuple[
     ordered = values[order]
     # Blanks sort last, and count as one level.
     n_levels = 1 + np.count_nonzero((ordered[1:] != ordered[:-1]) & ~pd.isna(ordered[:-1]))
-    few = max(truth.shape[1] + 2, min(10, len(truth) // 10))
+    few = max(truth.shape[1] + 2, min(MOST_NUMBER_LEVELS, len(truth) // FEWEST_LEVEL_ROWS))
     if values.dtype.kind != "f" or n_levels <= few:
         return task.errors_removed(truth, _guesses_by_level(truth, values)), task.leak_share(has_few_levels=True)
     share = task.errors_removed(truth, _guesses_by_neighbours(truth, order))
@@ -112,7 +118,7 @@ def _guesses_by_level(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
     codes = np.unique(values, return_inverse=True)[1]
     sums = np.column_stack([np.bincount(codes, column) for column in truth.T])
     n_others = np.bincount(codes)[codes, None] - 1
-    return np.asarray((sums[codes] - truth + 1e-6 * truth.mean(axis=0)) / (n_others + 1e-6))
+    return np.asarray((sums[codes] - truth + FALLBACK_WEIGHT * truth.mean(axis=0)) / (n_others + FALLBACK_WEIGHT))
 
 
 def _guesses_by_neighbours(truth: np.ndarray, order: np.ndarray) -> np.ndarray:

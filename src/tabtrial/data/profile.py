@@ -17,17 +17,20 @@ MOST_SHOWN_CLASSES = 6
 
 
 def as_date(days: float) -> str:
+    """Days since 1970 as a date in the form 2024-03-31."""
     return str(np.datetime64(int(np.floor(days)), "D"))
 
 
 def describe_column(kind: str, values: pd.Series) -> dict[str, Any]:
     """What `inspect` shows. It is printed and never stored, so it may quote levels."""
-    known = values.dropna() if kind in ("category", "text") else values.to_numpy()[~np.isnan(values.to_numpy())]
+    known = _known(values)
     described: dict[str, Any] = {"kind": kind, "missing": len(values) - len(known)}
     if kind == "number":
         return described | {"mean": float((known / len(known)).sum()) if len(known) else None}
     if kind == "date":
-        return described | ({"first": as_date(known.min()), "last": as_date(known.max())} if len(known) else {})
+        if not len(known):
+            return described
+        return described | {"first": as_date(known.min()), "last": as_date(known.max())}
     counts = known.value_counts()
     shown = counts.head(0 if kind == "text" else MOST_READABLE_LEVELS)
     return described | {"levels": len(counts), "counts": {str(level): int(count) for level, count in shown.items()}}
@@ -57,8 +60,9 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
             lines.append([name, "median [quartiles]", *quartiles, missing])
             continue
         codes, levels = pd.factorize(values)
-        is_readable = kind != "text" and len(levels) <= MOST_READABLE_LEVELS
-        shown = _shown_codes(codes, subjects, FEWEST_LEVEL_SUBJECTS)[:MOST_SHOWN_LEVELS] if is_readable else []
+        shown = []
+        if kind != "text" and len(levels) <= MOST_READABLE_LEVELS:
+            shown = _shown_codes(codes, subjects, FEWEST_LEVEL_SUBJECTS)[:MOST_SHOWN_LEVELS]
         for place, code in enumerate(shown):
             hits = codes == code
             shares = [f"{hits[rows].sum():,} ({hits[rows].mean():.0%})" for rows in parts.values()]
@@ -70,13 +74,22 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Column", "Statistic or level", *parts, "Missing"])
 
 
+def _known(values: pd.Series) -> Any:
+    if values.dtype.kind != "f":
+        return values.dropna()
+    numbers = values.to_numpy()
+    return numbers[~np.isnan(numbers)]
+
+
 def _shown_codes(codes: np.ndarray, subjects: np.ndarray, fewest: int) -> list[int]:
     """The codes whose rows may be described, the commonest first. The rows left over are none, or enough too."""
     counts = np.bincount(codes[codes >= 0])
     order = np.argsort(-counts, kind="stable").tolist()
     shown = [code for code in order if are_enough(subjects[codes == code], fewest)]
     left_over = subjects[~np.isin(codes, shown)]
-    return shown[:-1] if len(left_over) and not are_enough(left_over, fewest) else shown
+    if len(left_over) and not are_enough(left_over, fewest):
+        return shown[:-1]
+    return shown
 
 
 def _quartiles(values: np.ndarray, subjects: np.ndarray, kind: str) -> str:

@@ -10,8 +10,6 @@ from tabtrial.data.names import mentions_a_place, names_a_person, names_a_place,
 from tabtrial.data.repeats import repeated_keys
 from tabtrial.data.serials import are_handed_out, run_in_steps
 
-__all__ = ["find_subjects", "joined", "renaming_columns", "subjects_by_name"]
-
 # A hospital or herd with this many rows on average holds many subjects, and is not one itself.
 FEWEST_PLACE_ROWS = 10
 # Where the name leaves doubt, groups are taken for places only if they are this few and this large.

@@ -25,6 +25,11 @@ from tabtrial.predictor.target import Target
 from tabtrial.tasks import task_of
 from tabtrial.tasks.outcomes import Outcomes
 
+# A column's name is sought among runs of at most this many comma-separated parts.
+MOST_NAME_PARTS = 8
+# More would bury the error message.
+MOST_LISTED_REASONS = 8
+
 
 @dataclass
 class Table:
@@ -63,9 +68,10 @@ def named_columns(raw: RawTable, given: tuple[str, ...], what: str) -> list[str]
     """The columns that an option names. A name that itself holds commas is put back together."""
     known = {",".join(part.strip() for part in name.split(",")): name for name in raw.frame.columns}
     known |= {name: name for name in raw.frame.columns}
-    parts, found = [tidy(part) for part in given], []
+    parts = [tidy(part) for part in given]
+    found = []
     while parts:
-        length = next((n for n in range(min(len(parts), 8), 0, -1) if ",".join(parts[:n]) in known), 0)
+        length = next((n for n in range(min(len(parts), MOST_NAME_PARTS), 0, -1) if ",".join(parts[:n]) in known), 0)
         if not length:
             if len(raw.frame.columns) == 1:
                 raise InputError(f"Only one column was found, {listed(known)}. Name the separator with --separator.")
@@ -76,6 +82,7 @@ def named_columns(raw: RawTable, given: tuple[str, ...], what: str) -> list[str]
 
 
 def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
+    """The options with each column name as the table spells it. Raises InputError for a name that it lacks."""
     changes: dict[str, Any] = {}
     for key in ("target", "group", "time"):
         if (name := getattr(options, key)) is not None:
@@ -95,6 +102,7 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
 
 
 def parse_columns(raw: RawTable, options: TableOptions, conventions: Conventions) -> dict[str, Parsed]:
+    """The kind and cleaned values of every column but the target. A dropped column never causes an error."""
     categories = {*options.categories, *raw.declared.categories, options.group}
     parsed = {}
     for name, series in raw.frame.items():
@@ -151,10 +159,14 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
 
 
 def check_trainable(table: Table) -> None:
+    """Raises InputError if the table has too few rows, or no column, to learn from."""
     if len(table.outcomes) < limits.FEWEST_ROWS:
         raise InputError(f"Only {len(table.outcomes)} rows have a target. At least {limits.FEWEST_ROWS} are needed.")
     if not table.features:
-        reasons = "; ".join(f"{name!r}: {why}" for name, why in list(table.ignored.items())[:8]) or "there are none"
+        reasons = (
+            "; ".join(f"{name!r}: {why}" for name, why in list(table.ignored.items())[:MOST_LISTED_REASONS])
+            or "there are none"
+        )
         raise InputError(f"No column is left to learn from ({reasons}).")
 
 

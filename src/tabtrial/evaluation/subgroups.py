@@ -30,8 +30,10 @@ def subgroup_rows(name: str, values: pd.Series, outcomes: Outcomes) -> dict[str,
         low, high = (float(f"{cut:.4g}") for cut in values.quantile([1 / 3, 2 / 3]))
         bands = np.array([f"up to {low:g}", f"over {low:g} to {high:g}", f"over {high:g}"], dtype=object)
         labels = pd.Series(bands[np.searchsorted([low, high], values.fillna(low))], values.index)
+    elif is_number:
+        labels = values.map("{:g}".format)
     else:
-        labels = values.map("{:g}".format) if is_number else values.astype(object)
+        labels = values.astype(object)
     if is_identifier or labels.nunique() > MOST_NAMED_LEVELS:
         labels = pd.Series(pd.factorize(labels)[0] + 1, values.index).map("level {}".format)
     labels = labels.mask(values.isna(), MISSING)
@@ -39,5 +41,7 @@ def subgroup_rows(name: str, values: pd.Series, outcomes: Outcomes) -> dict[str,
     n_subjects = pd.Series(subjects_per_code(codes, outcomes.subjects, len(levels)), levels)
     named = n_subjects[n_subjects >= FEWEST_SUMMARISED_SUBJECTS].nlargest(MOST_SUBGROUPS).index
     labels = labels.where(labels.isin(named), OTHERS).to_numpy()
-    order = values.groupby(labels).mean().sort_values().index if is_number else sorted(set(labels))
+    order = sorted(set(labels))
+    if is_number:
+        order = list(values.groupby(labels).mean().sort_values().index)
     return {level: np.flatnonzero(labels == level) for level in order}

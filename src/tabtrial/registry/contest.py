@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.cohort import Cohort
+from tabtrial.data.keys import joined
 from tabtrial.data.provenance import Provenance, RowMatcher
-from tabtrial.data.subjects import joined
 from tabtrial.data.table import Table
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
