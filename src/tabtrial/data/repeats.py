@@ -23,6 +23,8 @@ MOST_ROWS_EACH = 40
 MOST_UNEVENNESS = 0.9
 # A table is laid out subject by subject if its rows form at most this many runs for each level.
 MOST_RUNS_EACH = 1.2
+# With fewer rows each, the runs are the ties of a sorted measurement.
+FEWEST_RUN_ROWS = 2
 # Likeness is 0 if rows of one level differ as much as those of two, and 1 if they never differ.
 ALIKE = 0.25
 NEARLY_EQUAL = 0.7
@@ -38,6 +40,8 @@ TWIN_SHARE = 0.95
 # More pairs of rows, or more columns, add time but no certainty.
 MOST_PAIRS = 2000
 MOST_WITNESSES = 60
+# A wide table's identifiers stand among its first or last columns. Trying thousands more would only find luck.
+MOST_OUTER_COLUMNS = 50
 # Enough rows to rule out most columns without reading them whole.
 MOST_PROBED_ROWS = 1000
 
@@ -65,7 +69,12 @@ def repeated_keys(
     record. A column that is constant for each subject, such as the diagnosis, makes that subject's rows alike too.
     So the finest keys are judged first, and such a column is then judged on one row of each subject.
     """
-    possible = {name: key_codes(columns[name]) for name in candidates if _could_be_key(name, columns[name])}
+    outermost = {*candidates[:MOST_OUTER_COLUMNS], *candidates[-MOST_OUTER_COLUMNS:]}
+    possible = {
+        name: key_codes(columns[name])
+        for name in candidates
+        if (name in outermost or hints_at_a_subject(name)) and _could_be_key(name, columns[name])
+    }
     keys = list(known)
     found = []
     for name in sorted(possible, key=lambda name: (-possible[name].max(), not hints_at_a_subject(name))):
@@ -114,7 +123,8 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
         return False
     are_even = sizes.std() <= MOST_UNEVENNESS * sizes.mean()
     n_runs = 1 + np.count_nonzero(np.diff(codes))
-    if are_small and are_even and n_runs <= MOST_RUNS_EACH * len(sizes):
+    lie_together = n_runs <= MOST_RUNS_EACH * len(sizes) and sizes.mean() >= FEWEST_RUN_ROWS
+    if are_small and are_even and lie_together:
         return True
     if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
         return False

@@ -52,7 +52,10 @@ def are_handed_out(name: str, numbers: np.ndarray) -> bool:
     is_rounded = bool((levels % 10 == 0).all())
     if is_rounded or levels[-1] < SMALLEST_SERIAL_NUMBER:
         return False
-    return (is_even and _are_even(levels)) or is_rising or bool(levels[0] >= SMALLEST_UNMEASURED_NUMBER)
+    # Any column rises if the table is sorted by it, so only long numbers count.
+    if is_rising and levels[0] >= SMALLEST_LONG_NUMBER:
+        return True
+    return (is_even and _are_even(levels)) or bool(levels[0] >= SMALLEST_UNMEASURED_NUMBER)
 
 
 def run_in_steps(numbers: np.ndarray) -> bool:
