@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.inspection import partial_dependence, permutation_importance
+from sklearn.neighbors import KNeighborsClassifier
 from tables import QUICK, patients
 
 import tabtrial
@@ -82,3 +84,12 @@ def test_a_recoded_category_is_refused_as_by_the_predictor(kind, task):
             model.predict(recoded)
     with pytest.warns(tabtrial.InputWarning, match="'ward'.*new or rare"):
         estimator.predict(rows.replace({"ward": {"east": "annex"}}))
+
+
+def test_groups_keep_gbwoem_from_trusting_a_model_that_knows_patients_by_heart():
+    patient, traits = visits()
+    outcome = np.random.default_rng(1).integers(2, size=100)[patient]
+    members = [("memory", KNeighborsClassifier(1)), ("prior", DummyClassifier())]
+    estimator = tabtrial.GBWOEMClassifier(members, random_state=0)
+    assert estimator.fit(traits, outcome).weights_[0] > 0.8
+    assert estimator.fit(traits, outcome, groups=patient).weights_[0] < 0.3

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from tabtrial.config import StudyConfig
 from tabtrial.data.reading import read_table
 from tabtrial.data.table import Table, interpret
+from tabtrial.data.target import positive_class
 from tabtrial.families.base import Family
 from tabtrial.predictor.frames import as_pandas
 from tabtrial.predictor.target import TaskName, decide
@@ -28,6 +29,7 @@ from tabtrial.search.executors import InlineExecutor, open_executor
 from tabtrial.search.plan import default_time_limit
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import leaderboard
+from tabtrial.tasks import task_of
 from tabtrial.training.fitting import fit_model
 from tabtrial.training.preparation import Prepared
 
@@ -126,7 +128,7 @@ class _AutoEstimator(BaseEstimator):
             raise ValueError(f"A search needs at least {FEWEST_SAMPLES} samples, but got n_samples={len(y)}.")
         group = None if groups is None else GROUP_COLUMN
         config = StudyConfig(**self.get_params(deep=False), target=TARGET_COLUMN, task=task, group=group)
-        table = _table(frame, y, groups, config)
+        table = self._labelled(_table(frame, y, groups, config))
         prepared = Prepared.of(table, np.arange(len(y)), config)
         limit = config.time_limit or (math.inf if config.trials else default_time_limit(*frame.shape))
         executor = InlineExecutor() if config.jobs == 1 else open_executor(config.jobs, None)
@@ -138,6 +140,9 @@ class _AutoEstimator(BaseEstimator):
         self.weights_ = model.winner.weights
         self.leaderboard_ = leaderboard(model.winner, prepared.plan.metric)
         return self
+
+    def _labelled(self, table: Table) -> Table:
+        return table
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "predictor_")
@@ -172,6 +177,14 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):
         if len(self.classes_) < 2:
             raise ValueError("y has only one class.")
         return self._search(X, codes, groups, "multiclass")
+
+    def _labelled(self, table: Table) -> Table:
+        """The table was read with codes, so that no label is merged or taken as missing. A metric needs the labels."""
+        labels = self.classes_.tolist()
+        outcomes = table.outcomes
+        positive = positive_class(labels, np.bincount(outcomes.values))
+        target = dataclasses.replace(table.target, classes=labels, positive=positive)
+        return dataclasses.replace(table, outcomes=dataclasses.replace(outcomes, task=task_of(target)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One row of calibrated probabilities for each row of `X`, in the order of `classes_`."""

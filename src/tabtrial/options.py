@@ -6,7 +6,7 @@ import math
 import os
 import sys
 import typing
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from tabtrial.predictor.errors import InputError, unknown
@@ -62,7 +62,7 @@ Label = str | int | tuple[Hashable, ...]
 # The kinds of option: one that may be unset, one that has a default, and a list of names.
 Maybe = Option[Value | None, Value | None]
 WithDefault = Option[Value | None, Value]
-Names = Option[str | Sequence[Label | float] | None, tuple[str, ...]]
+Names = Option[str | Collection[Label | float] | None, tuple[str, ...]]
 
 
 def flag(name: str) -> str:
@@ -132,7 +132,7 @@ def names(value: Any) -> tuple[Any, ...]:
     """A list, or names joined by commas."""
     if isinstance(value, str):
         return tuple(name.strip() for name in value.split(",") if name.strip())
-    return tuple(value) if isinstance(value, list | tuple | set) else (value,)
+    return tuple(value) if isinstance(value, Collection) and not isinstance(value, Mapping) else (value,)
 
 
 def texts(value: Any) -> tuple[str, ...]:

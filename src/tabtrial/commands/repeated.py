@@ -77,7 +77,11 @@ def search_and_score(table: Table, fold: Fold, options: SearchOptions) -> FoldSc
     outputs = winner.ensemble.outputs(prepared.schema.features(values))
     weights = prepared.plan.class_weights(dataset.validated, winner.out_of_fold)
     scorer = Scorer(table.outcomes[test], outputs, decide(outputs, weights))
-    return FoldScore(scorer, prepared.plan.metric, winner.record.rank[0])
+    metric = prepared.plan.metric
+    # To leave out the folds on which a scorer fails would flatter the model.
+    if metric.users_scorer and scorer.outcomes.task.can_be_scored(scorer.outcomes) and not scorer.values([metric]):
+        raise InputError(metric.failure("the predictions for one of the folds"))
+    return FoldScore(scorer, metric, winner.record.rank[0])
 
 
 def map_over_workers(

@@ -112,7 +112,7 @@ def _classes(
     keys = {cells.level_key(label, column.keep_case): code for code, label in enumerate(classes)} | index
     aliases = {alias: code for key, code in keys.items() if (alias := value_alias(key))}
     reader = dataclasses.replace(column, codes=aliases | keys)
-    positive = _positive(classes, counts, options.positive, coded_as_one)
+    positive = positive_class(classes, counts, options.positive, coded_as_one)
     findings = [*parsed.findings, *_rare_classes(column.name, classes, counts)]
     return Target(column.name, task, classes, positive, reader), y, findings
 
@@ -175,7 +175,10 @@ def _class_task(name: str, classes: list[Any], asked: str | None) -> TaskName:
     return "binary" if len(classes) == 2 else "multiclass"
 
 
-def _positive(classes: list[Any], counts: np.ndarray, asked: str | None, coded_as_one: str | None) -> int:
+def positive_class(
+    classes: list[Any], counts: np.ndarray, asked: str | None = None, coded_as_one: str | None = None
+) -> int:
+    """The event's position: the class `asked` for, one that says yes, one that a file codes as 1, or the rarer."""
     keys = [cells.level_key(label) for label in classes]
     if asked is not None and len(classes) > 2:
         raise InputError(f"--positive needs two classes, but there are {len(classes)}. See --merge-classes.")

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.methods.descent import GRADIENTS, INITS, descend
@@ -99,8 +99,8 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Find the weights by cross-validation, then fit each estimator on all rows."""
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Find the weights by cross-validation, then fit each estimator on all rows. A group stays in one fold."""
         if self.init not in INITS or self.gradient not in GRADIENTS:
             raise ValueError(f"init must be one of {INITS} and gradient one of {GRADIENTS}.")
         checked, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False, ensure_min_samples=4)
@@ -113,7 +113,9 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         bases = [_seeded_copy(estimator, seed) for _, estimator in self.estimators or _paper_estimators()]
         # Two classes need no task of their own here, because neither is the event.
         task = Multiclass(Target("y", "multiclass", self.classes_.tolist()))
-        outcomes = Outcomes.of(task, y)
+        check_consistent_length(y, groups)
+        units = None if groups is None else np.unique(column_or_1d(groups), return_inverse=True)[1]
+        outcomes = Outcomes.of(task, y, units)
 
         out_of_fold = np.zeros((len(bases), len(self.classes_), len(y)))
         for train, valid in Splitter(outcomes, seed=seed).folds(np.arange(len(y)), self.cv, complete=True):

@@ -32,6 +32,15 @@ class Metric:
     tuned_as: str | None = None
     # The metric for verdicts, where this one can be won without skill, by calling one class more often.
     judged_as: str | None = None
+    # What the user gave, for a metric that is not built in.
+    users_scorer: Callable[..., float] | None = None
+
+    def failure(self, predictions: str) -> str:
+        """What to say where a user's scorer gave no value for some `predictions`."""
+        return (
+            f"The metric {self.name!r} failed, or gave no finite value, on {predictions}. A logarithm of a negative "
+            "prediction, or a division by a count of zero, can cause that."
+        )
 
     def as_loss(self, value: float) -> float:
         """The value, turned so that lower is better."""

@@ -8,9 +8,11 @@ import functools
 import re
 import warnings
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import sklearn.metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -24,10 +26,24 @@ from tabtrial.tasks.outcomes import Outcomes
 MOST_RESAMPLES = 200
 # scikit-learn's messages can list every label.
 LONGEST_CAUSE = 300
+# A scorer is tried on the true outcomes, with these shares of the rows shuffled.
+SHUFFLED_SHARES = (0, 0.5, 1)
+# Those trial predictions lean this far towards the constant one, since a loss may have no value at exactly 0.
+HEDGE = 0.1
+
+
+@dataclass(frozen=True)
+class _RowsWithoutColumns:
+    """What a scorer gets as X. It is no array, so that a scorer which looks for columns fails at once."""
+
+    positions: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.positions)
 
 
 class _Answers(BaseEstimator):
-    """Answers for rows that are given as a column of their positions, and notes what it was asked."""
+    """Answers with the outputs to be scored, and notes what it was asked."""
 
     def __init__(self, scorer: Scorer, labels: np.ndarray) -> None:
         self.scorer = scorer
@@ -50,12 +66,12 @@ class _Classes(ClassifierMixin, _Answers):
     def truth(self) -> np.ndarray:
         return np.asarray(self.labels[self.scorer.outcomes.values])
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
+    def predict(self, X: _RowsWithoutColumns) -> np.ndarray:
         self.asked.add("decisions")
-        return np.asarray(self.labels[self.scorer.decisions[X[:, 0]]])
+        return np.asarray(self.labels[self.scorer.decisions[X.positions]])
 
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return np.asarray(self.scorer.outputs[np.argsort(self.labels)][:, X[:, 0]].T, float)
+    def predict_proba(self, X: _RowsWithoutColumns) -> np.ndarray:
+        return np.asarray(self.scorer.outputs[np.argsort(self.labels)][:, X.positions].T, float)
 
 
 class _Numbers(RegressorMixin, _Answers):
@@ -63,8 +79,8 @@ class _Numbers(RegressorMixin, _Answers):
     def truth(self) -> np.ndarray:
         return self.scorer.outcomes.values
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return np.asarray(self.scorer.outputs[0, X[:, 0]])
+    def predict(self, X: _RowsWithoutColumns) -> np.ndarray:
+        return np.asarray(self.scorer.outputs[0, X.positions])
 
 
 _STAND_INS: dict[str, type[_Classes | _Numbers]] = {"probabilities": _Classes, "numbers": _Numbers}
@@ -81,36 +97,54 @@ def custom_metric(given: Any, outcomes: Outcomes, reserved: Collection[str]) -> 
     Its value is the scorer's own, so greater is always better: scikit-learn negates a loss.
     """
     name, function = _named_scorer(given)
-    if name in reserved:
-        name = f"own_{name}"
     task = outcomes.task
-    # Not quite constant, so that a correlation has a value too.
-    ramp = np.linspace(0.9, 1, len(outcomes))
-    outputs = task.constant(outcomes)[:, None] * ramp + (1 - ramp) / task.target.size
     refusals = []
-    for labels in _labellings(outcomes):
-        stand_in = _STAND_INS[task.predicts](Scorer(outcomes, outputs), labels)
+    for labels in _labellings(outcomes, function):
         try:
-            _call(function, stand_in, np.arange(len(outcomes)))
+            decides = _tried(function, labels, outcomes)
         except Exception as error:
             refusals.append(error)
             continue
-        decides = "decisions" in stand_in.asked
+        key = f"own_{name}" if name in reserved else name
         return Metric(
-            name,
-            name,
+            key,
+            key,
             functools.partial(_measure, function, labels),
             "decisions" if decides else task.predicts,
             wants_threshold=decides,
             # Nothing says that the scorer cannot be won without skill, and it is not stored for later verdicts.
             judged_as=task.metrics[0],
+            users_scorer=function,
         )
-    # The first line of the first refusal: the later ones are about labels that the user never wrote.
     cause = str(refusals[0]).partition("\n")[0][:LONGEST_CAUSE].rstrip(".")
     raise InputError(
         f"The metric {name!r} cannot score a {task.name} target: {cause}. It must be a scorer, such as "
-        "sklearn.metrics.make_scorer gives."
+        "sklearn.metrics.make_scorer gives, that calls predict or predict_proba and needs no columns."
     )
+
+
+def _tried(function: Callable[..., Any], labels: np.ndarray, outcomes: Outcomes) -> bool:
+    """Whether the scorer asks for decisions. Raises an error unless it tells good predictions from bad ones."""
+    task = outcomes.task
+    ideal = task.ideal_outputs(outcomes.values, task.target.size, float).T
+    good = (1 - HEDGE) * ideal + HEDGE * task.constant(outcomes)[:, None]
+    random = np.random.default_rng(0)
+    stand_in = _STAND_INS[task.predicts](Scorer(outcomes, good), labels)
+    values = []
+    errors: list[Exception] = [ValueError("it gives no finite value")]
+    for share in SHUFFLED_SHARES:
+        shuffled = good[:, random.permutation(len(outcomes))]
+        stand_in.scorer = Scorer(outcomes, np.where(random.random(len(outcomes)) < share, shuffled, good))
+        try:
+            values.append(_call(function, stand_in, np.arange(len(outcomes))))
+        except Exception as error:
+            errors.append(error)  # An odds ratio, say, has no value for flawless predictions.
+    finite = [value for value in values if np.isfinite(value)]
+    if not finite:
+        raise errors[-1]
+    if len(finite) > 1 and min(finite) == max(finite):
+        raise ValueError("its value does not depend on the predictions")
+    return "decisions" in stand_in.asked
 
 
 def _named_scorer(given: Any) -> tuple[str, Callable[..., Any]]:
@@ -128,11 +162,17 @@ def _name_of(function: Any) -> str:
     return name if name.isidentifier() else "scorer"
 
 
-def _labellings(outcomes: Outcomes) -> list[np.ndarray]:
-    """The user's own labels; and 1 for the positive class, for a scorer that knows no other way to find it."""
+def _labellings(outcomes: Outcomes, function: Any) -> list[np.ndarray]:
+    """The labels to try the scorer with, in order: the user's own, and 1 for the positive class beside 0."""
     task = outcomes.task
-    labels = np.array(task.target.classes)
-    return [labels] if task.positive_label is None else [labels, (labels == task.positive_label).astype(int)]
+    own = np.array(task.target.classes)
+    if task.positive_label is None:
+        return [own]
+    ones = (own == task.positive_label).astype(int)
+    # Left to itself, scikit-learn takes 1 or the last label for positive, whichever class that is.
+    is_scikit_learns = hasattr(sklearn.metrics, _name_of(function)) or _name_of(function) in get_scorer_names()
+    names_a_label = re.search(r"\b(?:pos_label|labels)=(?!None)", repr(function))
+    return [ones] if is_scikit_learns and not names_a_label else [own, ones]
 
 
 def _call(function: Callable[..., Any], stand_in: _Classes | _Numbers, rows: np.ndarray) -> float:
@@ -140,7 +180,7 @@ def _call(function: Callable[..., Any], stand_in: _Classes | _Numbers, rows: np.
     # Not every scorer takes weights, so they are passed only where they matter.
     weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights[rows]}
     with warnings.catch_warnings(action="ignore"):
-        return float(function(stand_in, rows[:, None], stand_in.truth[rows], **weighting))
+        return float(function(stand_in, _RowsWithoutColumns(rows), stand_in.truth[rows], **weighting))
 
 
 def _measure(function: Callable[..., Any], labels: np.ndarray, scorer: Scorer) -> np.ndarray:
@@ -151,6 +191,6 @@ def _measure(function: Callable[..., Any], labels: np.ndarray, scorer: Scorer) -
     for sample, counts in enumerate(draws[:MOST_RESAMPLES]):
         try:
             values[sample] = _call(function, stand_in, np.repeat(rows, counts))
-        except ValueError:
-            continue  # A sample may lack a class, and then has no score.
-    return values
+        except Exception:
+            continue  # A sample may lack a class, and users' code then fails in any number of ways.
+    return np.where(np.isfinite(values), values, np.nan)

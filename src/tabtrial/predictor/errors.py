@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from typing import Any
 
 # So that a message stays readable whatever the data holds.
 LONGEST_QUOTED_VALUE = 80
@@ -26,7 +27,7 @@ class InputWarning(UserWarning):
 class NotPromotedError(TabtrialError):
     """Promotion was required, but the gate refused it. The version is registered, and `result` describes it."""
 
-    def __init__(self, message: str, result: object = None) -> None:
+    def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
 
@@ -49,4 +50,5 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     by_lower = {option.lower(): option for option in names}
     nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=LEAST_LIKENESS)
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
-    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {listed(names, MOST_LISTED_CHOICES)}.")
+    choices = f"Choose from: {listed(names, MOST_LISTED_CHOICES)}." if names else "There is none yet."
+    return InputError(f"Unknown {what} {name!r}.{hint} {choices}")

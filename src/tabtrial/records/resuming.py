@@ -8,6 +8,7 @@ import numpy as np
 
 from tabtrial.config import RunConfig, as_record
 from tabtrial.data.table import Table
+from tabtrial.families.support.identity import identity
 from tabtrial.options import flag
 from tabtrial.predictor.cells import level_key
 from tabtrial.predictor.errors import InputError
@@ -38,6 +39,8 @@ FREE_OPTIONS = frozenset(
 )
 # The fields of a `Provenance` that must match: the table, the test file and the split.
 SAME_ROWS = ("fingerprint", "test_file_fingerprint", "trained")
+# Enough of a digest to tell two scorers apart in a message.
+SHOWN_DIGITS = 10
 START_ANEW = "run without --resume to start anew"
 
 
@@ -45,7 +48,7 @@ def starting_state(setup: Setup, earlier: State | None) -> State:
     """The state with which a run starts, carrying on from the `earlier` one that it resumes. Raises InputError."""
     wanted = State(
         rows=setup.prepared.dataset.fingerprint(),
-        options=binding_options(setup.config, setup.table),
+        options=binding_options(setup.config, setup.table) | _scorer_identity(setup.prepared.plan),
         lineage=dataclasses.asdict(setup.provenance),
         trials=setup.config.trials,
         time_limit=setup.time_limit,
@@ -72,6 +75,12 @@ def binding_options(config: RunConfig, table: Table) -> dict[str, Any]:
     record["missing"] = list(config.missing) or None
     names = [field.name for field in dataclasses.fields(config) if field.name not in FREE_OPTIONS]
     return dict(json.loads(json.dumps({name: record.get(name) for name in names}, default=str)))
+
+
+def _scorer_identity(plan: Plan) -> dict[str, str]:
+    """A user's scorer binds by what it is: its name may stay the same while its code changes."""
+    scorer = plan.metric.users_scorer
+    return {"metric": f"{plan.metric.name} (code {identity(scorer)[:SHOWN_DIGITS]})"} if scorer else {}
 
 
 def _family_identities(plan: Plan) -> dict[str, str]:

@@ -13,7 +13,7 @@ from tabtrial.ensembles import blend
 from tabtrial.ensembles.base import Combination, Method, Pool
 from tabtrial.metrics.base import Metric
 from tabtrial.predictor.ensemble import Ensemble, Member
-from tabtrial.predictor.errors import TabtrialError
+from tabtrial.predictor.errors import InputError, TabtrialError
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.coordinator import BASELINE_STUDY, Search
 from tabtrial.search.trials import score_record
@@ -78,6 +78,10 @@ def choose_winner(
                 candidates.append((record, name))
     if not candidates:
         raise TabtrialError(f"No trial of {plan.options.winner!r} was completed.\n{search.failure_summary()}")
+    if plan.metric.users_scorer:
+        candidates = [(record, name) for record, name in candidates if record.score(plan.metric) is not None]
+        if not candidates:
+            raise InputError(plan.metric.failure("the predictions of every trial"))
 
     for record, name in sorted(candidates, key=lambda pair: pair[0].rank):
         if name in methods:

@@ -1,5 +1,6 @@
 """A trial in flight: its folds come back one job at a time, and become a member."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,6 +42,9 @@ def score_record(record: TrialRecord, scorer: Scorer, metric: Metric) -> dict[st
     record.metrics |= {f"cv_{name}": value for name, value in scores.items()}
     if metric.name in scores:
         record.loss = metric.as_loss(scores[metric.name])
+    elif metric.users_scorer:
+        # It may have a value for other predictions, and those must rank first.
+        record.loss = math.inf
     else:
         # Where the rows do not define the metric, the proper loss still ranks the trials.
         record.loss = outcomes.mean_loss(scorer.outputs)

@@ -30,8 +30,13 @@ class TestedModel:
     @property
     def findings(self) -> list[Finding]:
         """Those about the table, and any about the search."""
-        ran_out_of_time = self.model.winner.record.study == BASELINE_STUDY
-        return [*self.setup.findings, NO_TIME] if ran_out_of_time else self.setup.findings
+        findings = list(self.setup.findings)
+        if self.model.winner.record.study == BASELINE_STUDY:
+            findings.append(NO_TIME)
+        metric = self.assessment.metric
+        if metric.users_scorer and metric.name not in self.assessment.scores:
+            findings.append(Finding("no_score", metric.failure("the test rows"), "blocks_promotion"))
+        return findings
 
 
 def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline: float) -> TestedModel:

@@ -37,7 +37,8 @@ def _described(value: Any, depth: int) -> str:
     try:
         return str(joblib.hash(value))
     except (pickle.PicklingError, TypeError, AttributeError):
-        return kind
+        # An object that holds a lambda cannot be pickled, but its attributes can be described.
+        return f"{kind}({_described(getattr(value, '__dict__', None), depth - 1)})"
 
 
 def _parts(value: Any) -> list[Any] | None:
