@@ -43,4 +43,4 @@ class Archive:
             distributions = {key: optuna.distributions.json_to_distribution(text) for key, text in space.items()}
             study.add_trial(as_optuna_trial(record, distributions))
         # Put back only after success: a failed write may have landed, and is looked for on the next try.
-        self._studies[record.study] = study, known
+        self._studies[record.study] = study, known | {record.name}

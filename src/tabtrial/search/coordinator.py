@@ -102,7 +102,9 @@ class Search:
             is_held = self._feed()
             if self._futures:
                 poll_seconds = HELD_POLL_SECONDS if is_held else POLL_SECONDS
-                for future in wait(self._futures, min(left, poll_seconds), FIRST_COMPLETED).done:
+                done = wait(self._futures, min(left, poll_seconds), FIRST_COMPLETED).done
+                # In the order of submission, since a set's order differs from run to run.
+                for future in [each for each in self._futures if each in done]:
                     self._receive(future)
             elif is_held:
                 time.sleep(HELD_IDLE_SECONDS)
