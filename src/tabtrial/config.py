@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tabtrial.families.base import Family
 
 BUILTIN = "builtin:"
+_ALLOW_BREAKING = "let a better version become champion though its clients must change"
 
 
 # Of the values in --missing, numbers and short codes are logged. Other text is some row's own cell, and may be a name.
@@ -61,6 +62,7 @@ def _model_name(value: Any) -> str:
 class ReadOptions(Options):
     """How to find the table in a file."""
 
+    query: Maybe[str] = Option(None, text, "SQL", "read the rows from the database whose SQLAlchemy address is DATA")
     sheet: Maybe[str] = Option(None, text, "NAME", "the Excel sheet; needed if several hold data")
     header_row: Maybe[int] = Option(None, whole(0), "LINE", "the line with the column names; 0 if there is none")
     separator: Maybe[str] = Option(None, _separator, "CHAR", "the field separator (default: detected)")
@@ -113,6 +115,18 @@ class TableOptions(CellOptions, _TargetOption):
         None, text, "COL", "keep each patient or herd on one side of every split"
     )
     time: Option[Label | None, str | None] = Option(None, text, "COL", "train on the past only")
+    id: Option[Label | None, str | None] = Option(
+        None, text, "COL", "identifies a record across extracts (default: a detected identifier, else its values)"
+    )
+    baseline: Option[Label | None, str | None] = Option(
+        None, text, "COL", "an existing score to compare with; it is not learned from"
+    )
+    event: Option[Label | None, str | None] = Option(
+        None, text, "COL", "whether each row's follow-up ended in an event; the target is then the follow-up time"
+    )
+    horizons: Option[str | float | Sequence[str | float] | None, tuple[str, ...]] = Option(
+        (), texts, "a,b", "the times by which the event's risk is predicted (default: round times within follow-up)"
+    )
 
 
 @dataclass(kw_only=True)
@@ -162,14 +176,15 @@ class RunConfig(StudyConfig):
     """The options of `run`."""
 
     test: Maybe[Data] = Option(None, anything, "FILE", "test on this table, and train on all of DATA")
-    test_size: WithDefault[float] = Option(
-        0.2, between(0, 1), "FRACTION", "the share held out for the test (default: 0.2)"
+    test_size: Maybe[float] = Option(
+        None, between(0, 1), "FRACTION", "hold out this share for the test, and serve the very model that was tested"
     )
-    nested: Maybe[int] = Option(None, whole(2, 20), "K", "estimate by K outer folds, then train on all rows")
+    nested: Maybe[int] = Option(None, whole(2, 20), "K", "estimate by K outer folds (default: 5, on a small table)")
     subgroups: Names = Option((), texts, "a,b", "report performance within each level of these columns")
     floors: Option[str | Mapping[str, float] | None, Mapping[str, float] | None] = Option(
         None, pairs(float), "METRIC=VALUE", "test scores needed for promotion"
     )
+    allow_breaking: WithDefault[bool] = Option(False, switch, None, _ALLOW_BREAKING)
     require_promotion: WithDefault[bool] = Option(False, switch, None, "exit 1 if the model does not become champion")
     resume: WithDefault[bool] = Option(False, switch, None, "continue or extend the latest search of this name")
 
@@ -216,6 +231,7 @@ class PromoteOptions(EvaluateOptions):
     """The options of `promote`."""
 
     force: WithDefault[bool] = Option(False, switch, None, "skip the gate")
+    allow_breaking: WithDefault[bool] = Option(False, switch, None, _ALLOW_BREAKING)
     reason: Maybe[str] = Option(None, text, "TEXT", "why, for the history")
     data: Maybe[Data] = Option(
         None, anything, "FILE", "compare with the champion on these rows, which neither has seen"

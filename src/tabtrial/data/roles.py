@@ -92,6 +92,8 @@ def _plainly_ignored(parsed: dict[str, Parsed], options: TableOptions) -> dict[s
     ignored = dict.fromkeys(options.drop, "dropped as asked")
     if options.group:
         ignored[options.group] = "the group column"
+    if options.baseline:
+        ignored[options.baseline] = "the score to compare with"
     for name, item in parsed.items():
         if item.values.dtype.kind == "f":
             values = item.values.to_numpy()

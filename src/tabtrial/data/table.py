@@ -84,7 +84,7 @@ def named_columns(raw: RawTable, given: tuple[str, ...], what: str) -> list[str]
 def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
     """The options with each column name as the table spells it. Raises InputError for a name that it lacks."""
     changes: dict[str, Any] = {}
-    for key in ("target", "group", "time"):
+    for key in ("target", "group", "time", "id", "baseline", "event"):
         if (name := getattr(options, key)) is not None:
             changes[key] = named_columns(raw, (name,), f"{key} column")[0]
     for key in ("drop", "allow", "categories", "keep_case", "zero_is_missing", "subgroups"):

@@ -141,9 +141,14 @@ def assess(
     )
 
 
-def paired_gain(metric: Metric, ours: Scorer, theirs: Scorer, units: np.ndarray) -> Gain:
-    """How much better one model scores than another on the same rows, of which whole `units` are resampled."""
-    bootstrap = Bootstrap(units, len(ours.outputs))
+def paired_gain(
+    metric: Metric, ours: Scorer, theirs: Scorer, units: np.ndarray, is_cross_validated: bool = False
+) -> Gain:
+    """How much better one model scores than another on the same rows, of which whole `units` are resampled.
+
+    Say `is_cross_validated` if either's predictions come from models that were trained on others of these rows.
+    """
+    bootstrap = Bootstrap(units, len(ours.outputs), is_cross_validated)
     our_samples = bootstrap.samples(ours, [metric])[metric.name]
     their_samples = bootstrap.samples(theirs, [metric])[metric.name]
     return bootstrap.gain(metric, our_samples, their_samples)

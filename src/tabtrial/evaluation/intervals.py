@@ -20,6 +20,9 @@ CELL_BUDGET = 5_000_000
 CELLS_AT_ONCE = 2_000_000
 # Fewer resamples do not show their own tails.
 FEWEST_SAMPLES_FOR_QUANTILES = 400
+# Under cross-validation each row is scored once and also trains the other folds' models, so the rows' errors are
+# not independent. Where there is nothing to learn, that doubles a score's variance; a real signal makes it less.
+CROSS_VALIDATED_VARIANCE = 2.0
 # Numbers in this range are written out in full. Three digits would need an exponent, which is harder to read.
 WRITTEN_OUT_FROM = 1000
 WRITTEN_OUT_BELOW = 1e12
@@ -64,7 +67,7 @@ class Gain:
 class Bootstrap:
     """The same resamples for every model scored through it, so that differences are paired."""
 
-    def __init__(self, units: np.ndarray, n_outputs: int) -> None:
+    def __init__(self, units: np.ndarray, n_outputs: int, is_cross_validated: bool = False) -> None:
         self.unit_of = np.unique(units, return_inverse=True)[1]
         self.n_units = int(self.unit_of.max()) + 1
         # Of two classes only one is scored.
@@ -73,6 +76,8 @@ class Bootstrap:
         # The bootstrap's spread is too small for few units; this is Student's correction of it.
         self.freedom = max(self.n_units - 1, 1)
         self.widening = np.sqrt(self.n_units / self.freedom)
+        if is_cross_validated:
+            self.widening *= np.sqrt(CROSS_VALIDATED_VARIANCE)
 
     @property
     def groups(self) -> np.ndarray | None:

@@ -4,9 +4,7 @@ import time
 
 import numpy as np
 
-from tabtrial.config import RunConfig
 from tabtrial.data.encoding import table_values
-from tabtrial.data.table import Table
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.search.executors import Executor
 from tabtrial.search.schedules import Budget
@@ -14,14 +12,15 @@ from tabtrial.training.fitting import fit_model
 from tabtrial.training.journal import Journal
 from tabtrial.training.predictions import Predictions
 from tabtrial.training.preparation import Prepared
+from tabtrial.training.setup import Setup
 
 
-def nested_predictions(
-    table: Table, config: RunConfig, executor: Executor, journal: Journal, deadline: float
-) -> Predictions:
+def nested_predictions(setup: Setup, executor: Executor, journal: Journal, deadline: float) -> Predictions:
     """Each row's predictions from a search that never saw it. The final search's share of the time is left over."""
+    table = setup.table
+    config = setup.config
     rows = np.arange(len(table.outcomes))
-    folds = Splitter(table.outcomes, seed=config.seed).folds(rows, config.nested or 0, complete=True)
+    folds = Splitter(table.outcomes, seed=config.seed).folds(rows, setup.design.n_outer_folds, complete=True)
     parts = []
     for index, (train, test) in enumerate(folds):
         journal.say(f"Outer fold {index + 1} of {len(folds)}")

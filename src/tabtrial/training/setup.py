@@ -9,6 +9,7 @@ from tabtrial.data.leaks import find_leaks
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
 from tabtrial.search.plan import default_time_limit
+from tabtrial.training.design import Design, choose_design
 from tabtrial.training.preparation import Prepared
 from tabtrial.training.split import INHERITED_SPLIT, Split, choose_split, cohort_to_score, provenance_of
 
@@ -20,6 +21,7 @@ class Setup:
     name: str
     config: RunConfig
     table: Table
+    design: Design
     split: Split
     prepared: Prepared
     # The rows that the model will be tested on.
@@ -39,10 +41,11 @@ class Setup:
 
 def set_up(name: str, config: RunConfig, table: Table, earlier: list[Provenance], is_resumed: bool) -> Setup:
     """Split, prepare and check the table. `earlier` are the versions, or the interrupted run, whose split it keeps."""
-    split = choose_split(table, config, earlier)
+    design = choose_design(table, config)
+    split = choose_split(table, config, design, earlier)
     prepared = Prepared.of(table, split.train, config)
     cohort = cohort_to_score(table, split, prepared.schema, config)
     # That a resumed run keeps its own split is no news.
     about_split = [finding for finding in split.findings if not (is_resumed and finding.code == INHERITED_SPLIT)]
     findings = [*table.findings, *about_split, *cohort.findings, *find_leaks(table, config.allow, split.train)]
-    return Setup(name, config, table, split, prepared, cohort, provenance_of(table, split, cohort), findings)
+    return Setup(name, config, table, design, split, prepared, cohort, provenance_of(table, split, cohort), findings)

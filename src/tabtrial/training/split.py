@@ -18,6 +18,7 @@ from tabtrial.evaluation.splits import Splitter, is_stratified
 from tabtrial.predictor.cells import level_key
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.schema import Schema
+from tabtrial.training.design import Design
 
 INHERITED_SPLIT = "inherited_split"
 
@@ -32,27 +33,34 @@ class Split:
     scored: np.ndarray | None
     # The options that decided it.
     settings: dict[str, Any]
+    # The rows that the registered model learns from: `train`, or all if it is refitted after its test.
+    learned: np.ndarray
     is_stratified: bool = False
     findings: tuple[Finding, ...] = ()
 
 
-def choose_split(table: Table, config: RunConfig, earlier: list[Provenance]) -> Split:
+def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[Provenance]) -> Split:
     """`earlier` lists the versions whose split may be inherited, the most important first."""
     rows = np.arange(len(table.outcomes))
-    if config.nested or config.test is not None:
-        return Split(rows, rows[:0], rows if config.nested else None, {"group": config.group})
-    settings = {"group": config.group, "time": config.time, "test_size": config.test_size}
+    if design.evaluation != "held_out":
+        scored = rows if design.evaluation == "nested" else None
+        return Split(rows, rows[:0], scored, {"group": config.group}, learned=rows)
+    settings = {"group": config.group, "time": config.time, "test_size": design.test_share}
     inherited = next((old for old in earlier if old.settings == settings and table.matcher.starts_with(old)), None)
     splitter = Splitter(table.outcomes, table.times, config.seed)
-    train, test = splitter.hold_out(config.test_size, inherited.was_tested() if inherited else None)
+    train, test = splitter.hold_out(design.test_share, inherited.was_tested() if inherited else None)
     findings = []
     if inherited and not config.time:
         message = f"The first {inherited.n_rows:,} rows keep the side of the split that an earlier version gave them."
         findings.append(Finding(INHERITED_SPLIT, message))
     if n_unused := len(rows) - len(train) - len(test):
-        message = f"Left out {counted(n_unused, 'row')} from after the test period began, whose groups are in training."
+        message = (
+            f"The search and its test leave out {counted(n_unused, 'row')} from after the test period began, "
+            "whose groups are in training."
+        )
         findings.append(Finding("late_rows", message, "warning"))
-    return Split(train, test, test, settings, is_stratified(table.outcomes, [test]), tuple(findings))
+    learned = rows if design.is_refitted else train
+    return Split(train, test, test, settings, learned, is_stratified(table.outcomes, [test]), tuple(findings))
 
 
 def cohort_to_score(table: Table, split: Split, schema: Schema, config: RunConfig) -> Cohort:
@@ -78,7 +86,7 @@ def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
         n_rows=n_rows,
         columns=columns,
         fingerprint=table.matcher.fingerprint(n_rows, columns),
-        trained=packed(split.train, n_rows),
+        trained=packed(split.learned, n_rows),
         tested=packed(split.held_out, n_rows),
         settings=split.settings,
         test_file_fingerprint=fingerprint(cohort.raw) if split.scored is None else None,

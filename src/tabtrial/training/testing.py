@@ -55,8 +55,8 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     extent = f"{config.trials} trials each" if config.trials else f"at most {setup.time_limit:g} s in all"
     journal.say(f"Searching {len(plan.families)} families on {counted(executor.n_workers, 'worker')}, {extent}.")
     nested = None
-    if config.nested:
-        nested = nested_predictions(setup.table, config, executor, journal, deadline - reserve(0))
+    if setup.design.n_outer_folds:
+        nested = nested_predictions(setup, executor, journal, deadline - reserve(0))
     budget = Budget(deadline, reserve, journal.is_backed_up)
     model = fit_model(
         setup.prepared, executor, journal.cache(), budget, journal.trial_ended, on_searched, journal.is_searched

@@ -1,0 +1,66 @@
+"""How a run gets its honest score: from nested folds, from held-out rows, or from a test file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tabtrial.config import RunConfig
+from tabtrial.data.table import Table
+from tabtrial.search.plan import default_time_limit
+
+Evaluation = Literal["nested", "held_out", "test_file"]
+
+TEST_SHARE = 0.2
+OUTER_FOLDS = 5
+# A held-out share with so many independent rows and events scores a model well enough: an AUC to about 0.05.
+ENOUGH_TEST_UNITS = 500
+ENOUGH_TEST_EVENTS = 100
+# From here, six searches in the time of one would cost the model more than the estimate gains.
+MOST_NESTED_ROWS = 100_000
+# Nesting needs this share of the table's default time limit, and so many seconds, of which starting and finishing
+# take half.
+LEAST_SHARE_TO_NEST = 0.5
+FEWEST_SECONDS_TO_NEST = 12
+
+
+@dataclass(frozen=True)
+class Design:
+    """The kind of estimate, and `reason`: why it was chosen, as a clause, or nothing if the user asked for it."""
+
+    evaluation: Evaluation
+    n_outer_folds: int = 0
+    test_share: float = 0.0
+    # Whether the winner of a held-out test is then fitted again, on all rows.
+    is_refitted: bool = False
+    reason: str = ""
+
+
+def choose_design(table: Table, config: RunConfig) -> Design:
+    """What the options ask for; or else the design that suits the rows, the events and the time limit."""
+    if config.test is not None:
+        return Design("test_file")
+    if config.nested:
+        return Design("nested", n_outer_folds=config.nested)
+    if config.test_size:
+        return Design("held_out", test_share=config.test_size)
+    if reason := _reason_to_hold_out(table, config):
+        return Design("held_out", test_share=TEST_SHARE, is_refitted=True, reason=reason)
+    return Design("nested", n_outer_folds=OUTER_FOLDS, reason="a held-out fifth would be too small to score it well")
+
+
+def _reason_to_hold_out(table: Table, config: RunConfig) -> str | None:
+    outcomes = table.outcomes
+    if config.time:
+        return "--time asks for a test on the latest rows"
+    n_units = len(np.unique(outcomes.units))
+    has_enough_units = TEST_SHARE * n_units >= ENOUGH_TEST_UNITS
+    has_enough_events = TEST_SHARE * outcomes.task.n_events(outcomes) >= ENOUGH_TEST_EVENTS
+    if has_enough_units and has_enough_events:
+        return "a fifth of this table is enough to score it well"
+    if len(outcomes) >= MOST_NESTED_ROWS:
+        return "the table is too large for nested folds"
+    usual = default_time_limit(len(outcomes), len(table.features))
+    if config.time_limit and config.time_limit < max(LEAST_SHARE_TO_NEST * usual, FEWEST_SECONDS_TO_NEST):
+        return "the time limit is too short for nested folds"
+    return None
