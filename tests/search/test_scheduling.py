@@ -13,6 +13,7 @@ from tabtrial.families.logistic import FAMILY as LOGISTIC
 from tabtrial.search import schedules
 from tabtrial.search.cache import Cache
 from tabtrial.search.coordinator import OUT_OF_TIME, Search
+from tabtrial.search.driver import run_searches
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import choose_winner
@@ -69,7 +70,7 @@ def search(tmp_path):
         prepared = prepare(patients(), **{"models": families, "trials": None, "folds": N_FOLDS} | options)
         budget = Budget(bench.now + limit, reserve, clock=bench.clock)
         found = Search(prepared.dataset, prepared.plan, bench, Cache(tmp_path), budget)
-        found.run()
+        run_searches([found])
         return found
 
     return run

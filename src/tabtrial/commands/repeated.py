@@ -23,6 +23,7 @@ from tabtrial.report.console import Console
 from tabtrial.report.document import Document
 from tabtrial.search.cache import Cache
 from tabtrial.search.coordinator import Search
+from tabtrial.search.driver import run_searches
 from tabtrial.search.executors import Executor, InlineExecutor
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import choose_winner
@@ -71,7 +72,7 @@ def search_and_score(table: Table, fold: Fold, options: SearchOptions) -> FoldSc
     dataset = prepared.dataset
     with tempfile.TemporaryDirectory() as scratch:
         search = Search(dataset, prepared.plan, InlineExecutor(), Cache(Path(scratch)), Budget())
-        search.run()
+        run_searches([search])
         winner = choose_winner(search, None)
     values = table_values(table, prepared.schema, test)
     outputs = winner.ensemble.outputs(prepared.schema.features(values))

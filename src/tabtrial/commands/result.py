@@ -77,8 +77,10 @@ class RunResult:
         The labels, if there are any, and the one of two that counts as the event.
     threshold : float or None
         The positive class's probability above which it is predicted.
+    evaluation : str
+        Where `test` comes from: "nested" folds, "held_out" rows or a "test_file".
     rows : dict
-        The numbers of "train" and "test" rows.
+        The numbers of rows that the registered model learned from ("train"), and that were scored ("test").
     features, ignored : dict
         The columns that were used, with their kinds; and those left out, with the reasons.
     best, weights : str, dict
@@ -115,6 +117,8 @@ class RunResult:
     findings: list[dict[str, Any]]
     summary: list[str]
     cautions: list[str]
+    # A finished search of an earlier release recorded none.
+    evaluation: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: what `--json` prints."""
@@ -144,11 +148,16 @@ class RunResult:
             model = uri
         return [f"tabtrial report {name}", f"tabtrial predict {model} NEW_ROWS.csv", *_mlflow_commands(uri)]
 
+    def _scores_heading(self) -> str:
+        if self.evaluation == "nested":
+            return f"Test scores on {self.rows['test']:,} rows, each predicted by a search that never saw it"
+        return f"Test scores on {self.rows['test']:,} unseen rows"
+
     def __repr__(self) -> str:
         scores = text_table(scores_frame(self.test, self.intervals))
         parts = [
             leaderboard_text(self.leaderboard),
-            f"Test scores on {self.rows['test']:,} unseen rows (quote these)\n{scores}",
+            f"{self._scores_heading()} (quote these)\n{scores}",
             "\n".join(self.summary),
             "\n".join(f"CAUTION: {text}" for text in self.cautions),
             self.verdict,
@@ -174,9 +183,10 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
         task=found.task.name,
         classes=table.target.classes,
         positive=found.task.positive_label,
-        rows={"train": len(run.setup.split.train), "test": len(found.outcomes)},
+        rows={"train": len(run.setup.split.learned), "test": len(found.outcomes)},
         features={name: table.columns[name].kind for name in table.features},
         ignored=table.ignored,
+        evaluation=run.setup.design.evaluation,
         trials=winner.n_trials,
         best=winner.record.name,
         weights=winner.weights,

@@ -27,7 +27,8 @@ from tabtrial.training.testing import search_and_test
 def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
     """Run or resume the search of `name`, and register its model. `started` is when the time limit began to count."""
     with claimed(project_folder(), name, store_key(tracking_uri()), config.resume) as (workspace, idle):
-        setup = set_up(name, config, table, _splits_to_keep(name, workspace), is_resumed=bool(workspace.state))
+        design = resuming.design_to_keep(workspace.state, config)
+        setup = set_up(name, config, table, _splits_to_keep(name, workspace), design, is_resumed=bool(workspace.state))
         check_floors(setup)
         state = resuming.starting_state(setup, workspace.state)
         if config.resume and not workspace.state:

@@ -122,7 +122,7 @@ def assess(
     outcomes = scorer.outcomes
     metrics = metrics_of(outcomes.task, metric)
     headline = headline_metrics(outcomes.task, metric)
-    bootstrap = _bootstrap(outcomes)
+    bootstrap = bootstrap_for(scorer)
     samples = bootstrap.samples(scorer, metrics, by_class=True)
     gains = {}
     for name, baseline in baselines.items():
@@ -154,14 +154,15 @@ def paired_gain(
     return bootstrap.gain(metric, our_samples, their_samples)
 
 
-def _bootstrap(outcomes: Outcomes) -> Bootstrap:
-    """A single group would give intervals of no width, so it is resampled within."""
+def bootstrap_for(scorer: Scorer) -> Bootstrap:
+    """The resamples of a scorer's rows. A single group would give intervals of no width, so it is resampled within."""
+    outcomes = scorer.outcomes
     varied = (each for each in (outcomes.units, outcomes.subjects) if (each != each[0]).any())
-    return Bootstrap(next(varied, np.arange(len(outcomes))), outcomes.task.target.size)
+    return Bootstrap(next(varied, np.arange(len(outcomes))), outcomes.task.target.size, scorer.folds is not None)
 
 
 def _share_of(marks: np.ndarray, bootstrap: Bootstrap) -> Estimate:
-    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups)
+    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups).discounted(bootstrap.extra_variance)
     return Estimate(share.value, *share.limits)
 
 
@@ -172,7 +173,7 @@ def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> 
             part = scorer.subset(rows)
             estimates = {}
             if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(part.outcomes.subjects):
-                bootstrap = _bootstrap(part.outcomes)
+                bootstrap = bootstrap_for(part)
                 estimates = bootstrap.estimates(part, bootstrap.samples(part, metrics))
             found.append(Subgroup(str(column), level, len(rows), estimates))
     return found

@@ -75,9 +75,8 @@ class Bootstrap:
         self.n_samples = int(np.clip(CELL_BUDGET // (len(units) * n_curves), FEWEST_SAMPLES, MOST_SAMPLES))
         # The bootstrap's spread is too small for few units; this is Student's correction of it.
         self.freedom = max(self.n_units - 1, 1)
-        self.widening = np.sqrt(self.n_units / self.freedom)
-        if is_cross_validated:
-            self.widening *= np.sqrt(CROSS_VALIDATED_VARIANCE)
+        self.extra_variance = CROSS_VALIDATED_VARIANCE if is_cross_validated else 1.0
+        self.widening = np.sqrt(self.extra_variance * self.n_units / self.freedom)
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -98,7 +97,7 @@ class Bootstrap:
         """
 
         def measure(sample: Scorer) -> dict[str, np.ndarray]:
-            measured = {metric.name: metric.measure(sample) for metric in metrics}
+            measured = {metric.name: sample.measure(metric) for metric in metrics}
             for name in (metric.name for metric in metrics if by_class and metric.is_by_class):
                 measured |= {f"{name}/{code}": values for code, values in enumerate(sample.by_class(name).T)}
             return measured
@@ -142,7 +141,7 @@ class Bootstrap:
         found = {name: self.estimate(values) for name, values in samples.items()}
         if not any(METRICS[name].needs == "decisions" for name in scorer.outcomes.task.metrics):
             return found
-        limits = ScoreLimits.of(scorer, self.groups)
+        limits = ScoreLimits.of(scorer, self.groups, self.extra_variance)
         for name, estimate in found.items():
             if not np.isfinite(estimate.value):
                 continue

@@ -51,6 +51,10 @@ class Share:
         size = min(value * (1 - value) / variance, total) if variance else total
         return cls(value, max(size * (Z_95 / stdtrit(n_units - 1, 0.975)) ** 2, least))
 
+    def discounted(self, extra_variance: float) -> "Share":
+        """The same share, measured with this many times the variance."""
+        return Share(self.value, self.size / extra_variance)
+
     @property
     def limits(self) -> Limits:
         """The 95% interval."""
@@ -65,9 +69,9 @@ class ScoreLimits:
     least: dict[str, Limits]
 
     @classmethod
-    def of(cls, scorer: Scorer, unit_of: np.ndarray | None) -> "ScoreLimits":
+    def of(cls, scorer: Scorer, unit_of: np.ndarray | None, extra_variance: float = 1.0) -> "ScoreLimits":
         """The limits for a model of classes. `unit_of` numbers the rows' groups, if there are any."""
-        shares = _class_shares(scorer, unit_of)
+        shares = {name: share.discounted(extra_variance) for name, share in _class_shares(scorer, unit_of).items()}
         exact = _exact_limits(scorer, shares)
         return cls(exact, _least_limits(scorer, shares, exact["balanced_accuracy"]))
 

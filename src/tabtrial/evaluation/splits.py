@@ -93,6 +93,15 @@ class Splitter:
             raise self._too_few(folds[0], "validation fold")
         return usable
 
+    def outer_folds(self, count: int) -> list[Fold]:
+        """Folds in which every row is scored once, except those that training cannot spare: all train on these."""
+        rows = np.arange(len(self.outcomes))
+        units = self.outcomes.units
+        free = rows[~np.isin(units, units[self.outcomes.task.too_rare_to_test(self.outcomes)])]
+        if len(free) < FEWEST_ROWS:
+            raise self._too_few((rows, free), "test set")
+        return [(np.setdiff1d(rows, free[test]), free[test]) for _, test in self.folds(free, count, complete=True)]
+
     def _deal(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Each row's part. Every stratum is spread over the parts in proportion to their shares."""
         random = np.random.default_rng(self.seed)

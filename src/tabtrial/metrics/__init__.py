@@ -15,7 +15,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric("log_loss", "Log loss", formulas.proper_loss, "probabilities", lower_is_better=True),
-        Metric("roc_auc", "ROC AUC", formulas.roc_auc, "probabilities"),
+        Metric("roc_auc", "ROC AUC", formulas.roc_auc, "probabilities", compares_pairs=True),
         Metric("brier", "Brier score", formulas.brier, "probabilities", lower_is_better=True),
         Metric("average_precision", "Average precision", formulas.average_precision, "probabilities"),
         Metric("accuracy", "Accuracy", formulas.accuracy, "decisions"),

@@ -26,6 +26,8 @@ class Metric:
     lowest: float = 0.0
     # Whether each class has a score of its own, which `Scorer.by_class` gives.
     is_by_class: bool = False
+    # Whether it only asks which of two rows is ranked higher. Rows that different models predicted are not compared.
+    compares_pairs: bool = False
     # Whether it is best served by another rule than "the likeliest class", which is then tuned for it.
     wants_threshold: bool = False
     # The metric to tune that rule for, where this one alone is best when one class is always predicted.

@@ -48,10 +48,26 @@ class Scorer:
     class_calls: np.ndarray | None = None
     # How often each bootstrap sample draws each row, laid out sample by row.
     resamples: np.ndarray | None = None
+    # Each row's outer fold, if every fold was predicted by a model of its own.
+    folds: np.ndarray | None = None
+
+    def measure(self, metric: Metric) -> np.ndarray:
+        """The metric for each sample.
+
+        Pairs are compared within folds. Across them, the models' different scales would pull a ranking towards chance.
+        """
+        if self.folds is None or not metric.compares_pairs:
+            return metric.measure(self)
+        by_fold = [self.subset(self.folds == fold) for fold in np.unique(self.folds)]
+        values = np.array([metric.measure(part) for part in by_fold])
+        sizes = np.array([part.weights.sum(axis=1) for part in by_fold]) * np.isfinite(values)
+        within = ratio((np.nan_to_num(values) * sizes).sum(axis=0), sizes.sum(axis=0))
+        # Where each fold holds one outcome alone, only pairs across folds are left.
+        return within if np.isfinite(within).any() else metric.measure(self)
 
     def value(self, metric: Metric) -> float:
         """The metric on the rows as they are."""
-        return float(metric.measure(self)[0])
+        return float(self.measure(metric)[0])
 
     def values(self, metrics: Iterable[Metric]) -> dict[str, float]:
         """By name, those of the metrics that these rows define."""
@@ -60,7 +76,9 @@ class Scorer:
 
     def subset(self, rows: np.ndarray) -> "Scorer":
         """The scorer of some of the rows."""
-        return Scorer(self.outcomes[rows], self.outputs[:, rows], self.decisions[rows])
+        resamples = None if self.resamples is None else self.resamples[:, rows]
+        folds = None if self.folds is None else self.folds[rows]
+        return Scorer(self.outcomes[rows], self.outputs[:, rows], self.decisions[rows], resamples, folds)
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -15,6 +15,7 @@ from tabtrial.predictor.errors import InputError
 from tabtrial.records.workspace import State
 from tabtrial.search.plan import Plan
 from tabtrial.tracking.store import Store
+from tabtrial.training.design import TEST_SHARE, Design
 from tabtrial.training.setup import Setup
 
 # Every other option binds, so a new one does by default: trials made under another value of it, or a verdict reached
@@ -53,6 +54,7 @@ def starting_state(setup: Setup, earlier: State | None) -> State:
         trials=setup.config.trials,
         time_limit=setup.time_limit,
         families=_family_identities(setup.prepared.plan),
+        design=dataclasses.asdict(setup.design),
     )
     if earlier is None:
         return wanted
@@ -65,6 +67,19 @@ def starting_state(setup: Setup, earlier: State | None) -> State:
         is_searched=is_searched,
         searched_trials=earlier.searched_trials,
     )
+
+
+def design_to_keep(earlier: State | None, config: RunConfig) -> Design | None:
+    """A resumed search is scored as it began, whatever the default would be for its new time limit.
+
+    None for a new search, and where the options say how to score it.
+    """
+    if earlier is None or config.test is not None or config.nested or config.test_size:
+        return None
+    if earlier.design:
+        design = Design(**earlier.design)
+        return design if design.reason else None
+    return Design("held_out", test_share=TEST_SHARE)
 
 
 def binding_options(config: RunConfig, table: Table) -> dict[str, Any]:
@@ -92,6 +107,9 @@ def _check_resumable(earlier: State, wanted: State, table: Table) -> None:
     """Raises InputError unless the trials of `earlier` are those that `wanted` would have made."""
     has_same_rows = earlier.rows == wanted.rows and all(earlier.lineage[k] == wanted.lineage[k] for k in SAME_ROWS)
     options = earlier.options
+    # Where no design was recorded, the usual share was, even if nobody had asked for it.
+    if not earlier.design and options.get("test_size") == TEST_SHARE and wanted.options["test_size"] is None:
+        options = options | {"test_size": None}
     if has_same_rows and earlier.is_from_first_release and wanted.options["positive"] is not None:
         options = options | {"positive": _first_releases_positive(earlier, table)}
     for name, value in options.items():

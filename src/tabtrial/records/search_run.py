@@ -70,7 +70,8 @@ def _log_options(store: Store, run: Run, setup: Setup) -> None:
         "folds": len(prepared.dataset.folds),
         "time_limit": setup.time_limit,
         "data_fingerprint": setup.provenance.fingerprint,
-        "training_rows": len(setup.split.train),
+        "training_rows": len(setup.split.learned),
+        "evaluation": setup.design.evaluation,
     }
     # MLflow's params cannot change, and a resumed run has its own already.
     params = {key: value for key, value in resolved.items() if key not in run.data.params}

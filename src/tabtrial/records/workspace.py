@@ -45,6 +45,8 @@ class State:
     families: dict[str, str] | None = None
     # The runs that the search had before `run_id`: one for each version so far, and any that were deleted.
     earlier_runs: list[str] = dataclasses.field(default_factory=list)
+    # The fields of its `Design`. Releases that had no default but one did not record it.
+    design: dict[str, Any] | None = None
 
     @property
     def is_from_first_release(self) -> bool:

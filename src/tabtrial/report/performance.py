@@ -4,7 +4,7 @@ import pandas as pd
 
 from tabtrial.data.findings import counted
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR, Assessment
-from tabtrial.evaluation.intervals import Gain
+from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, Gain
 from tabtrial.metrics import for_verdicts
 from tabtrial.metrics.base import Metric
 from tabtrial.report import figures
@@ -50,6 +50,16 @@ def size_caution(found: Assessment) -> list[str]:
     return [f"The test data is too small to tell a good model from a fair one: it holds only {what}."]
 
 
+def folds_note(found: Assessment) -> str:
+    """What nested folds change about the scores, to follow a sentence on the intervals; or nothing."""
+    if found.scorer.folds is None:
+        return ""
+    note = f" Their variance was multiplied by {CROSS_VALIDATED_VARIANCE:g}, since the outer folds share training rows."
+    if ranks := [metric.title for metric in found.metrics if metric.compares_pairs]:
+        note += f" Each fold's own {' and '.join(ranks)} was averaged."
+    return note
+
+
 def _scores_table(found: Assessment, metrics: list[Metric], with_gains: bool) -> pd.DataFrame:
     table = pd.DataFrame({"Metric": [report_for(found.task).title(metric) for metric in metrics]})
     table["This model"] = [found.estimates[metric.name] for metric in metrics]
@@ -69,6 +79,7 @@ def performance_blocks(found: Assessment) -> list[Block]:
     """Every metric, then the task's own tables and figures."""
     wording = report_for(found.task)
     caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {found.resampled}.{wording.metrics_note}"
+    caption += folds_note(found)
     table = Grid("metrics", _scores_table(found, found.metrics, with_gains=False), caption)
     return [*map(Text, size_caution(found)), table, *wording.performance(found)]
 

@@ -37,8 +37,10 @@ def _data(run: TestedModel) -> list[Block]:
     table = run.setup.table
     parts = {
         "Training": run.setup.prepared.dataset.outcomes,
-        "Outer folds" if run.setup.config.nested else "Test": run.assessment.outcomes,
+        "Outer folds" if run.setup.outer_folds else "Test": run.assessment.outcomes,
     }
+    if run.setup.whole:
+        parts["Refit"] = run.setup.whole.dataset.outcomes
     wording = report_for(table.outcomes.task)
     splits = [{"Split": name, "Rows": len(part)} | wording.split_summary(part) for name, part in parts.items()]
     caption = "The columns used."

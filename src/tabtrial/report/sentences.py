@@ -2,7 +2,7 @@
 
 from tabtrial.data.findings import counted
 from tabtrial.report.by_task import report_for
-from tabtrial.report.performance import plain_words, size_caution
+from tabtrial.report.performance import folds_note, plain_words, size_caution
 from tabtrial.tracking.environment import library_versions
 from tabtrial.training.testing import TestedModel
 
@@ -20,14 +20,26 @@ def what_won(run: TestedModel) -> str:
         kind = f"an ensemble of {counted(len(winner.weights), 'model')} ({families})"
     else:
         kind = f"a single {families} model"
-    if n_outer := run.setup.config.nested:
-        tested = f"The scores come from repeating the whole search in {n_outer} outer folds."
-    else:
-        tested = (
-            f"It was then tested once, on {len(run.assessment.outcomes):,} rows that played no part in choosing it."
-        )
     searched = f"{counted(winner.n_trials, 'trial')} on {len(run.setup.split.train):,} rows"
-    return f"Of {searched}, the best was {winner.record.name}: {kind}. {tested}"
+    return f"Of {searched}, the best was {winner.record.name}: {kind}. {_how_tested(run)}"
+
+
+def _how_tested(run: TestedModel) -> str:
+    design = run.setup.design
+    n_learned = len(run.setup.split.learned)
+    because = f", because {design.reason}" if design.reason else ""
+    if design.evaluation == "nested":
+        return (
+            f"The registered model learned from all {n_learned:,} rows. Its scores are nested: they come from "
+            f"repeating the whole search in {len(run.setup.outer_folds)} outer folds{because}."
+        )
+    tested = f"tested once, on {len(run.assessment.outcomes):,} rows that played no part in choosing it"
+    if design.is_refitted:
+        return (
+            f"It was {tested}; they were held out{because}. It was then refitted on all {n_learned:,} rows, and that "
+            "model is registered."
+        )
+    return f"It was then {tested}. The very model that was tested is registered."
 
 
 def cautions(run: TestedModel) -> list[str]:
@@ -38,7 +50,7 @@ def cautions(run: TestedModel) -> list[str]:
     if len(serious) > MOST_CAUTIONS:
         found.append(f"{len(serious) - MOST_CAUTIONS} more findings are listed under Data.")
     config = run.setup.config
-    could_nest = not config.nested and not config.time and config.test is None
+    could_nest = run.setup.design.evaluation == "held_out" and not config.time
     advice = " Pass --nested 5 to test on every row." if could_nest else ""
     return found + [caution + advice for caution in size_caution(run.assessment)]
 
@@ -57,17 +69,20 @@ def decision_rule(run: TestedModel) -> str | None:
 def split(run: TestedModel) -> str:
     """How the test rows were kept apart."""
     config = run.setup.config
-    if config.nested:
+    design = run.setup.design
+    if design.evaluation == "nested":
         text = (
-            f"Performance was estimated by nested cross-validation with {config.nested} outer folds, "
-            "and the final model was trained on all rows"
+            f"Performance was estimated by nested cross-validation: the whole search was repeated, with the same "
+            f"budget, in {len(run.setup.outer_folds)} outer folds, and the final model came from a search on all rows"
         )
-    elif config.test is not None:
+    elif design.evaluation == "test_file":
         text = "A separate table was used as the test set"
     else:
         text = (
             f"Before any modelling, {len(run.assessment.outcomes):,} rows were set aside {_how(run)}, as the test set"
         )
+    if design.is_refitted:
+        text += ", and after the test the selected model was refitted on all rows"
     if config.group:
         return f"{text}; rows of one {config.group} stayed on one side of every split made."
     return f"{text}."
@@ -116,7 +131,8 @@ def uncertainty(run: TestedModel) -> str:
     """Where the intervals come from."""
     found = run.assessment
     note = report_for(found.task).intervals_note
-    return f"95% intervals came from {found.n_samples:,} bootstrap resamples of {found.resampled}{note}."
+    text = f"95% intervals came from {found.n_samples:,} bootstrap resamples of {found.resampled}{note}."
+    return f"{text}{folds_note(found)}"
 
 
 def methods_paragraph(run: TestedModel) -> str:

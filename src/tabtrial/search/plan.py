@@ -24,10 +24,10 @@ from tabtrial.tasks.outcomes import Outcomes
 
 # A variant of a family's default configuration waits this many turns, so that other families start first.
 VARIANT_DELAY = 8
-# The default limit grows with the root of the table's cells: a million get five and a half minutes.
-ROOT_CELLS_PER_SECOND = 3
+# The default limit grows with the root of the table's cells: a million get about four minutes.
+ROOT_CELLS_PER_SECOND = 4
 # Enough for every family to start on a small table, and no more than a user will wait without having asked for it.
-SHORTEST_DEFAULT_SECONDS = 40
+SHORTEST_DEFAULT_SECONDS = 20
 LONGEST_DEFAULT_SECONDS = 1800
 
 

@@ -81,6 +81,10 @@ class Budget:
     # While this is true, tracking has fallen behind, and no new trial starts.
     is_backed_up: Callable[[], bool] = lambda: False
     clock: Callable[[], float] = time.monotonic
+    # How many searches share the workers and this time.
+    n_searches: int = 1
+    # If the winner is fitted again afterwards, how long that takes for each second that its trials took.
+    refit_ratio: float = 0.0
 
     def seconds_left(self, cost: float) -> float:
         """How long the search may go on, if its model takes `cost` nanoseconds to predict a row."""
@@ -99,7 +103,9 @@ class Assignment:
 class FixedSchedule:
     """The same number of trials for every study. The clock can end it, but decides nothing else."""
 
-    def __init__(self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: int) -> None:
+    def __init__(
+        self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: float
+    ) -> None:
         self.plan = plan
         self.studies = studies
         self.budget = budget
@@ -108,8 +114,14 @@ class FixedSchedule:
 
     def seconds_left(self) -> float:
         """The time until running trials must be stopped."""
-        costs = sorted(record.cost for record in self.pool.records.values())
-        return self.budget.seconds_left(sum(costs[-ASSUMED_MEMBERS:]))
+        records = self.pool.records.values()
+        cost = sum(sorted(record.cost for record in records)[-ASSUMED_MEMBERS:])
+        fitting_seconds = sum(sorted(record.seconds for record in records)[-ASSUMED_MEMBERS:])
+        return self._seconds_left_for(cost, fitting_seconds)
+
+    def _seconds_left_for(self, cost: float, fitting_seconds: float) -> float:
+        """The time left if the model predicts a row in `cost` nanoseconds, and its members took so long to fit."""
+        return self.budget.seconds_left(cost) - self.budget.refit_ratio * fitting_seconds / self.n_workers
 
     def observe(self, record: TrialRecord) -> None:
         """Learn from a trial that has just ended."""
@@ -136,7 +148,9 @@ class FixedSchedule:
 class TimedSchedule(FixedSchedule):
     """Starting points in turn; then time goes to each family in proportion to its weight in the blend."""
 
-    def __init__(self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: int) -> None:
+    def __init__(
+        self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: float
+    ) -> None:
         super().__init__(plan, studies, budget, pool, n_workers)
         # By family: its worker seconds, its last complete trial, its failures in a row, and its weight in the blend.
         self._spent: defaultdict[str, float] = defaultdict(float)
@@ -149,6 +163,7 @@ class TimedSchedule(FixedSchedule):
         self._next_look = self._began
         self._blend_cost = 0.0
         self._blend_seconds = 0.0
+        self._members_seconds = 0.0
 
         self._best_loss = math.inf
         self._last_gain = self._began
@@ -160,8 +175,9 @@ class TimedSchedule(FixedSchedule):
     def seconds_left(self) -> float:
         """The time until running trials must be stopped, so that the ensembles' studies fit in too."""
         n_trials = sum(min(method.n_trials, MOST_RESERVED_TRIALS) for method in self.plan.methods)
-        seconds_each = RECORDING_SECONDS + BLENDS_PER_ENSEMBLE_TRIAL * self._blend_seconds
-        return self.budget.seconds_left(self._blend_cost) - n_trials * seconds_each
+        # Of several searches, only one is recorded.
+        seconds_each = RECORDING_SECONDS + self.budget.n_searches * BLENDS_PER_ENSEMBLE_TRIAL * self._blend_seconds
+        return self._seconds_left_for(self._blend_cost, self._members_seconds) - n_trials * seconds_each
 
     def observe(self, record: TrialRecord) -> None:
         """Charge a trial to its family, and now and then see what each family is worth."""
@@ -186,7 +202,8 @@ class TimedSchedule(FixedSchedule):
 
     def next(self) -> Assignment | None:
         """The trial to start now, or None if none would end in time or the search has converged."""
-        left = self.seconds_left() * self.n_workers
+        # A trial that joins the blend must leave time for its own refit.
+        left = self.seconds_left() * self.n_workers / (1 + self.budget.refit_ratio)
         families = [family for family in self.plan.families if self._is_worth_asking(family, left)]
         if not families or self._has_converged:
             return None
@@ -203,6 +220,7 @@ class TimedSchedule(FixedSchedule):
         for member, weight in zip(mixture.members, mixture.weights, strict=True):
             self._weights[pool.families[member]] += weight
         self._blend_cost = float(pool.costs[mixture.members].sum())
+        self._members_seconds = sum(self.pool.records[pool.names[member]].seconds for member in mixture.members)
 
         now = self.budget.clock()
         if loss < self._best_loss * (1 - SMALLEST_GAIN):
@@ -212,7 +230,9 @@ class TimedSchedule(FixedSchedule):
         is_stale = now - self._last_gain > STALE_SHARE * (now - self._began)
         self._has_converged = is_stale and self._trials_since_gain >= STALE_TRIALS
         self._blend_seconds = now - started
-        self._next_look = now + max(SHORTEST_PAUSE_SECONDS, PAUSE_PER_BLEND * self._blend_seconds)
+        self._next_look = now + max(
+            SHORTEST_PAUSE_SECONDS, PAUSE_PER_BLEND * self._blend_seconds * self.budget.n_searches
+        )
 
     def _is_worth_asking(self, family: Family, left: float) -> bool:
         if self._failures[family.name] >= MOST_FAILURES_IN_A_ROW:

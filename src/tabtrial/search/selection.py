@@ -15,7 +15,8 @@ from tabtrial.metrics.base import Metric
 from tabtrial.predictor.ensemble import Ensemble, Member
 from tabtrial.predictor.errors import InputError, TabtrialError
 from tabtrial.search.cache import TrialRecord
-from tabtrial.search.coordinator import BASELINE_STUDY, Search
+from tabtrial.search.coordinator import Search
+from tabtrial.search.fixed_trials import BASELINE_STUDY, FittedTrial, fit_baseline
 from tabtrial.search.trials import score_record
 
 # Enough of a digest to tell apart the few pools of one search.
@@ -53,11 +54,11 @@ class Winner:
 
 
 def choose_winner(
-    search: Search, baseline: tuple[Member, np.ndarray] | None, is_fast_enough: Callable[[Ensemble], bool] | None = None
+    search: Search, baseline: FittedTrial | None, is_fast_enough: Callable[[Ensemble], bool] | None = None
 ) -> Winner:
     """Run the ensembles' studies over the search's pool, and build the best trial of any study.
 
-    `baseline` is what `Search.fit_baseline` gave, if it was called; it wins if no trial ended in time. With
+    `baseline` is what `fit_baseline` gave, if it was called; it wins if no trial ended in time. With
     `is_fast_enough`, the winner is the best trial that passes it. Raises TabtrialError if every trial failed.
     """
     plan = search.plan
@@ -188,12 +189,10 @@ def _fit_trial(search: Search, method: Method, pool: Pool, record: TrialRecord) 
     return curve | {"details": combination.details}
 
 
-def _last_resort(
-    search: Search, baseline: tuple[Member, np.ndarray] | None, studies: dict[str, list[TrialRecord]]
-) -> Winner:
+def _last_resort(search: Search, baseline: FittedTrial | None, studies: dict[str, list[TrialRecord]]) -> Winner:
     if search.records and all(record.state == "failed" for record in search.records):
         raise TabtrialError(f"Every trial failed:\n{search.failure_summary()}")
-    member, outputs = baseline or search.fit_baseline()
+    member, outputs = baseline or fit_baseline(search.dataset, search.executor)
     record = TrialRecord(BASELINE_STUDY, 0, {}, is_start=True)
     score_record(record, search.plan.scorer(search.dataset.validated, outputs), search.plan.metric)
     return Winner(record, Ensemble([member], np.ones(1)), outputs, studies | {BASELINE_STUDY: [record]})

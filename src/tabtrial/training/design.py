@@ -13,6 +13,8 @@ Evaluation = Literal["nested", "held_out", "test_file"]
 
 TEST_SHARE = 0.2
 OUTER_FOLDS = 5
+# Six searches share the default time, and on a small table more trials gain more than more folds do.
+INNER_FOLDS = 5
 # A held-out share with so many independent rows and events scores a model well enough: an AUC to about 0.05.
 ENOUGH_TEST_UNITS = 500
 ENOUGH_TEST_EVENTS = 100
@@ -30,6 +32,8 @@ class Design:
 
     evaluation: Evaluation
     n_outer_folds: int = 0
+    # Where --folds is not given; None leaves it to the table's size.
+    n_inner_folds: int | None = None
     test_share: float = 0.0
     # Whether the winner of a held-out test is then fitted again, on all rows.
     is_refitted: bool = False
@@ -45,8 +49,13 @@ def choose_design(table: Table, config: RunConfig) -> Design:
     if config.test_size:
         return Design("held_out", test_share=config.test_size)
     if reason := _reason_to_hold_out(table, config):
-        return Design("held_out", test_share=TEST_SHARE, is_refitted=True, reason=reason)
-    return Design("nested", n_outer_folds=OUTER_FOLDS, reason="a held-out fifth would be too small to score it well")
+        return held_out(reason)
+    return Design("nested", OUTER_FOLDS, INNER_FOLDS, reason="a held-out fifth would be too small to score it well")
+
+
+def held_out(reason: str) -> Design:
+    """The default's other design: a test on a fifth of the rows, and then a refit on all."""
+    return Design("held_out", test_share=TEST_SHARE, is_refitted=True, reason=reason)
 
 
 def _reason_to_hold_out(table: Table, config: RunConfig) -> str | None:

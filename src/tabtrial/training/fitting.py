@@ -1,5 +1,6 @@
 """From prepared rows to a predictor: the search, the choice of its winner, and what is fitted after that."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from tabtrial.predictor.ensemble import Ensemble
 from tabtrial.predictor.model import Predictor
 from tabtrial.search.cache import Cache, TrialRecord
 from tabtrial.search.coordinator import Search
+from tabtrial.search.driver import lanes, run_searches
 from tabtrial.search.executors import Executor
+from tabtrial.search.fixed_trials import FittedTrial, fit_baseline
 from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import Winner, choose_winner
 from tabtrial.tasks.outcomes import Outcomes
@@ -46,32 +49,76 @@ class Model:
     drift_reference: dict[str, Reference]
 
 
-def fit_model(
-    prepared: Prepared,
+@dataclass(frozen=True)
+class SearchJob:
+    """One search to make: its rows, its working folder, and who hears of its trials."""
+
+    prepared: Prepared
+    cache: Cache
+    on_trial: Callable[[TrialRecord], None] = lambda _: None
+
+
+def fit_model(prepared: Prepared, executor: Executor, cache: Cache, budget: Budget) -> Model:
+    """Search, and build the winner."""
+    return fit_models([SearchJob(prepared, cache)], executor, budget)[0]
+
+
+def fit_models(
+    jobs: list[SearchJob],
     executor: Executor,
-    cache: Cache,
     budget: Budget,
-    on_trial: Callable[[TrialRecord], None] = lambda _: None,
     on_searched: Callable[[], None] = lambda: None,
     is_searched: bool = False,
-) -> Model:
-    """Search, and build the winner. If the families' studies in `cache` are finished already, say `is_searched`."""
-    dataset = prepared.dataset
-    sample = prepared.sample
-    search = Search(dataset, prepared.plan, executor, cache, budget, on_trial)
-    baseline = search.fit_baseline()
-    players = choose_players(sample.values, sample.outcomes)
-    reference = drift_reference(prepared.schema, sample.values, sample.outcomes.subjects)
-    # Its first prediction starts Numba, which must not come after the search has spent the time.
-    linear = _predictor(prepared, Ensemble([baseline[0]], np.ones(1)), baseline[1], players)
+) -> list[Model]:
+    """Make the searches side by side, with equal shares of the budget, and build each one's winner.
+
+    If the families' studies in their caches are finished already, say `is_searched`.
+    """
+    budget = dataclasses.replace(budget, n_searches=len(jobs))
+    datasets = [each.prepared.dataset for each in jobs]
+    searches = []
+    for each, lane in zip(jobs, lanes(executor, datasets, jobs[0].cache.folder), strict=True):
+        searches.append(Search(each.prepared.dataset, each.prepared.plan, lane, each.cache, budget, each.on_trial))
+    # This starts Numba too, which must not come after the search has spent the time.
+    plain = [plain_model(each.prepared, search.executor) for each, search in zip(jobs, searches, strict=True)]
 
     if not is_searched:
-        search.run()
+        run_searches(searches)
     on_searched()
+    return [_winning_model(*each) for each in zip(jobs, searches, plain, strict=True)]
 
-    winner = choose_winner(search, baseline, _speed_check(prepared, linear))
-    predictor = _predictor(prepared, winner.ensemble, winner.out_of_fold, players)
-    return Model(predictor, winner, Baselines(linear, dataset.task.constant(dataset.outcomes)), reference)
+
+@dataclass(frozen=True)
+class PlainModel:
+    """What some rows give without any search: the baselines, and what is kept of the rows themselves."""
+
+    trial: FittedTrial
+    baselines: Baselines
+    # The columns that are explained one by one.
+    players: list[int]
+    drift_reference: dict[str, Reference]
+
+
+def plain_model(prepared: Prepared, executor: Executor) -> PlainModel:
+    """Fit the baselines to these rows, which the workers must hold."""
+    dataset = prepared.dataset
+    sample = prepared.sample
+    member, out_of_fold = fit_baseline(dataset, executor)
+    players = choose_players(sample.values, sample.outcomes)
+    linear = _predictor(prepared, Ensemble([member], np.ones(1)), out_of_fold, players)
+    return PlainModel(
+        trial=(member, out_of_fold),
+        baselines=Baselines(linear, dataset.task.constant(dataset.outcomes)),
+        players=players,
+        drift_reference=drift_reference(prepared.schema, sample.values, sample.outcomes.subjects),
+    )
+
+
+def _winning_model(job: SearchJob, search: Search, plain: PlainModel) -> Model:
+    prepared = job.prepared
+    winner = choose_winner(search, plain.trial, _speed_check(prepared, plain.baselines.linear))
+    predictor = _predictor(prepared, winner.ensemble, winner.out_of_fold, plain.players)
+    return Model(predictor, winner, plain.baselines, plain.drift_reference)
 
 
 def _predictor(prepared: Prepared, ensemble: Ensemble, out_of_fold: np.ndarray, players: list[int]) -> Predictor:

@@ -27,13 +27,14 @@ class Predictions:
 
     @classmethod
     def pooled(cls, parts: list[Self], positions: list[np.ndarray], outcomes: Outcomes) -> Self:
-        """For all of `outcomes`, from parts that each cover some of its `positions`."""
+        """For `outcomes`, from one part for each fold. Together, their `positions` in ascending order are its rows."""
         order = np.argsort(np.concatenate(positions))
+        folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in positions])[order]
 
         def joined(scorers: list[Scorer]) -> Scorer:
             outputs = np.concatenate([scorer.outputs for scorer in scorers], axis=1)
             decisions = np.concatenate([scorer.decisions for scorer in scorers])
-            return Scorer(outcomes, outputs[:, order], decisions[order])
+            return Scorer(outcomes, outputs[:, order], decisions[order], folds=folds)
 
         return cls(
             joined([part.scorer for part in parts]),

@@ -38,18 +38,24 @@ class Prepared:
     sample: Sample
 
     @classmethod
-    def of(cls, table: Table, rows: np.ndarray, options: SearchOptions) -> Self:
-        """Learn nothing from any rows of the table but these."""
+    def of(cls, table: Table, rows: np.ndarray, options: SearchOptions, is_refit: bool = False) -> Self:
+        """Learn nothing from any rows of the table but these.
+
+        The folds of a refit choose no model, so under --time they train on later rows too: the latest must be learned.
+        """
         outcomes = table.outcomes[rows]
         if not outcomes.vary:
             raise InputError("The training rows all have the same outcome. Check --group, --time and --test-size.")
         schema = fit_schema(table, rows)
         splitter = Splitter(table.outcomes, table.times, options.seed)
+        folds = splitter.folds(rows, options.folds or default_fold_count(len(rows)))
+        if is_refit and table.times is not None:
+            folds = [(np.setdiff1d(np.arange(len(rows)), valid), valid) for _, valid in folds]
         dataset = Dataset(
             x=_features(table, schema, rows),
             outcomes=outcomes,
             levels=schema.feature_layout()[1],
-            folds=splitter.folds(rows, options.folds or default_fold_count(len(rows))),
+            folds=folds,
             seed=options.seed,
         )
         # At random, since every nth row of a table of visits could be every patient's first.

@@ -1,6 +1,9 @@
 """The first step of a run. Everything that can refuse the input happens here, before the store is written to."""
 
+import dataclasses
 from dataclasses import dataclass
+
+import numpy as np
 
 from tabtrial.config import RunConfig
 from tabtrial.data.cohort import Cohort
@@ -8,10 +11,19 @@ from tabtrial.data.findings import Finding
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
+from tabtrial.predictor.errors import InputError
 from tabtrial.search.plan import default_time_limit
-from tabtrial.training.design import Design, choose_design
+from tabtrial.training.design import Design, choose_design, held_out
 from tabtrial.training.preparation import Prepared
 from tabtrial.training.split import INHERITED_SPLIT, Split, choose_split, cohort_to_score, provenance_of
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    """The rows of one of the searches that only score the procedure, and the table's rows that it predicts."""
+
+    prepared: Prepared
+    scored: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -23,8 +35,11 @@ class Setup:
     table: Table
     design: Design
     split: Split
+    # The rows of the search that is recorded; those of the outer folds; and all rows, if the winner is refitted.
     prepared: Prepared
-    # The rows that the model will be tested on.
+    outer_folds: list[OuterFold]
+    whole: Prepared | None
+    # The rows that are scored, as the served model reads them.
     cohort: Cohort
     provenance: Provenance
     findings: list[Finding]
@@ -35,17 +50,46 @@ class Setup:
         config = self.config
         if config.time_limit or config.trials:
             return config.time_limit
+        # Whoever asks for nested folds gets the usual time for each search.
         n_searches = (config.nested or 0) + 1
         return n_searches * default_time_limit(len(self.table.outcomes), len(self.table.features))
 
 
-def set_up(name: str, config: RunConfig, table: Table, earlier: list[Provenance], is_resumed: bool) -> Setup:
-    """Split, prepare and check the table. `earlier` are the versions, or the interrupted run, whose split it keeps."""
-    design = choose_design(table, config)
-    split = choose_split(table, config, design, earlier)
-    prepared = Prepared.of(table, split.train, config)
-    cohort = cohort_to_score(table, split, prepared.schema, config)
+def set_up(
+    name: str,
+    config: RunConfig,
+    table: Table,
+    earlier: list[Provenance],
+    design: Design | None = None,
+    is_resumed: bool = False,
+) -> Setup:
+    """Split, prepare and check the table.
+
+    `earlier` are the versions, or the interrupted run, whose split it keeps. Without a `design`, one is chosen.
+    """
+    design = design or choose_design(table, config)
+    try:
+        split, outer_folds = _split(table, config, design, earlier)
+    except InputError:
+        if config.nested or design.evaluation != "nested":
+            raise
+        design = held_out("the groups or events are too few for nested folds")
+        split, outer_folds = _split(table, config, design, earlier)
+    prepared = Prepared.of(table, split.train, _search_options(config, design))
+    whole = Prepared.of(table, split.learned, config, is_refit=True) if design.is_refitted else None
+    cohort = cohort_to_score(table, split, (whole or prepared).schema, config)
     # That a resumed run keeps its own split is no news.
     about_split = [finding for finding in split.findings if not (is_resumed and finding.code == INHERITED_SPLIT)]
     findings = [*table.findings, *about_split, *cohort.findings, *find_leaks(table, config.allow, split.train)]
-    return Setup(name, config, table, design, split, prepared, cohort, provenance_of(table, split, cohort), findings)
+    provenance = provenance_of(table, split, cohort)
+    return Setup(name, config, table, design, split, prepared, outer_folds, whole, cohort, provenance, findings)
+
+
+def _split(table: Table, config: RunConfig, design: Design, earlier: list[Provenance]) -> tuple[Split, list[OuterFold]]:
+    split = choose_split(table, config, design, earlier)
+    options = _search_options(config, design)
+    return split, [OuterFold(Prepared.of(table, train, options), scored) for train, scored in split.outer_folds]
+
+
+def _search_options(config: RunConfig, design: Design) -> RunConfig:
+    return dataclasses.replace(config, folds=config.folds or design.n_inner_folds)

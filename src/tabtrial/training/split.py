@@ -14,7 +14,7 @@ from tabtrial.data.findings import Finding, counted
 from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.provenance import Provenance, packed
 from tabtrial.data.table import Table
-from tabtrial.evaluation.splits import Splitter, is_stratified
+from tabtrial.evaluation.splits import Fold, Splitter, is_stratified
 from tabtrial.predictor.cells import level_key
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.schema import Schema
@@ -37,14 +37,18 @@ class Split:
     learned: np.ndarray
     is_stratified: bool = False
     findings: tuple[Finding, ...] = ()
+    outer_folds: tuple[Fold, ...] = ()
 
 
 def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[Provenance]) -> Split:
     """`earlier` lists the versions whose split may be inherited, the most important first."""
     rows = np.arange(len(table.outcomes))
-    if design.evaluation != "held_out":
-        scored = rows if design.evaluation == "nested" else None
-        return Split(rows, rows[:0], scored, {"group": config.group}, learned=rows)
+    if design.evaluation == "test_file":
+        return Split(rows, rows[:0], None, {"group": config.group}, learned=rows)
+    if design.evaluation == "nested":
+        folds = Splitter(table.outcomes, seed=config.seed).outer_folds(design.n_outer_folds)
+        scored = np.sort(np.concatenate([test for _, test in folds]))
+        return Split(rows, rows[:0], scored, {"group": config.group}, learned=rows, outer_folds=tuple(folds))
     settings = {"group": config.group, "time": config.time, "test_size": design.test_share}
     inherited = next((old for old in earlier if old.settings == settings and table.matcher.starts_with(old)), None)
     splitter = Splitter(table.outcomes, table.times, config.seed)

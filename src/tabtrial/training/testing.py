@@ -1,26 +1,31 @@
-"""The second step of a run: the search, and the test of its winner."""
+"""The second step of a run: the search, the test of its winner, and the model to serve."""
 
 from dataclasses import dataclass
 
+from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
 from tabtrial.evaluation.assessment import Assessment, assess
-from tabtrial.search.coordinator import BASELINE_STUDY
 from tabtrial.search.executors import Executor
+from tabtrial.search.fixed_trials import BASELINE_STUDY, FailedTrialError
 from tabtrial.search.schedules import Budget
 from tabtrial.training.explanation import Explanation, explain
-from tabtrial.training.fitting import Model, fit_model
+from tabtrial.training.fitting import Model, SearchJob, fit_models
 from tabtrial.training.journal import Journal
-from tabtrial.training.nested import nested_predictions
 from tabtrial.training.predictions import Predictions
+from tabtrial.training.refitting import refit, refit_ratio
 from tabtrial.training.reserve import explaining_seconds, finishing_seconds
 from tabtrial.training.setup import Setup
 
+REFIT_CACHE = "refit"
 NO_TIME = Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
 
 
 @dataclass(frozen=True)
 class TestedModel:
-    """All that the report, the gate and the records are made from."""
+    """All that the report, the gate and the records are made from.
+
+    `model` is the one to serve. `assessment` is of the procedure that made it, unless that very model was tested.
+    """
 
     setup: Setup
     model: Model
@@ -41,27 +46,55 @@ class TestedModel:
 
 def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline: float) -> TestedModel:
     """Find the best model, and score it on rows that played no part in that. The command must end by `deadline`."""
-    config = setup.config
-    plan = setup.prepared.plan
-    cohort = setup.cohort
 
     def reserve(nanoseconds_a_row: float) -> float:
         return finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting)
 
-    def on_searched() -> None:
-        executor.abandon()
-        journal.search_ended()
+    journal.say(_announcement(setup, executor.n_workers))
+    ratio = refit_ratio(setup.prepared, setup.whole) if setup.whole else 0.0
+    budget = Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio)
+    jobs = [SearchJob(fold.prepared, journal.cache(f"outer-{index}")) for index, fold in enumerate(setup.outer_folds)]
+    # Last in turn: the first trial of a family pays for its imports, which makes it look slow to its own search.
+    jobs.append(SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
+    *outer_models, model = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
 
-    extent = f"{config.trials} trials each" if config.trials else f"at most {setup.time_limit:g} s in all"
-    journal.say(f"Searching {len(plan.families)} families on {counted(executor.n_workers, 'worker')}, {extent}.")
-    nested = None
-    if setup.design.n_outer_folds:
-        nested = nested_predictions(setup, executor, journal, deadline - reserve(0))
-    budget = Budget(deadline, reserve, journal.is_backed_up)
-    model = fit_model(
-        setup.prepared, executor, journal.cache(), budget, journal.trial_ended, on_searched, journal.is_searched
-    )
+    predictions = _honest_predictions(setup, model, outer_models)
+    if setup.whole:
+        journal.say(f"Fitting the winner again, on all {len(setup.table.outcomes):,} rows.")
+        last_moment = deadline - reserve(model.predictor.ensemble.cost())
+        try:
+            model = refit(model, setup.prepared, setup.whole, executor, journal.cache(REFIT_CACHE), last_moment)
+        except FailedTrialError as error:
+            advice = "Leave out its family with --models, or pass --test-size to serve the model that was tested."
+            raise FailedTrialError(f"The winner could not be fitted on all rows: {error}. {advice}") from None
+    executor.abandon()
 
-    predictions = nested or Predictions.of(model, cohort.values, cohort.outcomes)
-    assessment = assess(predictions.scorer, plan.metric, predictions.baselines, cohort.frame, predictions.radii)
+    metric = setup.prepared.plan.metric
+    cohort = setup.cohort
+    assessment = assess(predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.radii)
     return TestedModel(setup, model, assessment, explain(model.predictor, cohort, explaining_seconds(setup)))
+
+
+def _announcement(setup: Setup, n_workers: int) -> str:
+    trials = setup.config.trials
+    families = counted(len(setup.prepared.plan.families), "family", "families")
+    extent = f"{counted(trials, 'trial')} each" if trials else f"at most {setup.time_limit:g} s in all"
+    text = f"Searching {families} on {counted(n_workers, 'worker')}, {extent}."
+    if setup.outer_folds:
+        text += f" The same search runs in {len(setup.outer_folds)} outer folds, to score it on every row."
+    return text
+
+
+def _honest_predictions(setup: Setup, model: Model, outer_models: list[Model]) -> Predictions:
+    """For each row of the cohort, the prediction of a model in whose making it played no part."""
+    table = setup.table
+    cohort = setup.cohort
+    if setup.split.scored is None:
+        return Predictions.of(model, cohort.values, cohort.outcomes)
+    if not outer_models:
+        return Predictions.of(model, table_values(table, model.predictor.schema, setup.split.scored), cohort.outcomes)
+    parts = []
+    for fold, outer in zip(setup.outer_folds, outer_models, strict=True):
+        values = table_values(table, fold.prepared.schema, fold.scored)
+        parts.append(Predictions.of(outer, values, table.outcomes[fold.scored]))
+    return Predictions.pooled(parts, [fold.scored for fold in setup.outer_folds], cohort.outcomes)
