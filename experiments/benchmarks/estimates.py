@@ -12,6 +12,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+# ruff: noqa: E402
+# The time limit counts this process's own seconds, so that other work on the machine shortens no search.
+time.monotonic = time.process_time
+
 import numpy as np
 import pandas as pd
 import threadpoolctl
@@ -150,8 +154,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 200), metavar=("FIRST", "END"))
     parser.add_argument("--options", type=json.loads, default={}, help="further options of `run`, as JSON")
     arguments = parser.parse_args()
-    # The time limit counts this process's own seconds, so that other work on the machine shortens no search.
-    time.monotonic = time.process_time
     with threadpoolctl.threadpool_limits(1):
         for seed in range(*arguments.seeds):
             sample = one_sample(arguments.data_dir, seed, arguments.options)
