@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabtrial.records.scores import intervals_of
+from tabtrial.records.scores import baseline_of, intervals_of
 from tabtrial.registry.gate import Verdict
 from tabtrial.report import sentences
 from tabtrial.report.document import shown
@@ -59,6 +59,8 @@ class RunResult:
     ----------
     test, intervals : dict
         By metric, the score on rows that the search never saw, and its 95% interval. These are the ones to quote.
+    baseline : dict or None
+        With `baseline=`: that column's own "scores", and the model's paired "gain" over it, with its "intervals".
     cv : dict
         The winner's cross-validated scores. The search selected on them, so they are optimistic.
     name, version : str, int
@@ -117,8 +119,9 @@ class RunResult:
     findings: list[dict[str, Any]]
     summary: list[str]
     cautions: list[str]
-    # A finished search of an earlier release recorded none.
+    # A finished search of an earlier release recorded neither of these.
     evaluation: str = ""
+    baseline: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: what `--json` prints."""
@@ -187,6 +190,7 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
         features={name: table.columns[name].kind for name in table.features},
         ignored=table.ignored,
         evaluation=run.setup.design.evaluation,
+        baseline=baseline_of(found),
         trials=winner.n_trials,
         best=winner.record.name,
         weights=winner.weights,

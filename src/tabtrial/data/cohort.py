@@ -39,6 +39,8 @@ class Cohort:
     raw: pd.DataFrame
     schema: Schema
     hints: Hints
+    # The cleaned column of --baseline.
+    baseline: pd.Series | None = None
 
     def reading_by(self, schema: Schema) -> Reading:
         """These rows as another model reads them. Raises InputError if it cannot."""
@@ -62,6 +64,7 @@ class Cohort:
             outcomes=self.outcomes[rows],
             frame=self.frame.iloc[rows],
             raw=self.raw.iloc[rows],
+            baseline=None if self.baseline is None else self.baseline.iloc[rows],
         )
 
     def without(self, marked: np.ndarray, why: Finding) -> "Cohort":
@@ -121,4 +124,8 @@ def read_cohort(
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     frame = pd.DataFrame(parsed, rows.index)
     outcomes = Outcomes.of(task_of(target), y, units, subjects_by_name(rows, group))
-    return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints)
+    baseline = None
+    if name := getattr(options, "baseline", None):
+        name = named_columns(raw, (name,), "baseline column")[0]
+        baseline = parse_column(rows[name], conventions, raw.declared, is_category=False).values.rename(name)
+    return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints, baseline)

@@ -96,8 +96,9 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
         *getattr(resolved, "subgroups", ()),
         resolved.group or "",
         resolved.time or "",
+        resolved.baseline or "",
     ):
-        raise InputError(f"{resolved.target!r} is the target, so it cannot also be dropped, grouped by or the time.")
+        raise InputError(f"{resolved.target!r} is the target, so it cannot also be dropped or have another role.")
     return resolved
 
 

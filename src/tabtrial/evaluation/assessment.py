@@ -1,10 +1,12 @@
 """Everything that is said about a model's performance on rows that it never saw."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from tabtrial.evaluation.baseline import BaselineComparison, compare_with_score
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
 from tabtrial.evaluation.proportions import Share
 from tabtrial.evaluation.subgroups import subgroup_rows
@@ -50,6 +52,8 @@ class Assessment:
     subgroups: list[Subgroup]
     # How often prediction intervals held the truth, for a task that has them.
     coverage: Estimate | None
+    # With --baseline. `with_baseline` adds it.
+    against_baseline: BaselineComparison | None = None
 
     @property
     def outcomes(self) -> Outcomes:
@@ -104,6 +108,13 @@ class Assessment:
         """Whether the intervals are too wide to tell a good model from a fair one."""
         return min(self.n_events, self.n_units) < FEWEST_EVENTS
 
+    def with_baseline(self, score: pd.Series | None, class_weights: np.ndarray | None) -> "Assessment":
+        """The same, compared with an existing score if there is one. `class_weights` is the model's decision rule."""
+        if score is None:
+            return self
+        comparison = compare_with_score(self.scorer, self.headline, score, class_weights)
+        return dataclasses.replace(self, against_baseline=comparison)
+
 
 def headline_metrics(task: Task, chosen: Metric) -> list[Metric]:
     """The task's usual few, after the chosen metric and the one for verdicts if those are not among them."""
@@ -122,7 +133,7 @@ def assess(
     outcomes = scorer.outcomes
     metrics = metrics_of(outcomes.task, metric)
     headline = headline_metrics(outcomes.task, metric)
-    bootstrap = bootstrap_for(scorer)
+    bootstrap = Bootstrap.of(scorer)
     samples = bootstrap.samples(scorer, metrics, by_class=True)
     gains = {}
     for name, baseline in baselines.items():
@@ -154,13 +165,6 @@ def paired_gain(
     return bootstrap.gain(metric, our_samples, their_samples)
 
 
-def bootstrap_for(scorer: Scorer) -> Bootstrap:
-    """The resamples of a scorer's rows. A single group would give intervals of no width, so it is resampled within."""
-    outcomes = scorer.outcomes
-    varied = (each for each in (outcomes.units, outcomes.subjects) if (each != each[0]).any())
-    return Bootstrap(next(varied, np.arange(len(outcomes))), outcomes.task.target.size, scorer.folds is not None)
-
-
 def _share_of(marks: np.ndarray, bootstrap: Bootstrap) -> Estimate:
     share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups).discounted(bootstrap.extra_variance)
     return Estimate(share.value, *share.limits)
@@ -173,7 +177,7 @@ def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> 
             part = scorer.subset(rows)
             estimates = {}
             if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(part.outcomes.subjects):
-                bootstrap = bootstrap_for(part)
+                bootstrap = Bootstrap.of(part)
                 estimates = bootstrap.estimates(part, bootstrap.samples(part, metrics))
             found.append(Subgroup(str(column), level, len(rows), estimates))
     return found

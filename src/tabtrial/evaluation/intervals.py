@@ -78,6 +78,13 @@ class Bootstrap:
         self.extra_variance = CROSS_VALIDATED_VARIANCE if is_cross_validated else 1.0
         self.widening = np.sqrt(self.extra_variance * self.n_units / self.freedom)
 
+    @classmethod
+    def of(cls, scorer: Scorer) -> "Bootstrap":
+        """For a scorer's rows. A single group would give intervals of no width, so it is resampled within."""
+        outcomes = scorer.outcomes
+        varied = (each for each in (outcomes.units, outcomes.subjects) if (each != each[0]).any())
+        return cls(next(varied, np.arange(len(outcomes))), outcomes.task.target.size, scorer.folds is not None)
+
     @property
     def groups(self) -> np.ndarray | None:
         """Each row's unit, or None if every row stands alone."""

@@ -1,6 +1,7 @@
 """An assessment and its report, in the forms in which they are logged and returned."""
 
 import math
+from typing import Any
 
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.records.workspace import private_folder
@@ -13,6 +14,11 @@ def logged_scores(found: Assessment) -> dict[str, float]:
     for name in found.scores:
         scores[f"test_{name}_low"] = found.estimates[name].low
         scores[f"test_{name}_high"] = found.estimates[name].high
+    if comparison := baseline_of(found):
+        for name, gain in comparison["gain"].items():
+            scores[f"baseline_{name}"] = comparison["scores"][name]
+            scores[f"baseline_gain_{name}"] = gain
+            scores[f"baseline_gain_{name}_low"], scores[f"baseline_gain_{name}_high"] = comparison["intervals"][name]
     if found.coverage:
         scores["test_coverage"] = found.coverage.value
     return scores
@@ -22,6 +28,22 @@ def intervals_of(found: Assessment) -> dict[str, list[float]]:
     """The two ends of each interval that has them."""
     ends = {name: [float(found.estimates[name].low), float(found.estimates[name].high)] for name in found.scores}
     return {name: pair for name, pair in ends.items() if math.isfinite(sum(pair))}
+
+
+def baseline_of(found: Assessment) -> dict[str, Any] | None:
+    """The comparison with --baseline: the score's own `scores`, and the model's paired `gain` with its `intervals`."""
+    comparison = found.against_baseline
+    if comparison is None:
+        return None
+    gains = {name: gain.estimate for name, gain in comparison.gains.items() if math.isfinite(gain.estimate.low)}
+    return {
+        "column": comparison.column,
+        "rows": comparison.n_rows,
+        "rescaled": comparison.is_rescaled,
+        "scores": {name: comparison.theirs[name].value for name in gains},
+        "gain": {name: gain.value for name, gain in gains.items()},
+        "intervals": {name: [float(gain.low), float(gain.high)] for name, gain in gains.items()},
+    }
 
 
 def report_path(store: Store, run: Run, page: str) -> str:

@@ -16,27 +16,62 @@ GAIN_HEADINGS = {CONSTANT: "Gain over constant", LINEAR: "Gain over linear"}
 
 def summary_blocks(found: Assessment, cautions: list[str]) -> list[Block]:
     """A first screen: the scores in words, what to be careful of, and the headline table."""
-    return [*map(Text, plain_words(found)), Bullets(cautions, is_caution=True), _headline_table(found)]
+    words = map(Text, plain_words(found))
+    return [*words, Bullets(cautions, is_caution=True), _headline_table(found), *_baseline_table(found)]
 
 
 def plain_words(found: Assessment) -> list[str]:
     """How good the model is, and how sure that is."""
     wording = report_for(found.task)
     metric = for_verdicts(found.metric)
-    verdicts = [_verdict(gains[metric.name], name, found.can_tell_models_apart) for name, gains in found.gains.items()]
+    can_tell = found.can_tell_models_apart
+    verdicts = [_verdict(gains[metric.name], f"a {name}", can_tell) for name, gains in found.gains.items()]
     how_sure = f"Brackets hold 95% intervals. On {wording.title(metric)} it is {', and '.join(verdicts)}."
-    return [wording.how_good(found), how_sure]
+    return [wording.how_good(found), how_sure, *_against_baseline(found)]
+
+
+def _against_baseline(found: Assessment) -> list[str]:
+    """By the run's own metric, and by any that needs only the score's ranking."""
+    comparison = found.against_baseline
+    if comparison is None:
+        return []
+    sentences = []
+    for metric in found.headline:
+        if metric.compares_pairs or metric == for_verdicts(found.metric):
+            gain = comparison.gains[metric.name]
+            verdict = _verdict(gain, repr(comparison.column), found.can_tell_models_apart)
+            figures = f"{comparison.ours[metric.name].value:.3g} against {comparison.theirs[metric.name].value:.3g}"
+            title = report_for(found.task).title(metric)
+            sentences.append(f"On {title} it is {verdict}: {figures}, a gain of {gain.estimate}.")
+    if comparison.n_rows < len(found.outcomes):
+        sentences.append(f"That is on the {comparison.n_rows:,} rows that have this score.")
+    return [" ".join(sentences)]
+
+
+def _baseline_table(found: Assessment) -> list[Block]:
+    comparison = found.against_baseline
+    if comparison is None:
+        return []
+    lines = []
+    for metric in found.headline:
+        scores = [comparison.ours[metric.name], comparison.theirs[metric.name], comparison.gains[metric.name].estimate]
+        lines.append([report_for(found.task).title(metric), *scores])
+    how = "It is used as it was given."
+    if comparison.is_rescaled:
+        how = "It was put on the outcome's scale by a fit to these very rows, which can only favour it."
+    caption = f"Against the existing score {comparison.column}, on the {comparison.n_rows:,} rows that have it. {how}"
+    return [Grid("baseline", pd.DataFrame(lines, columns=["Metric", "This model", "Existing score", "Gain"]), caption)]
 
 
 def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
     """Better exactly where the promotion gate would say so; clearly, if the 95% interval agrees."""
     if can_tell and gain.is_beyond_chance:
         if gain.estimate.low > 0:
-            return f"clearly better than a {baseline}"
-        return f"probably better than a {baseline} (beyond chance at a one-sided 90%, but not at 95%)"
+            return f"clearly better than {baseline}"
+        return f"probably better than {baseline} (beyond chance at a one-sided 90%, but not at 95%)"
     if gain.estimate.high < 0 and not gain.is_beyond_chance:
-        return f"clearly worse than a {baseline}"
-    return f"not shown to be better than a {baseline}"
+        return f"clearly worse than {baseline}"
+    return f"not shown to be better than {baseline}"
 
 
 def size_caution(found: Assessment) -> list[str]:

@@ -174,6 +174,14 @@ class Task(ABC):
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         """The curve that each trial logs, under the name of its kind."""
 
+    def outputs_of_score(self, score: np.ndarray) -> np.ndarray | None:
+        """An existing score read as this task's outputs, or None if it cannot be."""
+        return None
+
+    def fit_score(self, outcomes: Outcomes, score: np.ndarray) -> np.ndarray:
+        """The outputs of the simplest model of these outcomes on one standardised score."""
+        raise InputError(f"--baseline cannot be compared with for a {self.name} target.")
+
     # Looking for leaks
 
     @abstractmethod

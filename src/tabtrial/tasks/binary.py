@@ -63,6 +63,11 @@ class Binary(Classification):
         # Just below it, so that this risk itself is caught.
         return self._rule_at(lowest_caught * (1 - 1e-6))
 
+    def outputs_of_score(self, score: np.ndarray) -> np.ndarray | None:
+        if score.min() < 0 or score.max() > 1:
+            return None
+        return np.where(np.arange(2)[:, None] == self.target.positive, score, 1 - score)
+
     def _rule_at(self, threshold: float) -> np.ndarray:
         return np.where(np.arange(2) == self.target.positive, 1 - threshold, threshold)
 

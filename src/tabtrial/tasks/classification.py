@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.predictor.ensemble import Calibration, Output
-from tabtrial.predictor.links import Link
+from tabtrial.predictor.links import Link, softmax
 from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.log_linear import class_shares, fit_log_linear
@@ -18,6 +18,8 @@ UNTESTABLE_CLASS_ROWS = 2
 # Priors, in units of summed log loss, that hold a small table's calibration near "no change".
 POWER_PENALTY = 2.0
 BIAS_PENALTY = 1.0
+# Just enough to keep the fit of an existing score finite where it separates the classes.
+SCORE_PENALTY = 0.01
 # Keeps the logarithm finite where rounding leaves a blend no probability for the truth.
 SMALLEST_TERM = 1e-9
 # The share of a constant prediction's errors that one column must remove to count as a leak.
@@ -150,6 +152,13 @@ class Classification(Task):
             curve = curves.roc_and_precision(outcomes.values == code, outputs[code])
             by_class[str(self.target.classes[code])] = {key: curve[key] for key in ("auc", "fpr", "tpr")}
         return {"roc": by_class}
+
+    def fit_score(self, outcomes: Outcomes, score: np.ndarray) -> np.ndarray:
+        # Weights cannot be negative, so each class gets the score once with either sign.
+        for_each_class = np.eye(self.target.size)[:, :, None] * score
+        inputs = np.concatenate([for_each_class, -for_each_class]) + np.log(self.constant(outcomes))[:, None]
+        weights, bias = fit_log_linear(inputs, outcomes.values, np.zeros(len(inputs)), SCORE_PENALTY, SCORE_PENALTY)
+        return softmax(np.tensordot(weights, inputs, 1) + bias[:, None])
 
     def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
         return outcomes.values, [f"the rows of class {label!r}" for label in self.target.classes]

@@ -119,6 +119,13 @@ class Regression(Task):
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         return {"residuals": curves.residual_bands(outcomes, outputs[0])}
 
+    def outputs_of_score(self, score: np.ndarray) -> np.ndarray:
+        return score[None]
+
+    def fit_score(self, outcomes: Outcomes, score: np.ndarray) -> np.ndarray:
+        design = np.column_stack([np.ones(len(score)), score])
+        return np.asarray(design @ np.linalg.lstsq(design, outcomes.values)[0])[None]
+
     def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
         low, high = np.quantile(outcomes.values, [TAIL_SHARE, 1 - TAIL_SHARE])
         codes = (outcomes.values >= low).astype(int) + (outcomes.values > high)

@@ -11,6 +11,7 @@ from tabtrial.data.findings import Finding
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
+from tabtrial.evaluation.baseline import check_score
 from tabtrial.predictor.errors import InputError
 from tabtrial.search.plan import default_time_limit
 from tabtrial.training.design import Design, choose_design, held_out
@@ -78,6 +79,8 @@ def set_up(
     prepared = Prepared.of(table, split.train, _search_options(config, design))
     whole = Prepared.of(table, split.learned, config, is_refit=True) if design.is_refitted else None
     cohort = cohort_to_score(table, split, (whole or prepared).schema, config)
+    if cohort.baseline is not None:
+        check_score(cohort.baseline, cohort.outcomes)
     # That a resumed run keeps its own split is no news.
     about_split = [finding for finding in split.findings if not (is_resumed and finding.code == INHERITED_SPLIT)]
     findings = [*table.findings, *about_split, *cohort.findings, *find_leaks(table, config.allow, split.train)]

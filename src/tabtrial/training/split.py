@@ -79,6 +79,7 @@ def cohort_to_score(table: Table, split: Split, schema: Schema, config: RunConfi
         raw=table.raw.iloc[split.scored],
         schema=schema,
         hints=table.declared.hints(config),
+        baseline=table.frame[config.baseline].iloc[split.scored] if config.baseline else None,
     )
 
 
