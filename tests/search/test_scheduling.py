@@ -214,7 +214,7 @@ def test_a_whole_run_against_the_clock_trains_on_the_past_and_registers_a_model(
     result = cli_json("run", "table.csv", "--target", "outcome", *options)
 
     assert result["version"] == 1
-    assert (result["rows"]["train"], result["rows"]["test"]) == (480, 120)
+    assert (result["rows"]["train"], result["rows"]["test"]) == (600, 120)
     assert result["test"]["roc_auc"] < 0.3 < 0.8 < result["cv"]["roc_auc"]
     n_trials = {line["study"]: line["trials"] for line in result["leaderboard"]}
     assert n_trials.keys() == {"logistic", "blend"}

@@ -37,7 +37,7 @@ class RunJournal:
         self.console.trial(record, self.metric)
 
     def search_ended(self) -> None:
-        self.workspace.update(is_searched=True, searched_trials=self.workspace.cache().trial_names())
+        self.workspace.update(is_searched=True, searched_trials=self.workspace.finished_trials())
 
     def say(self, text: str) -> None:
         self.console.say(text)

@@ -16,6 +16,7 @@ import filelock
 from tabtrial.config import RunConfig
 from tabtrial.predictor.errors import InputError
 from tabtrial.search.cache import Cache, DamagedSearchError, read_json, write_json
+from tabtrial.training.testing import OUTER_CACHE
 
 STATE_FILE = "state.json"
 # The cache of the search whose model is registered. Nested folds have others.
@@ -97,12 +98,18 @@ class Workspace:
         """The trials of one of its searches."""
         return Cache(self.folder / name)
 
+    def finished_trials(self) -> list[str]:
+        """The names of the final search's trials, and of the outer searches' as FOLDER/NAME. Reads them all."""
+        names = [record.name for record in self.cache().records()]
+        for folder in sorted(self.folder.glob(f"{OUTER_CACHE}*")):
+            names += [f"{folder.name}/{name}" for name in Cache(folder).trial_names()]
+        return names
+
     def check_trials(self, state: State) -> None:
         """Raises DamagedSearchError if a trial is unreadable, or is gone and would not be made again under `state`."""
-        cache = self.cache()
-        found = {record.name for record in cache.records()}
-        if state.is_searched and not found.issuperset(state.searched_trials):
-            raise DamagedSearchError(cache.folder)
+        is_whole = set(self.finished_trials()).issuperset(state.searched_trials)
+        if state.is_searched and not is_whole:
+            raise DamagedSearchError(self.folder)
 
 
 def private_folder(project: Path) -> Path:

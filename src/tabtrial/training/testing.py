@@ -16,6 +16,7 @@ from tabtrial.training.refitting import refit, refit_ratio
 from tabtrial.training.reserve import explaining_seconds, finishing_seconds
 from tabtrial.training.setup import Setup
 
+OUTER_CACHE = "outer-"
 REFIT_CACHE = "refit"
 NO_TIME = Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
 
@@ -53,10 +54,14 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     journal.say(_announcement(setup, executor.n_workers))
     ratio = refit_ratio(setup.prepared, setup.whole) if setup.whole else 0.0
     budget = Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio)
-    jobs = [SearchJob(fold.prepared, journal.cache(f"outer-{index}")) for index, fold in enumerate(setup.outer_folds)]
-    # Last in turn: the first trial of a family pays for its imports, which makes it look slow to its own search.
-    jobs.append(SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
-    *outer_models, model = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
+    jobs = [
+        SearchJob(fold.prepared, journal.cache(f"{OUTER_CACHE}{index}")) for index, fold in enumerate(setup.outer_folds)
+    ]
+    # The first in turn pays for each family's imports, and the last may miss a trial. The served model is neither.
+    place = min(len(jobs), 1)
+    jobs.insert(place, SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
+    outer_models = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
+    model = outer_models.pop(place)
 
     predictions = _honest_predictions(setup, model, outer_models)
     if setup.whole:
