@@ -209,13 +209,26 @@ class RepeatedConfig(StudyConfig):
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(CellOptions):
-    """The options of `evaluate`."""
+class CohortOptions(CellOptions):
+    """How to read further rows with outcomes."""
 
     group: Option[Label | None, str | None] = Option(
         None, text, "COL", "resample whole patients or herds for the intervals"
     )
     subgroups: Names = Option((), texts, "a,b", "report performance within each level of these columns")
+
+
+@dataclass(kw_only=True)
+class EvaluateOptions(CohortOptions):
+    """The options of `evaluate`."""
+
+    baseline: Option[Label | None, str | None] = Option(None, text, "COL", "an existing score to compare with")
+    target: Option[Label | None, str | None] = Option(
+        None, text, "COL", "for a model that another tool made: the column that it predicts"
+    )
+    positive: Option[str | float | None, str | None] = Option(
+        None, text, "LABEL", "for a model that another tool made: the positive class"
+    )
 
 
 @dataclass(kw_only=True)
@@ -227,14 +240,14 @@ class PredictOptions(CellOptions):
 
 
 @dataclass(kw_only=True)
-class PromoteOptions(EvaluateOptions):
+class PromoteOptions(CohortOptions):
     """The options of `promote`."""
 
     force: WithDefault[bool] = Option(False, switch, None, "skip the gate")
     allow_breaking: WithDefault[bool] = Option(False, switch, None, _ALLOW_BREAKING)
     reason: Maybe[str] = Option(None, text, "TEXT", "why, for the history")
     data: Maybe[Data] = Option(
-        None, anything, "FILE", "compare with the champion on these rows, which neither has seen"
+        None, anything, "FILE", "compare with the champion on those of these rows that neither has seen"
     )
 
 

@@ -1,22 +1,14 @@
 """The gate compares like with like."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
 from tables import QUICK, patients
 
 import tabtrial
-from tabtrial.config import EvaluateOptions
-from tabtrial.data.cohort import read_further_rows
-from tabtrial.metrics import METRICS
-from tabtrial.metrics.scorer import Scorer
-from tabtrial.registry.comparison import compare
-from tabtrial.registry.compatibility import breaking_change
-from tabtrial.registry.contest import Contest
-from tabtrial.registry.contestants import OwnModel
-from tabtrial.registry.version_facts import read_provenance
-from tabtrial.tracking.registry import Registry
 from tabtrial.tracking.store import Store
 
 WEAK = QUICK | {"models": "decision_tree", "params": {"decision_tree.max_depth": 1}}
@@ -89,7 +81,7 @@ def test_an_outcome_with_another_meaning_is_refused_in_every_way(folder):
 def test_a_number_that_the_champion_took_for_missing_is_no_outcome(folder):
     frame = patients(600, "regression")
     assert tabtrial.run(frame, "outcome", missing="50", **WEAK).promoted
-    tabtrial.run(frame.sample(frac=1, random_state=0), "outcome", **QUICK)
+    tabtrial.run(frame.sample(frac=1, random_state=0), "outcome", drop="age,marker", **QUICK)
     later = patients(300, "regression", seed=1)
     assert (
         "means something else"
@@ -124,32 +116,89 @@ def test_a_champion_is_not_beaten_on_rows_that_it_misreads(folder, column, rewri
     assert f"learned {column!r} with other levels or in another unit" in verdict["reason"]
 
 
-class Foreign:
-    """A model that tabtrial did not make: all it can do is give probabilities for a frame."""
+def test_a_shuffled_and_corrected_extract_is_no_stranger(folder, monkeypatch):
+    table = patients(500)
+    assert tabtrial.run(table[:400], "outcome", **WEAK).promoted
+    extract = table[20:].copy()
+    extract.loc[30, "age"] += 1
+    extract.loc[31, "outcome"] = {"ill": "well", "well": "ill"}[extract.outcome[31]]
+    extract.sample(frac=1, random_state=0).to_csv("table.csv", index=False)
 
-    def __init__(self, target, probabilities):
-        self.target = target
-        self.probabilities = probabilities
-        self.inputs = {"age": "number"}
+    found = tabtrial.evaluate("table", "table.csv")
+    assert found["left_out"] == {"seen_rows": 380, "seen_subjects": 0, "checked": True}
+    assert found["test"]["log_loss"] == pytest.approx(tabtrial.evaluate("table", table[400:])["test"]["log_loss"])
+    with pytest.raises(tabtrial.InputError, match="was trained on"):
+        tabtrial.evaluate("table", table[:400].sample(150, random_state=0))
 
-    def scorer(self, cohort):
-        return Scorer(cohort.outcomes, self.probabilities(cohort.raw))
+    better = tabtrial.run("table.csv", "outcome", **QUICK)
+    # All but the row whose age was corrected.
+    assert "beats the champion (version 1) on 479 rows that each predicted without" in better.reason
+    assert Store().client.get_run(better.run_id).data.tags["tabtrial.compared_with"] == "1"
 
-    def misread(self, cohort):
-        return []
+    # A forest that knows its rows by heart gains nothing from being shown them again.
+    assert not tabtrial.run(table, "outcome", **FLEXIBLE).promoted
+    given = pd.concat([table, patients(60, seed=1)]).sample(frac=1, random_state=1)
+    verdict = tabtrial.promote("table", 3, data=given)
+    assert (verdict["promoted"], verdict["rows"], verdict["left_out"]) == (False, 60, 500)
+
+    key = folder / ".tabtrial" / "ledger.key"
+    secret = key.read_text()
+    assert key.stat().st_mode & 0o077 == 0
+    stored = [folder / "mlflow.db", *filter(Path.is_file, (folder / "mlruns").rglob("*"))]
+    assert not any(secret.strip().encode() in path.read_bytes() for path in stored)
+    key.unlink()
+    for other_key in ("", "x" * 40):
+        monkeypatch.setenv("TABTRIAL_LEDGER_KEY", other_key)
+        assert "may have been trained on these rows" in tabtrial.promote("table", 3, data=given)["reason"]
+    unchecked = tabtrial.evaluate("table/3", given)
+    assert not unchecked["left_out"]["checked"]
+    assert "may have been trained on these rows" in " ".join(unchecked["cautions"])
+    with pytest.raises(tabtrial.InputError, match="was trained on"):
+        tabtrial.evaluate("table/3", table[::-1])
+    assert tabtrial.promote("table", 3, data=pd.concat([table, patients(60, seed=1)]))["rows"] == 60
+    monkeypatch.setenv("TABTRIAL_LEDGER_KEY", "short")
+    with pytest.raises(tabtrial.InputError, match="at least 32 characters"):
+        tabtrial.run(table, "outcome", **QUICK)
+    monkeypatch.setenv("TABTRIAL_LEDGER_KEY", secret)
+    assert tabtrial.evaluate("table/3", given)["rows"] == 60
 
 
-def test_the_gate_judges_anything_that_predicts(folder):
-    tabtrial.run(patients(600), "outcome", **QUICK)
-    store = Store()
-    provenance = read_provenance(store, Registry(store, "table").version(1))
-    ours = OwnModel(tabtrial.load("table"))
-    later = patients(400, seed=1)
-    cohort = read_further_rows(later, EvaluateOptions.parse({}), ours.predictor, None)
-    contest = Contest(ours, METRICS["log_loss"], ours.scorer(cohort), cohort, provenance)
-    coin = Foreign(ours.target, lambda rows: np.full((2, len(rows)), 0.5))
-    gain = compare(contest, coin, provenance, "the coin").gain
-    our_loss = log_loss(later.outcome, ours.predictor.predict(later).iloc[:, 1:])
-    assert gain.estimate.value == pytest.approx(np.log(2) - our_loss, abs=1e-6)
-    assert gain.is_beyond_chance
-    assert "columns that the champion's clients do not send" in breaking_change(ours, coin)
+def test_two_ledgers_decide_without_rows_and_a_new_column_needs_consent(folder):
+    table = patients(400)
+    assert tabtrial.run(table, "outcome", drop="smoker", **WEAK).promoted
+    held_back = tabtrial.run(table[::-1], "outcome", **QUICK)
+    assert not held_back.promoted
+    assert "--allow-breaking would promote it" in held_back.reason
+    assert not tabtrial.run(table, "outcome", allow_breaking=True, drop="age,marker", **WEAK).promoted
+    tabtrial.promote("table", 3, force=True)
+    verdict = tabtrial.promote("table", 2, allow_breaking=True)
+    assert verdict["promoted"]
+    assert "beats the champion (version 3) on 400 rows" in verdict["reason"]
+
+
+def test_held_out_rows_keep_their_side_in_a_shuffled_extract(folder):
+    table = patients(3600)
+    first = tabtrial.run(table[:3000], "outcome", **WEAK)
+    second = tabtrial.run(table.sample(frac=1, random_state=0), "outcome", seed=3, **QUICK)
+    assert (first.evaluation, second.evaluation) == ("held_out", "held_out")
+    assert f"beats the champion (version 1) on {second.rows['test']} rows" in second.reason
+    assert Store().client.get_run(second.run_id).data.tags["tabtrial.split_from"] == "1"
+
+
+def test_a_version_without_a_ledger_is_beaten_but_proves_nothing_on_unknown_rows(folder):
+    table = patients(600)
+    tabtrial.run(table, "outcome", test_size=0.2, **WEAK)
+    # As the released formats have it.
+    (lineage,) = folder.glob("mlruns/**/lineage.json")
+    document = json.loads(lineage.read_text())
+    newer = ("unordered_fingerprint", "split_from", "checksum")
+    lineage.write_text(json.dumps({key: value for key, value in document.items() if key not in newer}))
+    next(folder.glob("mlruns/**/ledger.bin")).unlink()
+
+    assert tabtrial.evaluate("table", table)["left_out"] == {"seen_rows": 480, "seen_subjects": 0, "checked": True}
+    assert not tabtrial.evaluate("table", table[::-1])["left_out"]["checked"]
+    better = tabtrial.run(table[::-1], "outcome", **QUICK)
+    assert better.promoted
+    assert "the champion may have been trained on them" in better.reason
+    assert "neither" not in better.reason
+    assert "may have been trained on these rows" in tabtrial.promote("table", 1, data=table[::-1])["reason"]

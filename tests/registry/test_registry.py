@@ -33,7 +33,7 @@ def test_life_of_a_champion(folder):
     tags = Registry(Store(), "table").version(2).tags
     assert better.promoted
     assert "have now judged 2 versions" in better.reason
-    assert int(tags["tabtrial.gate.rows"]) == better.rows["test"] == 180
+    assert int(tags["tabtrial.gate.rows"]) == better.rows["test"] == 900
     assert (
         0
         < float(tags["tabtrial.gate.low"])
@@ -69,13 +69,12 @@ def test_versions_that_cannot_be_trusted_stay_challengers(folder):
     cases = {
         "clients do not send: 'smoker'": (frame, {}),
         "differ from the champion's": (frame.replace({"outcome": {"ill": "sick"}}), {"drop": "smoker"}),
-        "changed or reordered": (frame.sample(frac=1, random_state=0), {"drop": "smoker"}),
         "misses the floor of 0.999": (frame, {"drop": "smoker", "floors": {"recall": 0.999}}),
         "constant prediction": (frame.assign(outcome=frame.outcome.to_numpy()[::-1]), {"drop": "smoker"}),
     }
     for reason, (table, options) in cases.items():
         assert reason in tabtrial.run(table, "outcome", **QUICK, **options).reason
-    assert aliases() == {"champion": 1, "challenger": 6}
+    assert aliases() == {"champion": 1, "challenger": 5}
 
     (arrays,) = folder.glob(
         f"mlruns/**/{tabtrial.versions('table')['versions'][1]['run_id']}/**/data/tabtrial/arrays.bin"
@@ -144,5 +143,7 @@ def test_evaluate_reports_drift_and_links_the_version(folder):
     version = Registry(Store(), "table").version(1)
     assert f"tabtrial.evaluation.{found['run_id']}" in version.tags
     assert "RMSE" in version.description
-    again = tabtrial.evaluate("table", pd.concat([train, later.head(40)]))
-    assert again["rows"] == result.rows["test"] + 40
+    both = pd.concat([train, later.head(40)])
+    again = tabtrial.evaluate("table", both.assign(guess=both.age), baseline="guess")
+    assert (again["rows"], again["left_out"]["seen_rows"], again["baseline"]["rows"]) == (40, result.rows["train"], 40)
+    assert again["baseline"]["gain"]["rmse"] > 0

@@ -5,6 +5,7 @@ import time
 
 from tabtrial.commands.result import RunResult, result_of
 from tabtrial.config import RunConfig
+from tabtrial.data.history import History
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
 from tabtrial.records import resuming, search_run
@@ -58,9 +59,11 @@ def run(table: Table, config: RunConfig, name: str, executor: Executor, started:
         return result
 
 
-def _splits_to_keep(name: str, workspace: Workspace) -> list[Provenance]:
+def _splits_to_keep(name: str, workspace: Workspace) -> list[History]:
     """A resumed run keeps its own split. A new one may inherit a registered version's."""
-    return [Provenance(**workspace.state.lineage)] if workspace.state else version_facts.inheritable_splits(name)
+    if workspace.state:
+        return [History(Provenance(**workspace.state.lineage))]
+    return version_facts.inheritable_splits(name)
 
 
 def _finished_result(workspace: Workspace, registry: Registry, config: RunConfig, console: Console) -> RunResult | None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import CellOptions, EvaluateOptions, TableOptions
+from tabtrial.config import CellOptions, CohortOptions, TableOptions
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.copies import record_ids
+from tabtrial.data.digests import GivenRows
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.keys import joined
 from tabtrial.data.kinds import parse_column
@@ -56,6 +57,15 @@ class Cohort:
         """These rows' outcomes as another model's training would have coded them, as floats. May raise InputError."""
         return read_outcomes(target, self.raw, self.hints)
 
+    def given_rows(self) -> GivenRows:
+        """These rows, to be sought in a ledger. Their numbers and dates are read as in training."""
+        cleaned = {
+            column.name: pd.Series(self.values[:, index], self.raw.index)
+            for index, column in enumerate(self.schema.columns)
+            if column.kind in ("number", "date")
+        }
+        return GivenRows(self.raw, cleaned, self.hints)
+
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The cohort of these rows, given as positions or as a mask."""
         return dataclasses.replace(
@@ -72,7 +82,7 @@ class Cohort:
         return dataclasses.replace(self.subset(~marked), findings=[*self.findings, why])
 
 
-def read_further_rows(data: Any, options: EvaluateOptions, predictor: Predictor, usual_group: str | None) -> Cohort:
+def read_further_rows(data: Any, options: CohortOptions, predictor: Predictor, usual_group: str | None) -> Cohort:
     """Rows on which to judge a registered model. Where they have no groups, copies are linked in their place."""
     schema = predictor.schema
     cohort = read_cohort(data, options, schema, predictor.target, options.group, options.subgroups, usual_group)

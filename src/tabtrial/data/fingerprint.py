@@ -22,6 +22,16 @@ BLANK = -1.5e308
 
 def fingerprint(frame: pd.DataFrame) -> str:
     """One digest of all cells, in their order. It tells whether two tables are the same, and nothing of any row."""
+    return digest_of(row_hashes(frame))
+
+
+def digest_of(hashes: np.ndarray) -> str:
+    """One digest of some `row_hashes`, in their order."""
+    return hashlib.sha256(hashes.tobytes()).hexdigest()
+
+
+def row_hashes(frame: pd.DataFrame) -> np.ndarray:
+    """A hash of each row. A guessed row can be checked against one, so they are never stored."""
     hashes = np.zeros(len(frame), np.uint64)
     columns = (series for _, series in frame.items())
     while batch := list(itertools.islice(columns, NUMBERS_AT_ONCE // (len(frame) + 1) + 1)):
@@ -33,7 +43,7 @@ def fingerprint(frame: pd.DataFrame) -> str:
                 hashes += _text_hashes(series)
             else:
                 hashes += next(of_numbers)
-    return hashlib.sha256(hashes.tobytes()).hexdigest()
+    return hashes
 
 
 def _numbers(series: pd.Series) -> np.ndarray | None:

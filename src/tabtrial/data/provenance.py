@@ -2,13 +2,16 @@
 
 import base64
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.fingerprint import fingerprint
+from tabtrial.data.fingerprint import digest_of, row_hashes
+
+# Where a larger share of a table's rows equal another, an equal row further down is no sign of a copy.
+MOST_EQUAL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Provenance:
     # The options that decided the split.
     settings: dict[str, Any]
     test_file_fingerprint: str | None = None
+    # Of the same rows in any order. The released formats lack it, as they lack a ledger.
+    unordered_fingerprint: str | None = None
+    # The versions from which rows took their side of the split.
+    split_from: list[int] = field(default_factory=list)
 
     def was_trained(self) -> np.ndarray:
         """Marks the rows that the version learned from."""
@@ -36,28 +43,37 @@ class Provenance:
 
 
 class RowMatcher:
-    """Finds a version's rows among some rows as they were given, which are linked by `units`."""
+    """Finds a version's whole table among some rows as they were given. This needs no ledger."""
 
-    def __init__(self, raw: pd.DataFrame, units: np.ndarray) -> None:
+    def __init__(self, raw: pd.DataFrame) -> None:
         self._raw = raw
-        self._units = units
-        self._fingerprints: dict[tuple[object, ...], str] = {}
+        self._hashes: dict[tuple[str, ...], np.ndarray] = {}
 
-    def fingerprint(self, n_rows: int, columns: list[str]) -> str:
-        """The digest of the first rows in these columns. Most versions of a name ask for the same one."""
-        key = (n_rows, *columns)
-        if key not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(self._raw.iloc[:n_rows][columns])
-        return self._fingerprints[key]
+    def hashes(self, columns: list[str]) -> np.ndarray:
+        """Each row's hash in these columns. Most versions of a name ask for the same ones."""
+        key = tuple(columns)
+        if key not in self._hashes:
+            self._hashes[key] = row_hashes(self._raw[columns])
+        return self._hashes[key]
 
     def starts_with(self, version: Provenance) -> bool:
         """Whether the rows start with the version's table, unchanged and in the same order."""
-        has_rows = len(self._raw) >= version.n_rows and set(version.columns) <= set(self._raw.columns)
-        return has_rows and self.fingerprint(version.n_rows, version.columns) == version.fingerprint
+        if len(self._raw) < version.n_rows or not set(version.columns) <= set(self._raw.columns):
+            return False
+        return digest_of(self.hashes(version.columns)[: version.n_rows]) == version.fingerprint
 
-    def unseen_by(self, version: Provenance) -> np.ndarray:
-        """For a version whose table these rows start with: marks those of no unit that it was trained on."""
-        return ~np.isin(self._units, self._units[: version.n_rows][version.was_trained()])
+    def is_reordering_of(self, version: Provenance) -> bool:
+        """Whether the rows are known to be the version's table and no more, in any order."""
+        if len(self._raw) != version.n_rows or not set(version.columns) <= set(self._raw.columns):
+            return False
+        return digest_of(np.sort(self.hashes(version.columns))) == version.unordered_fingerprint
+
+    def repeats(self, version: Provenance, marked: np.ndarray) -> np.ndarray:
+        """Marks the rows that equal one of the marked, unless those so often equal each other that chance would do."""
+        hashes = pd.Series(self.hashes(version.columns))
+        if hashes[marked].duplicated().mean() > MOST_EQUAL_SHARE:
+            return marked
+        return np.asarray(hashes.isin(hashes[marked]))
 
 
 def packed(rows: np.ndarray, n_rows: int) -> str:

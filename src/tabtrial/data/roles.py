@@ -20,6 +20,8 @@ from tabtrial.tasks.outcomes import Outcomes
 MOST_PROBED_ROWS = 1000
 # An identifier with this many groups to each of its values is a site's, which new subjects will share too.
 FEWEST_GROUPS_A_SITE = 10
+# An --id with a smaller share of distinct values names something else than a record.
+FEWEST_DISTINCT_IDS = 0.5
 
 
 @dataclass
@@ -60,6 +62,11 @@ def assign_roles(
         findings.append(_copies_finding(copies))
 
     keys = {name: key_codes(frame[name]) for name, kind in kinds.items() if kind != ROW_NUMBER}
+    units = copies.records if groups is None else joined(copies.records, groups)
+    if options.id:
+        keys[options.id] = _record_ids(frame, options)
+        units = _with_repeated_ids(units, keys[options.id], options.id, findings)
+        kinds[options.id] = IDENTIFIER
     if options.group:
         keys[options.group] = key_codes(frame[options.group])
     repeated = {name: codes for name, codes in keys.items() if name == options.group or kinds[name] == REPEATED}
@@ -82,7 +89,7 @@ def assign_roles(
     return Roles(
         ignored=ignored,
         identifiers=[name for name, kind in left_out.items() if kind != ROW_NUMBER],
-        units=copies.records if groups is None else joined(copies.records, groups),
+        units=units,
         subjects=find_subjects(copies.records, keys, options.group, frame),
         findings=findings,
     )
@@ -92,6 +99,8 @@ def _plainly_ignored(parsed: dict[str, Parsed], options: TableOptions) -> dict[s
     ignored = dict.fromkeys(options.drop, "dropped as asked")
     if options.group:
         ignored[options.group] = "the group column"
+    if options.id:
+        ignored.setdefault(options.id, "the id column")
     if options.baseline:
         ignored[options.baseline] = "the score to compare with"
     for name, item in parsed.items():
@@ -106,6 +115,35 @@ def _plainly_ignored(parsed: dict[str, Parsed], options: TableOptions) -> dict[s
         elif (values == values[0]).all():
             ignored.setdefault(name, "constant")
     return ignored
+
+
+def _record_ids(frame: pd.DataFrame, options: TableOptions) -> np.ndarray:
+    """The `key_codes` of the --id. Raises InputError if that column cannot identify a record."""
+    name = options.id
+    if name not in frame or name in (options.time, options.baseline):
+        raise InputError(f"{name!r} cannot be the --id: it is the outcome, the --time or the --baseline.")
+    codes = key_codes(frame[name])
+    n_filled = int(np.count_nonzero(codes >= 0))
+    if not n_filled:
+        raise InputError(f"The --id column {name!r} is empty. Name another, or leave --id out.")
+    if name != options.group and codes.max() + 1 < FEWEST_DISTINCT_IDS * n_filled:
+        raise InputError(
+            f"--id must identify a record, but {name!r} has {counted(int(codes.max()) + 1, 'value')} in "
+            f"{counted(n_filled, 'row')}. If it names a patient or a herd, pass it as --group."
+        )
+    return codes
+
+
+def _with_repeated_ids(units: np.ndarray, ids: np.ndarray, name: str, findings: list[Finding]) -> np.ndarray:
+    """The units, joined where rows share an id. What is irregular about the ids is added to `findings`."""
+    if n_blank := int(np.count_nonzero(ids < 0)):
+        message = f"{name!r} is blank in {counted(n_blank, 'row')}. Another extract will know those by their values."
+        findings.append(Finding("blank_id", message, column=name))
+    if n_repeats := int(np.count_nonzero(~is_first(ids))):
+        message = f"{name!r} repeats in {counted(n_repeats, 'row')}. The rows of one id stay together in every split."
+        findings.append(Finding("repeated_id", message, column=name))
+        return joined(units, ids)
+    return units
 
 
 def _copies(

@@ -14,7 +14,6 @@ from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import Parsed, parse_column
-from tabtrial.data.provenance import RowMatcher
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
@@ -52,11 +51,6 @@ class Table:
     def target(self) -> Target:
         """The column to predict."""
         return self.outcomes.task.target
-
-    @cached_property
-    def matcher(self) -> RowMatcher:
-        """Finds earlier versions' rows among these."""
-        return RowMatcher(self.raw, self.outcomes.units)
 
     @cached_property
     def cleaned(self) -> dict[str, pd.Series]:

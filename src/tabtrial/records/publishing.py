@@ -2,14 +2,18 @@
 
 import dataclasses
 import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
+from tabtrial.data.bookkeeping import ledger_of
 from tabtrial.records.reproduction import rows_to_reproduce
 from tabtrial.records.scores import logged_scores, report_path
 from tabtrial.registry import version_facts
 from tabtrial.registry.blockers import blockers
 from tabtrial.registry.gate import Verdict
+from tabtrial.registry.ledger_key import sealing_key
 from tabtrial.report.document import Document, Text
 from tabtrial.report.run_report import SUMMARY, run_report
 from tabtrial.report.sentences import model_card, verdict_sentence
@@ -64,12 +68,18 @@ def log_report(run: TestedModel, store: Store, search_run: Run, published: Publi
     sentence = Text(verdict_sentence(number, verdict.promoted, verdict.reason))
     files = published.report.with_block(SUMMARY, sentence).files()
     tags = {"tabtrial.best": winner.record.name, VERSION_TAG: number, "tabtrial.promoted": verdict.promoted}
+    # With the data and the options, these are enough to repeat the run and its verdict.
+    if sources := run.setup.provenance.split_from:
+        tags["tabtrial.split_from"] = ", ".join(map(str, sources))
+    if champion := verdict.evidence.get("champion"):
+        tags["tabtrial.compared_with"] = champion
     documents = {"leaderboard.json": leaderboard(winner, run.assessment.metric), "weights.json": winner.weights}
     store.log(search_run, Entry(tags=tags, files=documents | files))
     return report_path(store, search_run, files["report.html"])
 
 
 def _log_model(store: Store, search_run: Run, run: TestedModel) -> str:
+    _log_ledger(store, search_run, run)
     model = run.model
     reference = {"drift": model.drift_reference, "constant": model.baselines.constant.tolist()}
     documents = {
@@ -78,6 +88,15 @@ def _log_model(store: Store, search_run: Run, run: TestedModel) -> str:
     }
     baselines = {version_facts.LINEAR_FOLDER: model.baselines.linear}
     return packaging.log_model(store, search_run, MODEL_FOLDER, model.predictor, documents, baselines)
+
+
+def _log_ledger(store: Store, search_run: Run, run: TestedModel) -> None:
+    setup = run.setup
+    ledger = ledger_of(setup.table, setup.config, setup.split.learned, setup.split.scored, run.assessment.scorer)
+    sealed = ledger.sealed(sealing_key(store.folder), version_facts.ledger_owner(setup.provenance))
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, version_facts.LEDGER_FILE).write_bytes(sealed)
+        store.upload(search_run, Path(scratch))
 
 
 def _metrics(run: TestedModel) -> dict[str, float]:

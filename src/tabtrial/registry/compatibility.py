@@ -16,11 +16,20 @@ OTHER_MEANING = "its outcome means something else than the champion's"
 
 def breaking_change(ours: Contestant, theirs: Contestant) -> str | None:
     """How replacing `theirs` would break its clients, or None if it would not."""
-    return _other_outcome(ours.target, theirs.target) or _other_columns(ours, theirs)
+    if ours.target is None or theirs.target is None:
+        return "the champion was not made by tabtrial, so its clients would get another reply"
+    return (
+        other_meaning(ours.target, theirs.target)
+        or _other_event(ours.target, theirs.target)
+        or _other_columns(ours, theirs)
+    )
 
 
 def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
     """Why the champion's training would not have coded these rows' outcomes as the cohort has them, or None."""
+    ours = cohort.outcomes.task.target
+    if ours.size != theirs.size:
+        return other_meaning(ours, theirs)
     try:
         their_y = cohort.outcomes_for(theirs)
     except InputError:
@@ -31,13 +40,18 @@ def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
     return None
 
 
-def _other_outcome(ours: Target, theirs: Target) -> str | None:
+def other_meaning(ours: Target, theirs: Target) -> str | None:
+    """Why two models' outputs are not about the same thing, or None if they are."""
     if ours.name != theirs.name:
         return f"it predicts {ours.name!r}, and the champion {theirs.name!r}"
     if list(map(repr, ours.classes)) != list(map(repr, theirs.classes)):
         return f"its classes ({listed(ours.classes)}) differ from the champion's ({listed(theirs.classes)})"
     if _classes_are_recoded(ours, theirs):
         return f"{OTHER_MEANING}: a label has moved to another class, or to or from the missing values"
+    return None
+
+
+def _other_event(ours: Target, theirs: Target) -> str | None:
     our_event = task_of(ours).positive_label
     their_event = task_of(theirs).positive_label
     if our_event != their_event:

@@ -1,6 +1,6 @@
 """What the gate needs of a model: only that it predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tabtrial.data.cohort import Cohort
@@ -12,22 +12,32 @@ from tabtrial.predictor.surprises import Surprises
 from tabtrial.predictor.target import Target
 
 
+@dataclass(frozen=True)
+class Answers:
+    """A model's predictions for a cohort."""
+
+    scorer: Scorer
+    # The columns that the cohort writes in another way than the model learned them, as far as it can tell.
+    misread: list[str] = field(default_factory=list)
+    # Whether it gave classes and no probabilities. Its outputs are then ones and zeros.
+    are_decisions: bool = False
+    # What had to be assumed to read its reply, as clauses.
+    remarks: list[str] = field(default_factory=list)
+
+
 class Contestant(Protocol):
     """Anything that can be a candidate or a champion."""
 
     @property
-    def target(self) -> Target:
-        """What it predicts, and how it reads an outcome."""
+    def target(self) -> Target | None:
+        """What it predicts, and how it reads an outcome. None if it does not say."""
 
     @property
     def inputs(self) -> dict[str, Kind]:
-        """The columns that its clients must send."""
+        """The columns that its clients must send, as far as they are known."""
 
-    def scorer(self, cohort: Cohort) -> Scorer:
+    def answers(self, cohort: Cohort) -> Answers:
         """Its predictions for the cohort's rows as they were given. Raises InputError if it cannot read them."""
-
-    def misread(self, cohort: Cohort) -> list[str]:
-        """The columns that the cohort writes in another way than it learned them, as far as it can tell."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +56,9 @@ class OwnModel:
         """See `Contestant`."""
         return {column.name: column.kind for column in self.predictor.schema.columns}
 
-    def scorer(self, cohort: Cohort) -> Scorer:
+    def answers(self, cohort: Cohort) -> Answers:
         """See `Contestant`."""
-        return scorer_of(self.predictor, cohort.reading_by(self.predictor.schema).values, cohort.outcomes)
-
-    def misread(self, cohort: Cohort) -> list[str]:
-        """See `Contestant`."""
+        reading = cohort.reading_by(self.predictor.schema)
         surprises = Surprises(self.predictor.schema)
-        surprises.add(cohort.reading_by(self.predictor.schema))
-        return surprises.rewritten()
+        surprises.add(reading)
+        return Answers(scorer_of(self.predictor, reading.values, cohort.outcomes), surprises.rewritten())

@@ -4,23 +4,28 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from tabtrial.data.provenance import Provenance
-from tabtrial.evaluation.intervals import Estimate, Gain
+from tabtrial.data.history import History
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.metrics import recorded_metric
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.registry import version_facts
-from tabtrial.registry.comparison import Comparison, IncomparableError, compare
-from tabtrial.registry.compatibility import breaking_change
-from tabtrial.registry.contest import Contest
+from tabtrial.registry.comparison import LEVEL, Comparison, compare, compare_ledgers
+from tabtrial.registry.compatibility import breaking_change, other_meaning
+from tabtrial.registry.contest import Contest, IncomparableError
 from tabtrial.registry.contestants import Contestant
+from tabtrial.tasks import task_of
 from tabtrial.tracking.registry import CHALLENGER, CHAMPION, ModelVersion, Registry, has_files, is_copy
 from tabtrial.tracking.store import Store
 from tabtrial.training.testing import TestedModel
 
 GATE_TAG = "tabtrial.gate."
 REASON_TAG = f"{GATE_TAG}reason"
+JUDGED_TAG = f"{GATE_TAG}versions_judged"
 # What the history calls a move that a run made by itself.
 BY_RUN = "run"
+# Earlier releases did not record what they had established about the rows of a comparison.
+UNDESCRIBED_ROWS = "rows"
 
 
 @dataclass(frozen=True)
@@ -38,18 +43,35 @@ def judge_run(registry: Registry, version: ModelVersion, run: TestedModel, fault
         registry.tag(version, {REASON_TAG: fault})
         return Verdict(False, fault)
     contest = Contest.of_run(run)
-    others = [other for other in registry.versions() if other.version != version.version]
-    known = filter(None, (version_facts.intact_provenance(registry.store, other) for other in others))
-    n_judged = 1 + sum(map(contest.also_tested, known))
-    registry.tag(version, {f"{GATE_TAG}versions_judged": n_judged})
+    n_judged = 1 + _n_judged_before(registry, version, contest)
+    registry.tag(version, {JUDGED_TAG: n_judged})
     note = f"; these test rows have now judged {n_judged} versions" if n_judged > 1 else ""
-    return judge(registry, version, contest, BY_RUN, note)
+    return judge(registry, version, contest, BY_RUN, run.setup.config.allow_breaking, note)
 
 
-def judge(registry: Registry, version: ModelVersion, contest: Contest | None, action: str, note: str = "") -> Verdict:
+def _n_judged_before(registry: Registry, version: ModelVersion, contest: Contest) -> int:
+    """The count of the latest version that some of these rows have judged, which took in those before it."""
+    earlier = {int(other.version): other for other in registry.versions() if other.version != version.version}
+    latest = list(earlier.values())[::-1][: version_facts.N_LATEST]
+    for history in version_facts.intact_histories(registry.store, latest):
+        if history.version and contest.also_tested(history):
+            count = earlier[history.version].tags.get(JUDGED_TAG, "")
+            return int(count) if count.isdecimal() else 1
+    return 0
+
+
+def judge(
+    registry: Registry,
+    version: ModelVersion,
+    contest: Contest | None,
+    action: str,
+    allow_breaking: bool,
+    note: str = "",
+) -> Verdict:
     """Decide and move the alias under one lock, so that two versions are never judged against the same champion.
 
-    Without a `contest`, an earlier comparison with the same champion decides. `note` is added to the reason.
+    Without a `contest`, an earlier comparison with this champion decides, or else their ledgers.
+    `note` is added to the reason.
     """
     blockers = version_facts.blockers_of(registry.store, version)
     with registry.locked(version.run_id):
@@ -61,7 +83,7 @@ def judge(registry: Registry, version: ModelVersion, contest: Contest | None, ac
         elif champion is None:
             found = Verdict(True, "it beats a constant prediction by more than chance, and there was no champion")
         else:
-            found = _against_champion(registry.store, version, champion, contest)
+            found = _against_champion(registry.store, version, champion, contest, allow_breaking)
         verdict = dataclasses.replace(found, reason=found.reason + note)
         # Asking again without new rows establishes nothing, and must not erase why the run was refused.
         if contest or verdict.promoted:
@@ -87,32 +109,55 @@ def restart_notice(name: str) -> str:
     )
 
 
-def _against_champion(store: Store, version: ModelVersion, champion: ModelVersion, contest: Contest | None) -> Verdict:
+def _against_champion(
+    store: Store, version: ModelVersion, champion: ModelVersion, contest: Contest | None, allow_breaking: bool
+) -> Verdict:
     name = f"the champion (version {champion.version})"
+    change = None
     try:
-        theirs, provenance = _loaded(store, champion, name)
+        theirs, history = _loaded(store, champion, name)
         ours = contest.candidate if contest else version_facts.load_contestant(store, version)
-        if change := breaking_change(ours, theirs):
-            return Verdict(False, change)
+        change = breaking_change(ours, theirs)
         if contest:
-            comparison = compare(contest, theirs, provenance, name)
+            comparison = compare(contest, theirs, history, name)
         else:
-            comparison = _earlier_comparison(store, version, champion, provenance)
+            comparison = _without_rows(store, version, ours, champion, theirs, history)
     except IncomparableError as refusal:
-        return Verdict(False, str(refusal))
-    return Verdict(comparison.gain.is_beyond_chance, comparison.in_words(name), _evidence(comparison, champion))
+        return Verdict(False, "; ".join(dict.fromkeys(filter(None, [change, str(refusal)]))))
+    reason = comparison.in_words(name)
+    is_held_back = bool(change) and not allow_breaking
+    if change:
+        reason += f"; {change}"
+    if change and comparison.is_won:
+        reason += "; --allow-breaking would promote it all the same" if is_held_back else ", as --allow-breaking allows"
+    return Verdict(comparison.is_won and not is_held_back, reason, _evidence(comparison, champion))
 
 
-def _loaded(store: Store, champion: ModelVersion, name: str) -> tuple[Contestant, Provenance]:
+def _loaded(store: Store, champion: ModelVersion, name: str) -> tuple[Contestant, History]:
     try:
-        provenance = version_facts.read_provenance(store, champion)
-        if provenance is None:
-            raise IncomparableError(f"{name} was not made by tabtrial, so the two cannot be compared")
-        return version_facts.load_contestant(store, champion), provenance
+        history = version_facts.read_history(store, champion)
+        return version_facts.load_contestant(store, champion), history
     except (DamagedModelError, InputError):
-        state = "cannot be loaded" if has_files(store, champion) else "has lost its files"
+        is_gone = version_facts.is_ours(store, champion) and not has_files(store, champion)
+        state = "has lost its files" if is_gone else "cannot be loaded"
         advice = "`promote --force` replaces it"
         raise IncomparableError(f"{name} {state}, so the two cannot be compared; {advice}") from None
+
+
+def _without_rows(
+    store: Store, version: ModelVersion, ours: Contestant, champion: ModelVersion, theirs: Contestant, history: History
+) -> Comparison:
+    own_history = version_facts.read_history(store, version)
+    found = _earlier_comparison(version, own_history, champion, history)
+    if not found and ours.target and theirs.target and not other_meaning(ours.target, theirs.target):
+        task = task_of(ours.target)
+        metric = recorded_metric(version_facts.metric_of(store, version), task)
+        found = compare_ledgers(own_history, history, task, metric)
+    if not found:
+        raise IncomparableError(
+            f"it has not been compared with version {champion.version}; pass --data with unseen rows"
+        )
+    return found
 
 
 def _evidence(comparison: Comparison, champion: ModelVersion) -> dict[str, Any]:
@@ -122,30 +167,38 @@ def _evidence(comparison: Comparison, champion: ModelVersion) -> dict[str, Any]:
         "champion_created": champion.creation_timestamp,
         "metric": comparison.metric,
         "rows": comparison.n_rows,
-        "bound": comparison.gain.lower_bound_90,
-        "difference": comparison.gain.estimate.value,
-        "low": comparison.gain.estimate.low,
-        "high": comparison.gain.estimate.high,
+        "rows_are": comparison.rows_are,
+        "remarks": comparison.remarks,
+        "level": comparison.level,
+        "bound": comparison.bound,
+        "difference": comparison.estimate.value,
+        "low": comparison.estimate.low,
+        "high": comparison.estimate.high,
     }
 
 
-def _earlier_comparison(store: Store, version: ModelVersion, champion: ModelVersion, theirs: Provenance) -> Comparison:
+def _earlier_comparison(
+    version: ModelVersion, ours: History, champion: ModelVersion, theirs: History
+) -> Comparison | None:
     """The `_evidence` of a comparison with this very champion, if the version's tags still hold all of it."""
     tags = {key.removeprefix(GATE_TAG): text for key, text in version.tags.items() if key.startswith(GATE_TAG)}
-    uncompared = IncomparableError(
-        f"it has not been compared with version {champion.version}; pass --data with unseen rows"
-    )
     if "champion_created" in tags:
         is_valid = tags["champion_created"] == str(champion.creation_timestamp)
     else:
         # Version 0.1.0 compared them, which was fair only if both were split by the same groups and times.
-        ours = version_facts.read_provenance(store, version)
-        is_alike = ours and all(ours.settings.get(key) == theirs.settings.get(key) for key in ("group", "time"))
-        is_valid = bool(is_alike) and not is_copy(version)
+        is_alike = all(ours.setting(key) == theirs.setting(key) for key in ("group", "time"))
+        is_valid = is_alike and not is_copy(version)
     if not is_valid or tags.get("champion") != str(champion.version):
-        raise uncompared
+        return None
     try:
-        estimate = Estimate(float(tags["difference"]), float(tags["low"]), float(tags["high"]))
-        return Comparison(tags["metric"], int(tags["rows"]), Gain(estimate, float(tags["bound"])))
+        return Comparison(
+            metric=tags["metric"],
+            n_rows=int(tags["rows"]),
+            estimate=Estimate(float(tags["difference"]), float(tags["low"]), float(tags["high"])),
+            bound=float(tags["bound"]),
+            level=float(tags.get("level", LEVEL)),
+            rows_are=tags.get("rows_are", UNDESCRIBED_ROWS),
+            remarks=tags.get("remarks", ""),
+        )
     except (KeyError, ValueError):
-        raise uncompared from None
+        return None

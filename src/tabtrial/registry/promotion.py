@@ -1,5 +1,6 @@
 """Moving the champion by hand: `promote` and `rollback`."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tabtrial.metrics import recorded_metric
 from tabtrial.predictor.errors import InputError, TabtrialError
 from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.registry import gate, version_facts
-from tabtrial.registry.contest import ONLY_TRAINING_ROWS, Contest
+from tabtrial.registry.contest import ONLY_TRAINING_ROWS, Contest, IncomparableError
 from tabtrial.registry.contestants import OwnModel
 from tabtrial.tracking import packaging
 from tabtrial.tracking.fresh_process import FreshProcess
@@ -25,6 +26,13 @@ ROLLED_BACK = "rolled back"
 def _fault(store: Store, version: ModelVersion) -> str | None:
     """Why a server could not serve the version, or None if it could."""
     uri = location(store, version)
+    if not version_facts.is_ours(store, version):
+        # It has no stored example to reproduce.
+        try:
+            version_facts.load_contestant(store, version)
+        except InputError as error:
+            return str(error).rstrip(".").replace("It ", "it ", 1)
+        return None
     with FreshProcess(store.uri) as fresh:
         try:
             packaging.load_model(store, uri)
@@ -37,17 +45,26 @@ def _fault(store: Store, version: ModelVersion) -> str | None:
 
 
 def _contest(store: Store, version: ModelVersion, options: PromoteOptions) -> Contest:
+    """On those of the given rows that are known to be new to the version. Raises IncomparableError."""
+    history = version_facts.read_history(store, version)
+    if history.provenance is None:
+        raise IncomparableError("it was not made by tabtrial, so its training rows are unknown; --force promotes it")
     predictor = packaging.load_model(store, location(store, version))
-    if (provenance := version_facts.read_provenance(store, version)) is None:
-        raise InputError(f"Version {version.version} was not made by tabtrial, so it cannot be compared.")
-    # No rows are left out yet: the gate does that for both models at once, by the groups of either.
-    cohort = read_further_rows(options.data, options, predictor, usual_group=None)
+    given = read_further_rows(options.data, options, predictor, usual_group=None)
+    rows = given.given_rows()
+    found = history.find(rows)
+    if found.doubt:
+        raise IncomparableError(
+            f"it may have been trained on these rows, so a win would prove nothing: {found.doubt}. "
+            "Give its training table with the new rows appended, train it again with them as --test, or use --force"
+        )
+    unseen = np.flatnonzero(~found.is_seen)
+    if len(unseen) < 2:
+        raise InputError(ONLY_TRAINING_ROWS)
+    cohort = given.subset(unseen)
     metric = recorded_metric(version_facts.metric_of(store, version), cohort.outcomes.task)
     scorer = scorer_of(predictor, cohort.values, cohort.outcomes)
-    contest = Contest(OwnModel(predictor), metric, scorer, cohort, provenance)
-    if len(contest.common_rows(provenance)) < 2:
-        raise InputError(ONLY_TRAINING_ROWS)
-    return contest
+    return Contest(OwnModel(predictor), metric, scorer, cohort, history.provenance, rows, unseen)
 
 
 def _crown(registry: Registry, version: ModelVersion, action: str, why: str, reason: str) -> None:
@@ -71,9 +88,26 @@ def promote(name: str, number: int, options: PromoteOptions) -> dict[str, Any]:
         with registry.locked():
             _crown(registry, version, "force", verdict.reason, _because(FORCED, options.reason))
     else:
-        contest = _contest(store, version, options) if options.data is not None and registry.champion() else None
-        verdict = gate.judge(registry, version, contest, "promote", f"; {options.reason}" if options.reason else "")
-    return {"name": name, "version": int(number), "promoted": verdict.promoted, "reason": verdict.reason}
+        verdict = _judged(registry, version, options)
+    result = {"name": name, "version": int(number), "promoted": verdict.promoted, "reason": verdict.reason}
+    return result | {key: verdict.evidence[key] for key in ("rows", "left_out") if key in verdict.evidence}
+
+
+def _judged(registry: Registry, version: ModelVersion, options: PromoteOptions) -> gate.Verdict:
+    note = f"; {options.reason}" if options.reason else ""
+    if options.data is None or not registry.champion():
+        return gate.judge(registry, version, None, "promote", options.allow_breaking, note)
+    try:
+        contest = _contest(registry.store, version, options)
+    except IncomparableError as refusal:
+        return gate.Verdict(False, str(refusal))
+    if n_seen := len(contest.rows) - len(contest.positions):
+        note = f"; {n_seen:,} given rows were left out, since it was trained on them or their subjects{note}"
+    verdict = gate.judge(registry, version, contest, "promote", options.allow_breaking, note)
+    if "rows" not in verdict.evidence:
+        return verdict
+    left_out = {"left_out": len(contest.rows) - verdict.evidence["rows"]}
+    return dataclasses.replace(verdict, evidence=verdict.evidence | left_out)
 
 
 def _because(what: str, why: str | None) -> str:

@@ -6,19 +6,26 @@ Tags show these facts in MLflow's UI, where anyone may delete them, so the model
 import contextlib
 import json
 import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
 
-import numpy as np
-
+from tabtrial.data.history import History
+from tabtrial.data.ledger import Ledger
 from tabtrial.data.provenance import Provenance
 from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.registry.contestants import Contestant, OwnModel
+from tabtrial.registry.incumbent import Incumbent
+from tabtrial.registry.ledger_key import KEY_FILE, KEY_VARIABLE, known_keys
 from tabtrial.tracking import packaging
-from tabtrial.tracking.environment import database_of, registry_uri
+from tabtrial.tracking.environment import database_of, project_folder, registry_uri
 from tabtrial.tracking.failures import is_outage
+from tabtrial.tracking.foreign import ForeignModel
 from tabtrial.tracking.registry import ModelVersion, Registry, location
 from tabtrial.tracking.store import Store
 
 PROVENANCE_FILE = "lineage.json"
+# Beside the model's folder, so that no server has to download it.
+LEDGER_FILE = "ledger.bin"
 REFERENCE_FILE = "reference.json"
 LINEAR_FOLDER = "linear"
 TAGS_FILE = "tags.json"
@@ -57,33 +64,58 @@ def read_provenance(store: Store, version: ModelVersion) -> Provenance | None:
     return provenance
 
 
-def intact_provenance(store: Store, version: ModelVersion) -> Provenance | None:
-    """As `read_provenance`, for callers that can do without a version that is damaged or gone."""
-    with contextlib.suppress(DamagedModelError):
-        return read_provenance(store, version)
-    return None
+def read_history(store: Store, version: ModelVersion) -> History:
+    """What can be told of the version's rows. Raises DamagedModelError if its provenance is unreadable."""
+    if (provenance := read_provenance(store, version)) is None:
+        return History(version=int(version.version))
+    return History(provenance, partial(_ledger, store, version, provenance), int(version.version))
+
+
+def intact_histories(store: Store, versions: Iterable[ModelVersion]) -> Iterator[History]:
+    """The histories of those of the versions that are tabtrial's own, and neither damaged nor gone."""
+    for version in versions:
+        with contextlib.suppress(DamagedModelError):
+            if (history := read_history(store, version)).provenance:
+                yield history
+
+
+def ledger_owner(provenance: Provenance) -> str:
+    """What ties a ledger to its version's table and split."""
+    return provenance.fingerprint + provenance.trained + provenance.tested
+
+
+def _ledger(store: Store, version: ModelVersion, provenance: Provenance) -> Ledger | str:
+    if provenance.unordered_fingerprint is None:
+        return "it was made before versions kept a ledger of their rows"
+    keys = known_keys(store.folder)
+    if not keys:
+        return f"the key to its ledger is neither in {KEY_VARIABLE} nor in {KEY_FILE}"
+    try:
+        with store.fetched(f"{location(store, version).rpartition('/')[0]}/{LEDGER_FILE}") as path:
+            sealed = path.read_bytes()
+    except DamagedModelError:
+        return "its ledger is gone"
+    opened = (Ledger.opened(sealed, key, ledger_owner(provenance)) for key in keys)
+    return next(filter(None, opened), f"its ledger is damaged, or has another key than {KEY_VARIABLE} or {KEY_FILE}")
 
 
 def load_contestant(store: Store, version: ModelVersion) -> Contestant:
-    """The version's model, for the gate."""
+    """The version's model, for the gate. Raises InputError or DamagedModelError if it cannot be loaded."""
+    if not is_ours(store, version):
+        return Incumbent(ForeignModel(store, location(store, version)))
     return OwnModel(packaging.load_model(store, location(store, version)))
 
 
-def inheritable_splits(name: str) -> list[Provenance]:
-    """The splits that a new run of this name may keep: the champion's, then the latest versions'."""
+def inheritable_splits(name: str) -> list[History]:
+    """The versions whose split a new run of this name may keep: the champion, then the latest."""
+    # An unfit key is refused now, and not after the search.
+    known_keys(project_folder())
     if (database := database_of(registry_uri())) and not database.exists():
         return []
     store = Store(create=True)
     registry = Registry(store, name)
     versions = filter(None, [registry.champion(), *reversed(registry.versions()[-N_LATEST:])])
-    found = list(filter(None, (intact_provenance(store, version) for version in versions)))
-
-    def rows_in_agreement(later: Provenance) -> int:
-        agrees = np.array_equal(later.was_tested()[: found[0].n_rows], found[0].was_tested())
-        return later.n_rows if agrees else 0
-
-    # A later version that kept the champion's split knows the sides of more rows, so it comes first.
-    return sorted(found, key=lambda provenance: -rows_in_agreement(provenance))
+    return list(intact_histories(store, {int(version.version): version for version in versions}.values()))
 
 
 def first_tag(store: Store, version: ModelVersion, key: str) -> str | None:

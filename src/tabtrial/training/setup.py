@@ -8,6 +8,7 @@ import numpy as np
 from tabtrial.config import RunConfig
 from tabtrial.data.cohort import Cohort
 from tabtrial.data.findings import Finding
+from tabtrial.data.history import History
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
@@ -60,7 +61,7 @@ def set_up(
     name: str,
     config: RunConfig,
     table: Table,
-    earlier: list[Provenance],
+    earlier: list[History],
     design: Design | None = None,
     is_resumed: bool = False,
 ) -> Setup:
@@ -88,7 +89,7 @@ def set_up(
     return Setup(name, config, table, design, split, prepared, outer_folds, whole, cohort, provenance, findings)
 
 
-def _split(table: Table, config: RunConfig, design: Design, earlier: list[Provenance]) -> tuple[Split, list[OuterFold]]:
+def _split(table: Table, config: RunConfig, design: Design, earlier: list[History]) -> tuple[Split, list[OuterFold]]:
     split = choose_split(table, config, design, earlier)
     options = _search_options(config, design)
     return split, [OuterFold(Prepared.of(table, train, options), scored) for train, scored in split.outer_folds]

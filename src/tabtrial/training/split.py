@@ -7,20 +7,25 @@ from typing import Any
 import numpy as np
 
 from tabtrial.config import RunConfig
+from tabtrial.data.bookkeeping import rows_of
 from tabtrial.data.cohort import Cohort, read_cohort
 from tabtrial.data.copies import rows_among
 from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.fingerprint import fingerprint
+from tabtrial.data.fingerprint import digest_of, fingerprint, row_hashes
+from tabtrial.data.history import History
+from tabtrial.data.linkage import UNPAIRED
 from tabtrial.data.provenance import Provenance, packed
 from tabtrial.data.table import Table
-from tabtrial.evaluation.splits import Fold, Splitter, is_stratified
+from tabtrial.evaluation.splits import FEWEST_ROWS, Fold, Splitter, is_stratified
 from tabtrial.predictor.cells import level_key
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.schema import Schema
 from tabtrial.training.design import Design
 
 INHERITED_SPLIT = "inherited_split"
+# The champion and the latest version know the side of nearly every old row, and seeking each one's takes time.
+MOST_INHERITED = 2
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,16 @@ class Split:
     is_stratified: bool = False
     findings: tuple[Finding, ...] = ()
     outer_folds: tuple[Fold, ...] = ()
+    # The versions from which rows took their side.
+    inherited_from: tuple[int, ...] = ()
+
+    @property
+    def learns_from_scored_rows(self) -> bool:
+        """Whether the registered model, unlike those that predicted them, has seen the rows that are scored."""
+        return self.scored is not None and len(self.learned) + len(self.scored) > len(self.train) + len(self.held_out)
 
 
-def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[Provenance]) -> Split:
+def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[History]) -> Split:
     """`earlier` lists the versions whose split may be inherited, the most important first."""
     rows = np.arange(len(table.outcomes))
     if design.evaluation == "test_file":
@@ -50,13 +62,20 @@ def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[
         scored = np.sort(np.concatenate([test for _, test in folds]))
         return Split(rows, rows[:0], scored, {"group": config.group}, learned=rows, outer_folds=tuple(folds))
     settings = {"group": config.group, "time": config.time, "test_size": design.test_share}
-    inherited = next((old for old in earlier if old.settings == settings and table.matcher.starts_with(old)), None)
-    splitter = Splitter(table.outcomes, table.times, config.seed)
-    train, test = splitter.hold_out(design.test_share, inherited.was_tested() if inherited else None)
     findings = []
-    if inherited and not config.time:
-        message = f"The first {inherited.n_rows:,} rows keep the side of the split that an earlier version gave them."
-        findings.append(Finding(INHERITED_SPLIT, message))
+    sources: list[int] = []
+    if config.time:
+        train, test = Splitter(table.outcomes, table.times, config.seed).hold_out(design.test_share)
+    else:
+        alike = [old for old in earlier if old.provenance and old.provenance.settings == settings]
+        known, was_tested, sources = _inherited_sides(table, config, alike)
+        # The splitter takes the rows whose side is known first.
+        order = np.concatenate([known, np.setdiff1d(rows, known, assume_unique=True)])
+        parts = Splitter(table.outcomes[order], seed=config.seed).hold_out(design.test_share, was_tested)
+        train, test = (np.sort(order[part]) for part in parts)
+        if len(known):
+            message = f"{counted(len(known), 'row')} keep the side of the split that an earlier version gave them."
+            findings.append(Finding(INHERITED_SPLIT, message))
     if n_unused := len(rows) - len(train) - len(test):
         message = (
             f"The search and its test leave out {counted(n_unused, 'row')} from after the test period began, "
@@ -64,7 +83,33 @@ def choose_split(table: Table, config: RunConfig, design: Design, earlier: list[
         )
         findings.append(Finding("late_rows", message, "warning"))
     learned = rows if design.is_refitted else train
-    return Split(train, test, test, settings, learned, is_stratified(table.outcomes, [test]), tuple(findings))
+    is_even = is_stratified(table.outcomes, [test])
+    return Split(train, test, test, settings, learned, is_even, tuple(findings), inherited_from=tuple(sources))
+
+
+def _inherited_sides(
+    table: Table, config: RunConfig, earlier: list[History]
+) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """The positions of the rows that earlier versions had, which of those they held out, and those versions."""
+    rows = rows_of(table, config)
+    is_known = np.zeros(len(rows), bool)
+    was_tested = np.zeros(len(rows), bool)
+    sources = []
+    for old in earlier[:MOST_INHERITED]:
+        assert old.provenance is not None
+        partners = old.find(rows).partners
+        is_news = (partners != UNPAIRED) & ~is_known
+        was_tested[is_news] = old.provenance.was_tested()[partners[is_news]]
+        is_known |= is_news
+        if is_news.any():
+            # An interrupted run is no version, but may have inherited from some.
+            sources += [old.version] if old.version else old.provenance.split_from
+        if is_known.all():
+            break
+    # A few rows that were picked out of an old table could all lie on one side.
+    if is_known.all() and min(was_tested.sum(), (~was_tested).sum()) < FEWEST_ROWS:
+        return np.zeros(0, int), was_tested[:0], []
+    return np.flatnonzero(is_known), was_tested[is_known], sources
 
 
 def cohort_to_score(table: Table, split: Split, schema: Schema, config: RunConfig) -> Cohort:
@@ -87,14 +132,17 @@ def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
     """The record of these rows that goes with the version."""
     n_rows = len(table.outcomes)
     columns = [table.target.name, *table.features]
+    hashes = row_hashes(table.raw[columns])
     return Provenance(
         n_rows=n_rows,
         columns=columns,
-        fingerprint=table.matcher.fingerprint(n_rows, columns),
+        fingerprint=digest_of(hashes),
         trained=packed(split.learned, n_rows),
         tested=packed(split.held_out, n_rows),
         settings=split.settings,
         test_file_fingerprint=fingerprint(cohort.raw) if split.scored is None else None,
+        unordered_fingerprint=digest_of(np.sort(hashes)),
+        split_from=list(split.inherited_from),
     )
 
 
