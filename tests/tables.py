@@ -44,6 +44,12 @@ def patients(n=300, task="binary", seed=0):
     signal_ = (frame.age - 55) / 15 + 2 * np.log(frame.marker) + 1.5 * (frame.ward == "None") + frame.smoker
     noisy = signal_ + random.logistic(0, 0.7, n)
     frame.loc[random.random(n) < 0.1, "dose"] = np.nan
+    if task == "survival":
+        until_event = 900 * np.exp(-noisy / 2)
+        until_censored = random.uniform(0, 3000, n)
+        return frame.assign(
+            outcome=np.minimum(until_event, until_censored).round(), has_ended=until_event <= until_censored
+        )
     outcomes = {
         "binary": np.where(noisy > 1.5, "ill", "well"),
         "multiclass": np.array(["mild", "moderate", "severe"])[np.digitize(noisy, [0, 2.2])],
@@ -52,8 +58,13 @@ def patients(n=300, task="binary", seed=0):
     return frame.assign(outcome=outcomes[task])
 
 
+def task_options(frame):
+    """What a table of `patients` needs beyond its target: for a time to an event, that event and the plain model."""
+    return {"event": "has_ended", "models": "cox"} if "has_ended" in getattr(frame, "columns", ()) else {}
+
+
 def prepare(frame, rows=None, **options):
-    table, config = load_table(frame, RunConfig.parse({"target": "outcome", **QUICK, **options}))
+    table, config = load_table(frame, RunConfig.parse({"target": "outcome", **QUICK, **task_options(frame), **options}))
     return Prepared.of(table, np.arange(len(table.outcomes)) if rows is None else rows, config)
 
 

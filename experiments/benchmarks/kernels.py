@@ -91,7 +91,8 @@ def default_params(family: str, rows: Rows) -> Params:
 def fit_own(params: Params, rows: Rows) -> Model:
     """tabtrial's network."""
     part = mlp.fit(params, rows).part
-    return lambda x: mlp.HEADS[rows.predicts].link(part.scores(x.T))
+    head = mlp.HEADS[rows.predicts](rows)
+    return lambda x: head.link(part.scores(x.T))
 
 
 def fit_torch(params: Params, rows: Rows) -> Model:

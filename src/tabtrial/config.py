@@ -100,12 +100,12 @@ class TableOptions(CellOptions, _TargetOption):
     keep_case: Names = Option((), texts, "a,b", "columns whose labels differ by case on purpose")
     task: Maybe[str] = Option(
         None,
-        one_of("binary", "multiclass", "regression"),
+        one_of("binary", "multiclass", "regression", "survival"),
         "TASK",
-        "binary, multiclass or regression (default: inferred)",
+        "binary, multiclass, regression or survival (default: inferred)",
     )
     positive: Option[str | float | None, str | None] = Option(
-        None, text, "LABEL", "the positive class (default: one like yes, else the rarer)"
+        None, text, "LABEL", "the positive class, or the event to predict (default: one like yes, else the rarer)"
     )
     merge_classes: Option[
         str | Mapping[str, str | Sequence[str | float]] | None, Mapping[str, tuple[str, ...]] | None
@@ -124,6 +124,9 @@ class TableOptions(CellOptions, _TargetOption):
     event: Option[Label | None, str | None] = Option(
         None, text, "COL", "whether each row's follow-up ended in an event; the target is then the follow-up time"
     )
+    censored: Option[str | float | Sequence[str | float] | None, tuple[str, ...]] = Option(
+        (), texts, "a,b", "the labels in --event that mean no event; or blank, or none (default: 0, no, alive...)"
+    )
     horizons: Option[str | float | Sequence[str | float] | None, tuple[str, ...]] = Option(
         (), texts, "a,b", "the times by which the event's risk is predicted (default: round times within follow-up)"
     )
@@ -137,7 +140,7 @@ class SearchOptions(Options):
         None,
         text_or_callable,
         "NAME",
-        "what the search optimises: a name, or a scikit-learn scorer as module:name (default: log_loss or rmse)",
+        "what the search optimises: a name, or a scikit-learn scorer as module:name (default: log_loss, rmse or brier)",
     )
     time_limit: Maybe[float] = Option(None, between(0), "SECONDS", "bounds the whole command (default: by table size)")
     trials: Maybe[int] = Option(None, whole(1), "N", "N trials in each study; a seed then repeats exactly")

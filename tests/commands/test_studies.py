@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from sklearn.metrics import make_scorer, median_absolute_error
-from tables import patients
+from tables import patients, task_options
 
 import tabtrial
 from tabtrial.cli import printing
@@ -15,26 +15,30 @@ SMALL = {"models": "logistic", "outer_folds": 3, "repeats": 1, "jobs": 1, "quiet
 
 @pytest.mark.parametrize("task", TASKS)
 def test_compare_ranks_every_cell_and_tests_each_change(folder, task):
-    resampling = ["none"] if task == "regression" else ["none", "ros"]
+    resampling = ["none", "ros"] if TASKS[task].can_rebalance else ["none"]
     frame = patients(150, task)
-    found = tabtrial.compare(frame, "outcome", trials=2, resampling=resampling, **SMALL)
+    found = tabtrial.compare(frame, "outcome", trials=2, resampling=resampling, **SMALL | task_options(frame))
+    plain = TASKS[task].plain_family
     losses = [row["scores"][found["metric"]] for row in found["results"]]
     assert len(losses) == 2 * len(resampling)
     assert losses == sorted(losses)
-    expected = {(f"logistic / {name} / tuned", f"logistic / {name} / default") for name in resampling}
-    expected |= {(f"logistic / {name} / tuned", "logistic / none / tuned") for name in resampling[1:]}
+    expected = {(f"{plain} / {name} / tuned", f"{plain} / {name} / default") for name in resampling}
+    expected |= {(f"{plain} / {name} / tuned", f"{plain} / none / tuned") for name in resampling[1:]}
     assert {(test["a"], test["b"]) for test in found["tests"]} == expected
     assert "over 3 folds" in printing.comparison(found)
-    assert ("By class" in Path(found["report"]).read_text()) == (task != "regression")
+    assert ("By class" in Path(found["report"]).read_text()) == TASKS[task].can_rebalance
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_features_ranks_the_useless_column_last(folder, task):
-    found = tabtrial.features(patients(200, task)[["dose", "age", "marker", "outcome"]], "outcome", **SMALL)
-    model = found["models"]["logistic"]
+    frame = patients(200, task).drop(columns=["ward", "smoker"])
+    found = tabtrial.features(frame, "outcome", **SMALL | task_options(frame))
+    model = found["models"][TASKS[task].plain_family]
     assert model["single"][-1]["column"] == "dose"
     assert set(model["subset"]) == {"age", "marker"}
-    assert ("Coefficients" if task == "regression" else "Odds ratios") in printing.features(found)
+    assert {"regression": "Coefficients", "survival": "Hazard ratios"}.get(task, "Odds ratios") in printing.features(
+        found
+    )
 
 
 def test_compare_ranks_by_a_users_scorer(folder):

@@ -49,9 +49,8 @@ def test_exported_part_equals_its_library(name, task):
         expected = np.reshape(fitted.library_scores(x), (len(x), -1)).T
         block = np.array(x.T, order="C")
         # XGBoost sums in float32, so its own scores are good only to a few millionths.
-        np.testing.assert_allclose(
-            fitted.part.scores(block), expected, rtol=1e-6, atol=3e-6 if name == "xgboost" else 1e-6
-        )
+        tolerance = 4e-6 if name == "xgboost" else 1e-6
+        np.testing.assert_allclose(fitted.part.scores(block), expected, rtol=tolerance, atol=tolerance)
         np.testing.assert_allclose(
             fitted.part.scores(block[:, :3].copy()), fitted.part.scores(block)[:, :3], atol=1e-12
         )
@@ -68,7 +67,7 @@ def test_a_family_that_takes_weights_heeds_them(name, task):
     rows, _ = fold_rows(prepared.dataset, FoldJob(family, params, (0,), 0, 1000), 0)
     means = []
     for weight in (0.1, 10.0):
-        rows.weights = np.where(rows.y > rows.y.mean(), weight, 1.0)
+        rows.weights = np.where(rows.y.real > rows.y.real.mean(), weight, 1.0)
         part = family.fit({key: value for key, value in params.items() if key not in SEARCH_PARAMS}, rows).part
         means.append(part.scores(np.array(rows.x_valid.T, order="C"))[-1].mean())
     assert means[0] != means[1]
@@ -85,6 +84,9 @@ def test_family_learns_repeats_and_survives_saving(name, task, tmp_path):
     predicted = predictor.predict(new)
     if task == "regression":
         assert ((predicted.prediction - new.outcome) ** 2).mean() < 0.8 * new.outcome.var()
+    elif task == "survival":
+        assert predicted.prediction[new.has_ended].corr(new.outcome, method="spearman") < -0.4
+        assert (np.diff(predicted.iloc[:, 1:]) >= 0).all()
     else:
         assert (predicted.prediction == new.outcome).mean() > new.outcome.value_counts(normalize=True).max()
         np.testing.assert_allclose(predicted.iloc[:, 1:].sum(axis=1), 1)

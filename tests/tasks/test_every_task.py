@@ -9,24 +9,36 @@ from sklearn.metrics import log_loss, mean_squared_error
 from tabtrial.evaluation.effects import EFFECTS
 from tabtrial.evaluation.predictions import constant_scorer
 from tabtrial.metrics import metrics_of
-from tabtrial.predictor.target import REPLIES, Target
+from tabtrial.predictor.columns import Column
+from tabtrial.predictor.target import REPLIES, Event, Target
 from tabtrial.report.by_task import report_for
 from tabtrial.tasks import TASKS, task_of
+from tabtrial.tasks.censoring import EVENT, follow_ups
 from tabtrial.tasks.outcomes import Outcomes
 
 N_ROWS = 600
+HORIZON = 200.0
+
+
+def brier_of_uncensored(values, outputs, sample_weight):
+    return mean_squared_error(values.real <= HORIZON, outputs, sample_weight=sample_weight)
+
+
 # By task: its classes, some values, and scikit-learn's form of its proper loss.
 EXAMPLES = {
     "binary": (["a", "b"], np.arange(N_ROWS) % 4 // 3, log_loss),
     "multiclass": (["a", "b", "c"], np.arange(N_ROWS) % 5 // 2, log_loss),
     "regression": ([], np.arange(N_ROWS) ** 0.5, mean_squared_error),
+    "survival": ([], follow_ups(np.arange(N_ROWS), EVENT), brier_of_uncensored),
 }
+EVENTS = {"survival": Event(Column("died", "category"), 1, [], ["200"], [HORIZON])}
 
 
 @pytest.fixture(params=TASKS)
 def outcomes(request):
     classes, values, _ = EXAMPLES[request.param]
-    return Outcomes.of(task_of(Target("y", request.param, classes)), values, units=np.arange(N_ROWS) // 3)
+    target = Target("y", request.param, classes, event=EVENTS.get(request.param))
+    return Outcomes.of(task_of(target), values, units=np.arange(N_ROWS) // 3)
 
 
 def test_the_other_tables_by_task_know_it(outcomes):
@@ -46,7 +58,7 @@ def test_the_constant_beats_the_constant_of_other_rows(outcomes):
 
 
 def test_the_mean_loss_is_weighted_as_in_scikit_learn(outcomes):
-    weighted = dataclasses.replace(outcomes, weights=1.0 + outcomes.values)
+    weighted = dataclasses.replace(outcomes, weights=1.0 + outcomes.values.real)
     outputs = constant_scorer(outcomes.task.constant(outcomes), outcomes).outputs
     reference = EXAMPLES[outcomes.task.name][2]
     expected = reference(outcomes.values, outputs.T, sample_weight=weighted.weights)

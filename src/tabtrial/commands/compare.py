@@ -22,6 +22,7 @@ from tabtrial.data.table import Table
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.splits import Fold, is_stratified
 from tabtrial.evaluation.statistics import corrected_p_value, fold_estimate, holm
+from tabtrial.families import FAMILIES
 from tabtrial.metrics import by_class_metrics, metrics_of
 from tabtrial.metrics.base import Metric
 from tabtrial.report import figures
@@ -32,13 +33,14 @@ from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.store import Store
 from tabtrial.training.preparation import Prepared
 
-# The models and methods that studies of imbalanced data most often compare.
+# The models and methods that studies of imbalanced data most often compare. A task that lacks some of the
+# models gets its plain one too.
 DEFAULT_MODELS = ("decision_tree", "random_forest", "adaboost", "gradient_boosting", "xgboost")
 DEFAULT_RESAMPLING = ("none", "smote", "ros", "rus")
 # Few, since they are run for every model, method and fold.
 DEFAULT_TRIALS = 12
 # Shown beside the chosen metric, where the task has them. More would not fit a terminal.
-ALSO_SHOWN = ("accuracy", "balanced_accuracy", "roc_auc", "log_loss", "mae", "r2")
+ALSO_SHOWN = ("accuracy", "balanced_accuracy", "roc_auc", "log_loss", "mae", "r2", "uno_c")
 # Often enough to catch the peak of a short fit.
 SECONDS_BETWEEN_READINGS = 0.02
 BYTES_IN_MB = 2**20
@@ -94,9 +96,13 @@ def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor,
 
 def _with_defaults(config: RepeatedConfig, table: Table) -> RepeatedConfig:
     resampling = DEFAULT_RESAMPLING if table.outcomes.task.can_rebalance else ("none",)
+    task = table.outcomes.task
+    usual = tuple(name for name in DEFAULT_MODELS if task.name in FAMILIES[name].tasks)
+    if usual != DEFAULT_MODELS:
+        usual = (task.plain_family, *usual)
     return dataclasses.replace(
         config,
-        models=config.models or DEFAULT_MODELS,
+        models=config.models or usual,
         resampling=config.resampling or resampling,
         trials=config.trials or DEFAULT_TRIALS,
     )

@@ -37,8 +37,6 @@ EVERY_SIZE_UP_TO = 40
 N_LARGER_SIZES = 8
 # A category with more levels would fill the table of effects, and leave few rows for each.
 MOST_LEVELS = 12
-# The model that goes with odds ratios, and is quick enough to fit hundreds of times.
-DEFAULT_MODELS = ("logistic",)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +53,9 @@ class FoldRanking:
 def features(table: Table, config: RepeatedConfig, name: str, executor: Executor, console: Console) -> dict[str, Any]:
     """Rank the columns and score their subsets for each model, estimate their effects, and log it all as a run."""
     table = _without_free_text(table)
-    config = dataclasses.replace(config, models=config.models or DEFAULT_MODELS, trials=config.trials or 1)
+    # The plain model goes with the classical effects, and is quick enough to fit hundreds of times.
+    models = config.models or (table.outcomes.task.plain_family,)
+    config = dataclasses.replace(config, models=models, trials=config.trials or 1)
     folds = outer_folds(table, config)
     first_train, _ = folds[0]
     plan = Prepared.of(table, first_train, config).plan
@@ -65,15 +65,15 @@ def features(table: Table, config: RepeatedConfig, name: str, executor: Executor
 
     jobs = [(fold, inner_options(config, family)) for family in plan.families for fold in folds]
     rankings = map_over_workers(executor, table, _rank_and_score, jobs, console)
-    models = {}
+    summaries = {}
     for index, family in enumerate(plan.families):
         start = index * len(folds)
-        models[family.name] = _summary(rankings[start : start + len(folds)], plan.metric, config.outer_folds)
+        summaries[family.name] = _summary(rankings[start : start + len(folds)], plan.metric, config.outer_folds)
     method = EFFECTS[table.outcomes.task.predicts](table.outcomes)
     effects = _effects(table, method)
     # With None for NaN, which is not JSON.
     records = effects.astype(object).where(effects.notna(), None).to_dict("records")
-    result = {"name": name, "metric": plan.metric.name, "models": models, method.key: records}
+    result = {"name": name, "metric": plan.metric.name, "models": summaries, method.key: records}
 
     document = features_document(result, cautions)
     return result | log_study(store, experiment, "features", config, document, children={})

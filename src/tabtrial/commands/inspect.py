@@ -42,7 +42,7 @@ def _with_target(raw: RawTable, options: TableOptions) -> dict[str, Any]:
     about_target = {"target": table.target.name, "task": task.name, "classes": table.target.classes}
     return {
         "rows": len(table.outcomes),
-        "columns": {name: columns[name] for name in raw.frame.columns},
+        "columns": {name: columns[name] for name in raw.frame.columns if name in columns},
         **about_target,
         **({} if task.positive_label is None else {"positive": task.positive_label}),
         "ignored": table.ignored,

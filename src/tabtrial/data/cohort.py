@@ -104,10 +104,10 @@ def read_cohort(
     usual_group: str | None = None,
 ) -> Cohort:
     """The rows of `data` that have an outcome. `usual_group` stands in for `group` if the table has that column."""
-    assert target.reader is not None
-    raw = read_table(data, options, [*schema.columns, target.reader])
+    raw = read_table(data, options, [*schema.columns, *target.readers])
     hints = raw.declared.hints(options)
-    named_columns(raw, (target.name,), "target column")
+    for name in target.columns:
+        named_columns(raw, (name,), "target column")
     y = read_outcomes(target, raw.frame, hints)
     findings = list(raw.findings)
     if n_absent := int(np.isnan(y).sum()):
@@ -135,7 +135,7 @@ def read_cohort(
     frame = pd.DataFrame(parsed, rows.index)
     outcomes = Outcomes.of(task_of(target), y, units, subjects_by_name(rows, group))
     baseline = None
-    if name := getattr(options, "baseline", None):
-        name = named_columns(raw, (name,), "baseline column")[0]
+    if asked := getattr(options, "baseline", None):
+        name = named_columns(raw, (asked,), "baseline column")[0]
         baseline = parse_column(rows[name], conventions, raw.declared, is_category=False).values.rename(name)
     return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints, baseline)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.findings import Finding
+from tabtrial.data.hidden_follow_up import find_follow_up_times
 from tabtrial.data.table import Table
 from tabtrial.predictor.cells import spelling, words
 from tabtrial.tasks.base import Task
@@ -31,11 +32,13 @@ FALLBACK_WEIGHT = 1e-6
 
 
 def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None = None) -> list[Finding]:
-    """A finding for each feature that gives the target away in these rows, by its values or by being blank."""
+    """A finding for each feature that gives the target away in these rows, by its values, its blanks or its nature."""
     if rows is None:
         rows = np.arange(len(table.outcomes))
     names = [name for name in table.features if name not in allowed]
-    findings = _leaking_values(table, names, rows)
+    findings = find_follow_up_times(table, names, rows)
+    blocked = {finding.column for finding in findings if finding.severity == "blocks_promotion"}
+    findings += _leaking_values(table, [name for name in names if name not in blocked], rows)
     named = {finding.column for finding in findings}
     return findings + _leaking_blanks(table, [name for name in names if name not in named], rows)
 

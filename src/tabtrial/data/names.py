@@ -35,6 +35,55 @@ _QUANTITIES = {
     *("age", "alter", "year", "month", "week", "day", "hour", "minute", "time", "visit", "dose", "score", "count"),
     *("weight", "birthweight", "height", "income", "cost", "price", "yield", "baseline", "mg", "kg", "ml", "cm"),
 }
+_TIME_UNITS = {
+    **dict.fromkeys(["hour", "hours", "hr", "hrs"], "hour"),
+    **dict.fromkeys(["day", "days"], "day"),
+    **dict.fromkeys(["week", "weeks", "wk", "wks"], "week"),
+    **dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], "month"),
+    **dict.fromkeys(["year", "years", "yr", "yrs"], "year"),
+}
+_TIMES = {"time", "duration", "period", "length", *_TIME_UNITS}
+_EVENTS = {
+    *("event", "death", "died", "dead", "deceased", "mortality", "relapse", "recurrence", "progression", "failure"),
+    *("culled", "censor", "censored", "censoring", "cens", "survival", "surv", "os", "pfs", "dfs", "rfs", "efs"),
+}
+_FOLLOW_UP = re.compile(
+    r"(?:fu|fup|followup|surv|survival|os|pfs|dfs|rfs|event|obs)(?:time|days|months|years|yrs)|lenfol|tte"
+)
+# The opposite of an event: a flag of this name may be 1 for the rows that had none.
+_NO_EVENT = re.compile(r"cens(?:or(?:ed|ing)?)?|cnsr|alive|living|survived|survivor|survival|free")
+
+
+def unit_of_time(name: str) -> str:
+    """The unit that a name such as `os_months` gives, in the singular; or nothing."""
+    return next((_TIME_UNITS[word] for word in _words(name) if word in _TIME_UNITS), "")
+
+
+def names_a_follow_up(name: str) -> bool:
+    """Whether a name plainly says that its column is a follow-up time, as `futime` and `days_to_death` do."""
+    words = [word for word in _words(name) if word not in ("to", "until", "of", "in", "last", "overall", "total")]
+    subject = "".join(word for word in words if word not in _TIMES)
+    has_time = bool(set(words) & _TIMES)
+    if subject == "followup" or _FOLLOW_UP.fullmatch("".join(words)):
+        return True
+    return has_time and subject in {*_EVENTS, "fu", "fup", "contact", "observed", "followed", "survived", "atrisk"}
+
+
+def names_a_bare_time(name: str) -> bool:
+    """Whether a name says only that its column is a length of time, as `time` and `n_days` do. `year` is a date."""
+    words = set(_words(name)) - {"n", "in"}
+    return bool(words) and words <= {"time", "duration", "days", "weeks", "months", "years"}
+
+
+def names_an_event(name: str) -> bool:
+    """Whether a name, or a label, is that of an event that follow-up waits for."""
+    return bool(set(_words(name)) & {*_EVENTS, "status", "alive", "fstat"})
+
+
+def names_an_absence_of_events(name: str) -> bool:
+    """Whether a name such as `censored` or `alive` suggests that 1 marks the rows without an event."""
+    words = _words(name)
+    return any(_NO_EVENT.fullmatch(word) for word in words) and not {"status", "event"} & set(words[-1:])
 
 
 def names_an_identifier(name: str) -> bool:

@@ -48,7 +48,8 @@ def assign_roles(
     groups = None
     if options.group:
         groups = frame[options.group].cat.codes.to_numpy().astype(int)
-    y = None if outcomes is None else outcomes.values
+    # Of a follow-up, the time.
+    y = None if outcomes is None else outcomes.values.real
 
     # Dropped and allowed identifiers still say which rows are one subject's.
     suspects = [name for name in parsed if name not in (options.group, options.time)]

@@ -13,6 +13,7 @@ from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
+from tabtrial.data.follow_up import parse_follow_up
 from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
@@ -85,15 +86,32 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
         if names := getattr(options, key, ()):
             changes[key] = tuple(named_columns(raw, names, f"column in --{key.replace('_', '-')}"))
     resolved = dataclasses.replace(options, **changes)
-    if resolved.target in (
+    _check_follow_up_options(resolved)
+    other_roles = (
         *resolved.drop,
         *getattr(resolved, "subgroups", ()),
         resolved.group or "",
         resolved.time or "",
         resolved.baseline or "",
-    ):
+    )
+    if resolved.target in (*other_roles, resolved.event or ""):
         raise InputError(f"{resolved.target!r} is the target, so it cannot also be dropped or have another role.")
+    if resolved.event in other_roles:
+        raise InputError(f"{resolved.event!r} is the event, so it cannot also be dropped or have another role.")
     return resolved
+
+
+def _check_follow_up_options(options: TableOptions) -> None:
+    if options.event is None:
+        given = {"--horizons": options.horizons, "--censored": options.censored, "--task": options.task == "survival"}
+        if flags := [flag for flag, value in given.items() if value]:
+            raise InputError(
+                f"{flags[0]} here needs --event, the column that says whether follow-up ended in an event."
+            )
+    elif options.target is None:
+        raise InputError("--event needs --target, the column with each row's follow-up time.")
+    elif options.task not in (None, "survival"):
+        raise InputError(f"--event asks for a time to an event, so it cannot go with --task {options.task}.")
 
 
 def parse_columns(raw: RawTable, options: TableOptions, conventions: Conventions) -> dict[str, Parsed]:
@@ -102,7 +120,7 @@ def parse_columns(raw: RawTable, options: TableOptions, conventions: Conventions
     parsed = {}
     for name, series in raw.frame.items():
         try:
-            if name != options.target:
+            if name not in (options.target, options.event):
                 parsed[name] = parse_column(series, conventions, raw.declared, name in categories)
         except InputError:
             if name not in options.drop:
@@ -125,7 +143,10 @@ def load_table(data: Any, options: TableOptions) -> tuple[Table, Any]:
 def interpret(raw: RawTable, options: TableOptions) -> Table:
     """Give the cells their meaning: the target's task, each column's kind and role, and which rows belong together."""
     conventions = Conventions.of(raw, options)
-    target, values, about_target = parse_target(raw.frame[options.target], conventions, raw.declared)
+    if options.event is None:
+        target, values, about_target = parse_target(raw.frame[options.target], conventions, raw.declared)
+    else:
+        target, values, about_target = parse_follow_up(raw.frame, conventions, raw.declared)
     findings = raw.findings + about_target
     is_absent = np.isnan(values)
     if is_absent.any():

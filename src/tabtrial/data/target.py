@@ -17,11 +17,12 @@ from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.predictor import cells
-from tabtrial.predictor.columns import value_alias
+from tabtrial.predictor.columns import Column, value_alias
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.target import Target, TaskName
+from tabtrial.tasks.censoring import follow_ups
 
 # Whole numbers with no more distinct values than this are taken for classes.
 MOST_INFERRED_CLASSES = 10
@@ -98,10 +99,10 @@ def _classes(
 ) -> tuple[Target, np.ndarray, list[Finding]]:
     """What `parse_target` returns, for a column of labels. `coded_as_one` is the event, where the file says so."""
     column = parsed.column
-    labels, codes = _written_labels(series, parsed.values)
+    labels, codes = written_labels(series, parsed.values)
     class_of = {cells.level_key(label, column.keep_case): label for label in labels}
     if options.merge_classes:
-        class_of = _merged(class_of, options.merge_classes, column.keep_case)
+        class_of = merged_classes(class_of, options.merge_classes, column.keep_case)
     classes = sorted(set(class_of.values()))
     index = {key: classes.index(label) for key, label in class_of.items()}
     y = np.array([*index.values(), np.nan], dtype=float)[codes]
@@ -139,7 +140,7 @@ def _check_no_remark(name: str, classes: list[Any], counts: np.ndarray) -> None:
             )
 
 
-def _written_labels(series: pd.Series, levels: pd.Series) -> tuple[list[Any], np.ndarray]:
+def written_labels(series: pd.Series, levels: pd.Series) -> tuple[list[Any], np.ndarray]:
     """Each level as the user's own value: numbers and booleans keep their type where that changes no spelling."""
     codes = levels.cat.codes.to_numpy()
     texts = levels.cat.categories.tolist()
@@ -155,7 +156,8 @@ def _written_labels(series: pd.Series, levels: pd.Series) -> tuple[list[Any], np
     return texts, codes
 
 
-def _merged(class_of: dict[str, Any], merges: Mapping[str, tuple[str, ...]], keep_case: bool) -> dict[str, Any]:
+def merged_classes(class_of: dict[str, Any], merges: Mapping[str, tuple[str, ...]], keep_case: bool) -> dict[str, Any]:
+    """Each level's class after --merge-classes. Both are keyed by `level_key`."""
     rest = next((new for new, olds in merges.items() if "*" in olds), None)
     merged = {key: rest or str(label) for key, label in class_of.items()}
     for new, olds in merges.items():
@@ -195,14 +197,31 @@ def positive_class(
 def read_outcomes(target: Target, frame: pd.DataFrame, hints: Hints) -> np.ndarray:
     """Another table's outcomes, coded as in training, NaN where absent. A class that training never saw is an error."""
     assert target.reader is not None
-    reading = Schema([target.reader]).reading(frame, hints)
+    if target.event is None:
+        return _read_column(target.reader, frame, hints, f"Its classes are: {listed(target.classes)}.")
+    times = _read_column(target.reader, frame, hints, "")
+    check_not_negative(pd.Series(times, frame.index), target.name)
+    advice = f"The event is {target.event.label!r}. Recode it as a label of the training data."
+    return follow_ups(times, _read_column(target.event.reader, frame, hints, advice))
+
+
+def check_not_negative(times: pd.Series, name: str) -> None:
+    """Refuse a follow-up time below zero."""
+    if (is_negative := times < 0).any():
+        raise InputError(
+            f"The follow-up time {name!r} is negative in {counted(int(is_negative.sum()), 'row')}, first at "
+            f"{times.index.name or 'row'} {is_negative.idxmax()}. Correct it, or name a code for unknown in --missing."
+        )
+
+
+def _read_column(column: Column, frame: pd.DataFrame, hints: Hints, advice: str) -> np.ndarray:
+    reading = Schema([column]).reading(frame, hints)
     y = reading.values[:, 0]
     reader = reading.schema.columns[0]
     # A number that cannot be read has been refused already.
     unread = reading.batch.series(0)[np.isnan(y) & (reader.n_codes > 0)].map(cells.spelling).unique()
     if new := [text for text in unread if not reader.is_blank(text)]:
         raise InputError(
-            f"The target {target.name!r} has the class {listed(new)}, which the training data lacks. "
-            f"Its classes are: {listed(target.classes)}."
+            f"The target {column.name!r} has the class {listed(new)}, which the training data lacks. {advice}"
         )
     return y

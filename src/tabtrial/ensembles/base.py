@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Params, Space
-from tabtrial.predictor.ensemble import Calibration, Rule, combine
+from tabtrial.predictor.ensemble import Calibration
+from tabtrial.predictor.links import FORMS, Rule, weighted_mean
 from tabtrial.tasks.outcomes import Outcomes
 
 # Five families have 26 subsets of two or more, and each further one doubles that.
@@ -48,6 +49,7 @@ class Combination:
 
     members: list[int]
     weights: np.ndarray
+    # Any rule but the mean needs a calibration.
     rule: Rule = "mean"
     calibration: Calibration | None = None
     # Outputs to score in place of the fitted ones, where the fit is flexible enough to flatter itself.
@@ -56,8 +58,10 @@ class Combination:
 
     def outputs(self, pool_outputs: np.ndarray) -> np.ndarray:
         """Its outputs, given those of the whole pool."""
-        merged = combine(self.rule, self.weights, pool_outputs[self.members])
-        return self.calibration.apply(merged) if self.calibration else merged
+        outputs = pool_outputs[self.members]
+        if self.calibration is None:
+            return weighted_mean(self.weights, outputs)
+        return self.calibration.apply(FORMS[self.calibration.form].merged(self.rule, self.weights, outputs))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import numpy as np
 
 from tabtrial.ensembles.base import Combination, Method, Pool
 from tabtrial.families.base import Params, Space
+from tabtrial.predictor.links import FORMS
 
 # Searched when the user names no models. They err in different ways, which a vote needs.
 BASE_FAMILIES = ("knn", "decision_tree", "random_forest", "adaboost")
 # A hard vote needs labels to vote for.
-KINDS = {"probabilities": ["soft", "hard"], "numbers": ["soft"]}
+KINDS = {"probabilities": ["soft", "hard"], "numbers": ["soft"], "risks": ["soft"]}
 
 
 def space(pool: Pool) -> Space:
@@ -32,7 +33,7 @@ def fit(params: Params, pool: Pool) -> Combination:
     if params["voting"] == "soft":
         return Combination(members, weights)
     # Shares of votes are not risks until they are calibrated. A class without votes is given half of one.
-    shares = Combination(members, weights, "vote").outputs(pool.outputs)
+    shares = FORMS[pool.outcomes.task.predicts].vote(weights, pool.outputs[members])
     calibration = pool.outcomes.task.calibration(pool.outcomes, shares, floor=0.5 / len(members))
     return Combination(members, weights, "vote", calibration)
 

@@ -65,6 +65,10 @@ class Assessment:
         """What the model predicts."""
         return self.outcomes.task
 
+    def baseline_name(self, key: str) -> str:
+        """What the task calls CONSTANT or LINEAR."""
+        return {CONSTANT: self.task.constant_name, LINEAR: self.task.plain_name}[key]
+
     @property
     def metrics(self) -> list[Metric]:
         """Every metric that was estimated."""
@@ -174,7 +178,7 @@ def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> 
     found = []
     for column, values in columns.items():
         for level, rows in subgroup_rows(str(column), values, scorer.outcomes).items():
-            part = scorer.subset(rows)
+            part = scorer.subgroup(rows)
             estimates = {}
             if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(part.outcomes.subjects):
                 bootstrap = Bootstrap.of(part)

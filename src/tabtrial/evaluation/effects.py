@@ -1,4 +1,4 @@
-"""The classical effect of each column, from statsmodels: odds ratios for classes, coefficients for a number."""
+"""The classical effect of each column, from statsmodels: odds ratios, coefficients or hazard ratios."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -10,8 +10,10 @@ import pandas as pd
 from scipy.special import stdtr
 
 from tabtrial.evaluation.proportions import Z_95
+from tabtrial.tasks.censoring import EVENT, endings_of, times_of
 from tabtrial.tasks.classification import Classification
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.survival import Survival
 
 # A standard error this large, for a standardised term, means that the classes are separated.
 SEPARATED_ERROR = 25
@@ -92,7 +94,14 @@ class Coefficients(Effects):
         return np.array([fit.params, fit.bse])[:, :, None]
 
 
-class OddsRatios(Effects):
+class _Ratios(Effects):
+    """Effects that are fitted as logarithms."""
+
+    def _shown(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.asarray(np.exp(coefficients.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
+
+
+class OddsRatios(_Ratios):
     """Multinomial logistic regression: each class against a reference class."""
 
     key = "odds_ratios"
@@ -120,9 +129,34 @@ class OddsRatios(Effects):
         estimates[:, ~(estimates[1] < SEPARATED_ERROR)] = np.nan
         return estimates
 
-    def _shown(self, coefficients: np.ndarray) -> np.ndarray:
-        return np.asarray(np.exp(coefficients.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)))
+
+class HazardRatios(_Ratios):
+    """Cox's regression. Where events compete, the ratios are of the event's rate among those still free of any."""
+
+    key = "hazard_ratios"
+    title = "Hazard ratio"
+
+    def _contrasts(self, complete: Outcomes) -> list[str]:
+        event = cast(Survival, complete.task).event
+        kind = " (cause-specific)" if event.competing else ""
+        return [f"{event.name} = {event.label}{kind}"]
+
+    def _fit(self, design: np.ndarray, complete: Outcomes, clustering: dict[str, Any]) -> np.ndarray:
+        from statsmodels.duration.hazard_regression import PHReg
+
+        has_event = endings_of(complete.values) == EVENT
+        # Cox's model has no intercept.
+        estimates = np.full((2, design.shape[1], 1), np.nan)
+        if has_event.any() and design.shape[1] > 1:
+            # statsmodels has clustered errors only for Breslow's handling of ties.
+            model = PHReg(
+                times_of(complete.values), design[:, 1:], has_event, ties="breslow" if clustering else "efron"
+            )
+            fit = model.fit(groups=complete.units if clustering else None)
+            estimates[:, 1:, 0] = [fit.params, fit.bse]
+        estimates[:, ~(estimates[1] < SEPARATED_ERROR)] = np.nan
+        return estimates
 
 
 # By what a task predicts.
-EFFECTS: dict[str, type[Effects]] = {"probabilities": OddsRatios, "numbers": Coefficients}
+EFFECTS: dict[str, type[Effects]] = {"probabilities": OddsRatios, "numbers": Coefficients, "risks": HazardRatios}

@@ -100,13 +100,13 @@ class Bootstrap:
     def samples(self, scorer: Scorer, metrics: list[Metric], by_class: bool = False) -> dict[str, np.ndarray]:
         """For each metric: its value on the rows as they are, then on every resample.
 
-        With `by_class`, each class's own scores come too, under keys such as "recall/2".
+        With `by_class`, each class's or horizon's own scores come too, under keys such as "recall/2".
         """
 
         def measure(sample: Scorer) -> dict[str, np.ndarray]:
             measured = {metric.name: sample.measure(metric) for metric in metrics}
-            for name in (metric.name for metric in metrics if by_class and metric.is_by_class):
-                measured |= {f"{name}/{code}": values for code, values in enumerate(sample.by_class(name).T)}
+            for name, scores in sample.by_output(metrics if by_class else []).items():
+                measured |= {f"{name}/{code}": values for code, values in enumerate(scores.T)}
             return measured
 
         batches = [measure(scorer)]

@@ -11,6 +11,8 @@ from tabtrial.predictor.errors import InputError, unknown
 NAMES = (
     "logistic",
     "lasso",
+    "cox",
+    "aft",
     "knn",
     "decision_tree",
     "random_forest",

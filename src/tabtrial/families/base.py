@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -95,6 +96,16 @@ def starts_from(default: Params, *changes: tuple[float, Params]) -> list[Start]:
     return [Start(turn, default | change) for turn, change in ordered]
 
 
+class Objective(Protocol):
+    """A loss that a booster's library lacks. Scores have one entry a row."""
+
+    def slopes(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The loss's first and second derivatives in the training rows' scores, with the rows' weights."""
+
+    def valid_loss(self, scores: np.ndarray) -> float:
+        """The loss of the validation rows' scores. It is above zero."""
+
+
 @dataclass
 class Rows:
     """One fold. Classes are numbered from 0 without gaps; a numeric target is standardised."""
@@ -111,6 +122,11 @@ class Rows:
     deadline: float = math.inf
     # On few validation rows, stopping where they look best would flatter the fit. See `Fitted.stages`.
     wants_stages: bool = False
+    valid_weights: np.ndarray | None = None
+    # The times by which risks are wanted.
+    horizons: tuple[float, ...] = ()
+    # Takes the place of a booster's own loss.
+    objective: Objective | None = None
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""
@@ -193,6 +209,27 @@ class Family:
     extra: tuple[str, str] | None = None
     # Tells apart a user's families of one name, so that a search is never resumed with another.
     identity: str = ""
+
+    def also_for(
+        self,
+        task: TaskName,
+        fit: Callable[[Params, Rows], Fitted],
+        space: Callable[[Shape], Space],
+        starts: Callable[[Shape], list[Start]],
+    ) -> "Family":
+        """The same family, with a further task that it fits and searches in another way."""
+        return replace(
+            self,
+            fit=partial(_by_task, {task: fit}, self.fit),
+            space=partial(_by_task, {task: space}, self.space),
+            starts=partial(_by_task, {task: starts}, self.starts),
+            tasks=(*self.tasks, task),
+        )
+
+
+def _by_task(table: Mapping[TaskName, Callable[..., Any]], otherwise: Callable[..., Any], *arguments: Any) -> Any:
+    """Call the function for the task of the last argument, which is a `Shape` or `Rows`."""
+    return table.get(arguments[-1].task, otherwise)(*arguments)
 
 
 def tree_views(shape: Shape) -> list[str]:

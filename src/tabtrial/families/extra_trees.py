@@ -4,6 +4,7 @@ from functools import partial
 
 from tabtrial.families.base import FEWEST_LEAF_ROWS, Family, Shape, Space, Start, is_expandable, starts_from
 from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
+from tabtrial.families.support.hazard_forests import N_TREES, fit_hazard_forest, hazard_forest_space, usual_leaf_size
 from tabtrial.families.support.pairs import pair_counts, with_pairs
 
 
@@ -29,6 +30,12 @@ def starts(shape: Shape) -> list[Start]:
     return starts_from(plain, (16, {}), (turn, paired), (22, smooth))
 
 
+def hazards_starts(shape: Shape) -> list[Start]:
+    """For a time to an event: fewer trees, with larger leaves."""
+    default = {"view": "tree", "n_estimators": N_TREES, "max_features": 0.6, "min_samples_leaf": usual_leaf_size(shape)}
+    return starts_from(default, (12 if shape.is_large else 1, {}))
+
+
 FAMILY = Family(
     "extra_trees",
     with_pairs(partial(fit_forest, "ExtraTrees")),
@@ -38,3 +45,4 @@ FAMILY = Family(
     is_default=lambda shape: not shape.is_huge,
     watches_clock=True,
 )
+FAMILY = FAMILY.also_for("survival", partial(fit_hazard_forest, "ExtraTrees"), hazard_forest_space, hazards_starts)

@@ -3,6 +3,7 @@
 import re
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tabtrial.families.base import (
     FEWEST_LEAF_ROWS,
     Family,
     Fitted,
+    Objective,
     Params,
     Range,
     Rows,
@@ -20,6 +22,7 @@ from tabtrial.families.base import (
     starts_from,
     tree_views,
 )
+from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
 from tabtrial.families.support.pairs import pair_counts, with_pairs
 from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack
@@ -36,6 +39,8 @@ OBJECTIVES = {
     "binary": {"objective": "binary", "max_delta_step": 4},
     "multiclass": {"objective": "multiclass", "max_delta_step": 4},
     "regression": {"objective": "regression", "max_delta_step": 0},
+    # `Rows.objective` gives the loss.
+    "survival": {"objective": "none", "metric": "none", "max_delta_step": 2},
 }
 # On fewer rows, every distinct value may have a bin.
 TINY_FOLD_ROWS = 200
@@ -99,6 +104,32 @@ def starts(shape: Shape) -> list[Start]:
     )
 
 
+def hazards_space(shape: Shape) -> Space:
+    """For a time to an event: periods in place of paired features."""
+    return {key: allowed for key, allowed in space(shape).items() if key != "pairs"} | {"periods": PERIODS}
+
+
+def hazards_starts(shape: Shape) -> list[Start]:
+    """Events are few and noisy, so trees are small. The first ones' effects may change over time."""
+    default = {
+        "view": tree_views(shape)[-1],
+        "learning_rate": 0.1,
+        "num_leaves": 16 if shape.is_large else 6,
+        "min_data_in_leaf": int(np.clip(shape.n_rows / 60, FEWEST_LEAF_ROWS, 20)),
+        "feature_fraction": 0.5,
+        "bagging_fraction": 0.7,
+        "lambda_l2": 10.0,
+        "extra_trees": False,
+        "periods": PERIODS[-1],
+    }
+    return starts_from(
+        default,
+        (3, {}),
+        (8, {"view": "tree", "extra_trees": True, "periods": 1, "learning_rate": 0.15}),
+        (11, {"num_leaves": 3, "periods": 1}),
+    )
+
+
 def fit(params: Params, rows: Rows) -> Fitted:
     """Boost until the validation loss stops falling, with larger steps if time is short."""
     import lightgbm
@@ -118,23 +149,31 @@ def fit(params: Params, rows: Rows) -> Fitted:
     train = lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=params)
     booster = lightgbm.Booster(params, train)
     booster.add_valid(train.create_valid(rows.x_valid, rows.y_valid), "valid")
+    slopes, valid_loss = _own_loss(rows.objective)
     rate = params["learning_rate"]
     started = time.monotonic()
     stopper = Stopper(rows, boosting_patience(rate))
     while True:
         for _ in range(ROUNDS_A_LOOK):
-            booster.update()
+            booster.update(fobj=slopes)
         if stopper.rounds + ROUNDS_A_LOOK == TIMED_ROUNDS:
             hurried = _hurried_rate(started, rows.deadline, TIMED_ROUNDS)
             if hurried > rate:
                 rate = hurried
                 booster.reset_parameter({"learning_rate": rate})
-        loss = booster.eval_valid()[0][2]
+        loss = booster.eval_valid(valid_loss)[0][2]
         if stopper.should_stop(loss, ROUNDS_A_LOOK):
             break
     part = _export(booster.model_to_string(num_iteration=stopper.kept_rounds), rows.n_outputs)
     scores = partial(booster.predict, raw_score=True, num_iteration=stopper.kept_rounds)
     return Fitted(part, scores, {"learning_rate_used": rate}, stages=stopper.stages(part))
+
+
+def _own_loss(objective: Objective | None) -> tuple[Any, Any]:
+    """An objective as LightGBM takes it, in training and in validation."""
+    if objective is None:
+        return None, None
+    return lambda scores, _: objective.slopes(scores), lambda scores, _: ("loss", objective.valid_loss(scores), False)
 
 
 def _hurried_rate(started: float, deadline: float, rounds_done: int) -> float:
@@ -189,3 +228,4 @@ def _export(model: str, n_outputs: int) -> Trees:
 
 
 FAMILY = Family("lightgbm", with_pairs(fit), space, starts, is_default=lambda _: True, watches_clock=True)
+FAMILY = FAMILY.also_for("survival", boosting_hazards(fit, "min_data_in_leaf"), hazards_space, hazards_starts)

@@ -2,21 +2,16 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
+from tabtrial.families.support.heads import HEADS, Head
 from tabtrial.families.support.network import AdamW, Network
-from tabtrial.predictor.links import softmax
-from tabtrial.predictor.parts import Part
-from tabtrial.tasks import TASKS
 
 # The validation loss is looked at so many times in a whole fit, which ends after half as many without a gain.
 N_LOOKS = 16
-# So many validation rows tell the looks apart.
-MOST_WATCHED_ROWS = 5000
 # Whatever the epochs, a tiny table gets enough steps to learn and a huge one few enough to end.
 FEWEST_STEPS = 60
 MOST_STEPS = 40_000
@@ -28,23 +23,6 @@ WARM_UP_STEPS = 15
 # strides through a prime number of places.
 MASK_OFFSETS = 997
 MASK_STRIDE = 389
-
-
-@dataclass(frozen=True)
-class Head:
-    """How the last layer meets the task."""
-
-    # From scores to outputs, both laid out output by row.
-    link: Callable[[np.ndarray], np.ndarray]
-    # The biases that predict the outcomes' means, from which training starts.
-    first_biases: Callable[[np.ndarray], np.ndarray]
-
-
-HEADS = {
-    "probabilities": Head(lambda scores: softmax(np.ascontiguousarray(scores)), np.log),
-    # The target is centred already.
-    "numbers": Head(lambda scores: scores, np.zeros_like),
-}
 
 
 def space(shape: Shape) -> Space:
@@ -84,25 +62,31 @@ def starts(shape: Shape) -> list[Start]:
     )
 
 
+def hazards_starts(shape: Shape) -> list[Start]:
+    """For a time to an event: smaller networks, held back more."""
+    default = starts(shape)[0].params
+    small = {"view": "quantile", "width": 32, "epochs": max(default["epochs"] // 2, 10), "dropout": 0.2}
+    return starts_from(default, (6, small), (13, {"view": smooth_views(shape)[-1], "dropout": 0.3}))
+
+
 def fit(params: Params, rows: Rows) -> Fitted:
     """Train, looking at the validation loss now and then, and keep the network of the best look."""
     random = np.random.default_rng(rows.seed)
-    head = HEADS[rows.predicts]
-    outcomes = rows.outcomes()
+    head = HEADS[rows.predicts](rows)
+    biases = head.first_biases()
     hidden_sizes = [params["width"]] * params["depth"]
-    network = Network([rows.x.shape[1], *hidden_sizes, outcomes.shape[1]], params["activation"], random)
-    network.biases[-1][:] = head.first_biases(outcomes.mean(axis=0))
+    network = Network([rows.x.shape[1], *hidden_sizes, len(biases)], params["activation"], random)
+    network.biases[-1][:] = biases
 
     best = network.values.copy()
     best_loss = math.inf
     best_look = 0
-    stages: list[Part] = []
-    for look in _train(network, params, rows, random):
-        _, scores = network.forward(rows.x_valid[:MOST_WATCHED_ROWS])
-        loss = TASKS[rows.task].losses(rows.y_valid[:MOST_WATCHED_ROWS], head.link(scores.T)).mean()
+    stages = []
+    for look in _train(network, head, params, rows, random):
+        loss = head.look(network)
         # Each early look, when the loss moves fast, and then every third.
         if rows.wants_stages and (look < 4 or look % 3 == 1):
-            stages.append(network.exported())
+            stages.append(head.exported(network))
         if loss < best_loss:
             best = network.values.copy()
             best_loss = loss
@@ -110,14 +94,12 @@ def fit(params: Params, rows: Rows) -> Fitted:
         if look - best_look >= N_LOOKS // 2:
             break
     network.values[:] = best
-    return Fitted(network.exported(), lambda x: network.forward(x.astype(float))[1], stages=stages)
+    return head.fitted(network, stages)
 
 
-def _train(network: Network, params: Params, rows: Rows, random: np.random.Generator) -> Iterator[int]:
+def _train(network: Network, head: Head, params: Params, rows: Rows, random: np.random.Generator) -> Iterator[int]:
     """Take the steps of a whole fit. Pauses to yield the number of each look that falls due."""
-    link = HEADS[rows.predicts].link
-    outcomes = rows.outcomes()
-    n_rows = len(outcomes)
+    n_rows = len(rows.y)
     batch = min(n_rows, params["batch_size"])
     n_steps = int(np.clip(params["epochs"] * n_rows / batch, FEWEST_STEPS, MOST_STEPS))
     is_kept = random.random((params["depth"], batch + MASK_OFFSETS, params["width"])) >= params["dropout"]
@@ -132,8 +114,7 @@ def _train(network: Network, params: Params, rows: Rows, random: np.random.Gener
         offset = step * MASK_STRIDE % MASK_OFFSETS
         keeps = masks[:, offset : offset + batch] if params["dropout"] else None
         inputs, scores = network.forward(x, keeps)
-        # For log loss and squared error alike, this is the slope of the loss in the scores.
-        error = link(scores.T).T - outcomes[picked]
+        error = head.errors(scores, picked)
         if rows.weights is not None:
             error *= rows.weights[picked, None]
         network.backward(x, inputs, error, keeps)
@@ -158,3 +139,4 @@ def _batches(n_rows: int, size: int, random: np.random.Generator) -> Iterator[np
 
 
 FAMILY = Family("mlp", fit, space, starts, is_default=lambda _: True, watches_clock=True)
+FAMILY = FAMILY.also_for("survival", fit, space, hazards_starts)

@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
+from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
 from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack, with_starting_score
 from tabtrial.predictor.trees import Trees
 
-OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
+OBJECTIVES = {
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "regression": "reg:squarederror",
+    # `Rows.objective` gives the loss. This only leaves the scores as they are.
+    "survival": "reg:squarederror",
+}
 
 
 def space(shape: Shape) -> Space:
@@ -41,6 +48,17 @@ def starts(shape: Shape) -> list[Start]:
     return starts_from(default, (12 if shape.is_large else 21, {}))
 
 
+def hazards_space(shape: Shape) -> Space:
+    """For a time to an event, also the periods. A leaf's weight is its expected events."""
+    return {**space(shape), "min_child_weight": Range(1.0, 30.0, log=True), "periods": PERIODS}
+
+
+def hazards_starts(shape: Shape) -> list[Start]:
+    """Shallow trees with proportional hazards."""
+    changes = {"max_depth": 4 if shape.is_large else 2, "min_child_weight": 3.0, "reg_lambda": 10.0, "periods": 1}
+    return starts_from(starts(shape)[0].params, (14, changes))
+
+
 def fit(params: Params, rows: Rows) -> Fitted:
     """Boost until the validation loss stops falling, and read the trees from XGBoost's JSON."""
     import xgboost
@@ -57,12 +75,12 @@ def fit(params: Params, rows: Rows) -> Fitted:
     valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, nthread=1)
     booster = xgboost.Booster(params, [train, valid])
     stopper = Stopper(rows, boosting_patience(params["learning_rate"]))
+    objective = rows.objective
+    slopes = None if objective is None else lambda scores, _: objective.slopes(scores)
     while True:
         for step in range(ROUNDS_A_LOOK):
-            booster.update(train, stopper.rounds + step)
-        # The evaluation comes as text that ends in ":<loss>".
-        loss = float(booster.eval(valid).rpartition(":")[2])
-        if stopper.should_stop(loss, ROUNDS_A_LOOK):
+            booster.update(train, stopper.rounds + step, slopes)
+        if stopper.should_stop(_valid_loss(booster, valid, rows), ROUNDS_A_LOOK):
             break
     booster = booster[: stopper.kept_rounds]
 
@@ -72,6 +90,13 @@ def fit(params: Params, rows: Rows) -> Fitted:
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     part = with_starting_score(_export(model, rows.n_outputs), scores, rows.x)
     return Fitted(part, scores, stages=stopper.stages(part))
+
+
+def _valid_loss(booster: Any, valid: Any, rows: Rows) -> float:
+    if rows.objective:
+        return rows.objective.valid_loss(booster.predict(valid, output_margin=True))
+    # The evaluation comes as text that ends in ":<loss>".
+    return float(booster.eval(valid).rpartition(":")[2])
 
 
 def _export(model: dict[str, Any], n_outputs: int) -> Trees:
@@ -94,3 +119,4 @@ def _export(model: dict[str, Any], n_outputs: int) -> Trees:
 
 
 FAMILY = Family("xgboost", fit, space, starts, is_default=lambda shape: not shape.has_many_classes, watches_clock=True)
+FAMILY = FAMILY.also_for("survival", boosting_hazards(fit), hazards_space, hazards_starts)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tabtrial.predictor.ensemble import combine
+from tabtrial.predictor.links import weighted_mean
 from tabtrial.tasks.outcomes import Outcomes
 
 INITS = ("uniform", "random")
@@ -47,12 +47,12 @@ def descend(
     random = np.random.default_rng(seed)
     n_valid = max(int(VALIDATION_SHARE * n_rows), 1)
     valid, train = np.split(random.permutation(n_rows), [n_valid])
-    slope_at = SLOPES[outcomes.task.predicts][gradient](outputs, outcomes.values, train)
+    slope_at = SLOPES[outcomes.task.predicts][gradient](outputs, outcomes, train)
     held_out = np.ascontiguousarray(outputs[:, :, valid])
     held_out_outcomes = outcomes[valid]
 
     def loss_at(weights: np.ndarray) -> float:
-        return held_out_outcomes.mean_loss(combine("mean", weights, held_out))
+        return held_out_outcomes.mean_loss(weighted_mean(weights, held_out))
 
     first: np.ndarray = np.ones(n_members) if init == "uniform" else random.uniform(size=(n_members,))
     path = [first / first.sum()]
@@ -74,26 +74,34 @@ def _least_squares(design: np.ndarray, wanted: np.ndarray, divisor: float) -> Sl
     return lambda weights: gram @ weights - pull
 
 
-def _squared_error_of_numbers(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
+def _squared_error_of_numbers(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
+    y = outcomes.values
     # In units of the target's variance, so that one range of rates suits every table.
     return _least_squares(outputs[:, 0, train] - y.mean(), y[train] - y.mean(), len(train) * (y.var() or 1))
 
 
-def _squared_error_of_probabilities(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
+def _squared_error_of_probabilities(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
     n_members, n_classes, _ = outputs.shape
     design = outputs[:, :, train].reshape(n_members, -1)
-    indicators = np.eye(n_classes)[:, y[train]].ravel()
+    indicators = np.eye(n_classes)[:, outcomes.values[train]].ravel()
     # Halved, for two classes this is the paper's update, on the positive class alone.
     return _least_squares(design, indicators, 2 * len(train))
 
 
-def _cross_entropy(outputs: np.ndarray, y: np.ndarray, train: np.ndarray) -> Slope:
-    given_to_truth = outputs[:, y[train], train]
+def _squared_error_of_risks(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
+    # The weights sum to 1, so the mean's error is the mean of the members' errors.
+    errors = outcomes.task.loss_terms(outcomes[train], outputs[:, :, train])
+    return _least_squares(errors, np.zeros(errors.shape[1]), errors.shape[1])
+
+
+def _cross_entropy(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
+    given_to_truth = outputs[:, outcomes.values[train], train]
     return lambda weights: -(given_to_truth / (weights @ given_to_truth + PROBABILITY_FLOOR)).mean(axis=1)
 
 
-# The gradients that each kind of output has. Numbers have no cross-entropy.
+# The gradients that each kind of output has. Only classes have a cross-entropy.
 SLOPES = {
     "probabilities": {"squared_error": _squared_error_of_probabilities, "cross_entropy": _cross_entropy},
     "numbers": {"squared_error": _squared_error_of_numbers},
+    "risks": {"squared_error": _squared_error_of_risks},
 }

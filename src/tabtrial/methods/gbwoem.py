@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.methods.descent import GRADIENTS, INITS, descend
-from tabtrial.predictor.ensemble import Output, combine
+from tabtrial.predictor.ensemble import Output
+from tabtrial.predictor.links import weighted_mean
 from tabtrial.predictor.target import Target
 from tabtrial.tasks.multiclass import Multiclass
 from tabtrial.tasks.outcomes import Outcomes
@@ -136,7 +137,7 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _outputs(self, models: list[Any], X: Any) -> np.ndarray:
-        output = Output("identity", len(self.classes_))
+        output = Output("identity", len(self.classes_), form="probabilities")
         return np.array([output.apply(model.predict_proba(X).T, list(model.classes_)) for model in models])
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -144,7 +145,7 @@ class GBWOEMClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         checked = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
         outputs = self._outputs(self.estimators_, X if hasattr(X, "iloc") else checked)
-        return combine("mean", self.weights_, outputs).T.clip(0, 1)
+        return weighted_mean(self.weights_, outputs).T.clip(0, 1)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class."""

@@ -31,6 +31,8 @@ METRICS = {
         Metric("mse", "MSE", formulas.proper_loss, "numbers", lower_is_better=True),
         Metric("mae", "MAE", formulas.mae, "numbers", lower_is_better=True),
         Metric("r2", "R²", formulas.r2, "numbers"),
+        Metric("uno_c", "Uno's C", formulas.uno_c, "risks", compares_pairs=True),
+        Metric("time_auc", "Time-dependent AUC", formulas.time_auc, "risks", compares_pairs=True),
     )
 }
 

@@ -18,7 +18,7 @@ class Metric:
     title: str
     # Gives one value for each of the scorer's samples of the rows, NaN where the metric is not defined.
     measure: Callable[["Scorer"], np.ndarray]
-    needs: Literal["probabilities", "decisions", "numbers"]
+    needs: Literal["probabilities", "decisions", "numbers", "risks"]
     lower_is_better: bool = False
     # Its name in medicine, where that differs and there is one positive class.
     clinical_title: str | None = None

@@ -98,6 +98,11 @@ def custom_metric(given: Any, outcomes: Outcomes, reserved: Collection[str]) -> 
     """
     name, function = _named_scorer(given)
     task = outcomes.task
+    if task.predicts not in _STAND_INS:
+        raise InputError(
+            f"A scikit-learn scorer such as {name!r} cannot score a {task.name} target. "
+            f"Choose from: {', '.join(task.metrics)}."
+        )
     refusals = []
     for labels in _labellings(outcomes, function):
         try:

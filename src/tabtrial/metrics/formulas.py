@@ -29,10 +29,32 @@ def r2(scorer: Scorer) -> np.ndarray:
 
 
 def brier(scorer: Scorer) -> np.ndarray:
-    """The squared error of the probabilities, summed over the scored classes."""
+    """The squared error of the probabilities, summed over the scored classes; or of risks, averaged over horizons."""
+    return _BRIERS[scorer.outcomes.task.predicts](scorer)
+
+
+def _brier_of_risks(scorer: Scorer) -> np.ndarray:
+    return np.asarray(scorer.over_horizons("brier").mean(axis=1))
+
+
+def _brier_of_classes(scorer: Scorer) -> np.ndarray:
     codes = np.array(scorer.classification.scored_classes)
     errors = scorer.outputs[codes] - (scorer.outcomes.values == codes[:, None])
     return scorer.mean((errors**2).sum(axis=0))
+
+
+_BRIERS = {"probabilities": _brier_of_classes, "risks": _brier_of_risks}
+
+
+def uno_c(scorer: Scorer) -> np.ndarray:
+    """The chance that of two rows the one with the earlier event has the higher risk, up to the last horizon."""
+    return scorer.over_horizons("uno_c")[:, -1]
+
+
+def time_auc(scorer: Scorer) -> np.ndarray:
+    """The chance that a row with the event by a horizon has a higher risk than one without, averaged over horizons."""
+    is_followed = np.isfinite(_brier_of_risks(scorer))
+    return np.where(is_followed, _mean_where_defined(scorer.over_horizons("time_auc")), np.nan)
 
 
 def roc_auc(scorer: Scorer) -> np.ndarray:

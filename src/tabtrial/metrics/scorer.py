@@ -5,17 +5,20 @@ for each sample; without `resamples` there is one sample, the rows as they are.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from tabtrial.metrics.base import Metric
+from tabtrial.metrics.horizons import HorizonScores
 from tabtrial.predictor.target import decide
+from tabtrial.tasks.censoring import Censoring
 from tabtrial.tasks.classification import Classification
-from tabtrial.tasks.curves import ranked_counts
+from tabtrial.tasks.curves import area_under_roc, ranked_counts
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.survival import Survival
 
 
 class Tallies(NamedTuple):
@@ -48,6 +51,8 @@ class Scorer:
     class_calls: np.ndarray | None = None
     # How often each bootstrap sample draws each row, laid out sample by row.
     resamples: np.ndarray | None = None
+    # For a subgroup, all the rows. Its scores must be about the same horizons as theirs, or are not defined.
+    whole: Outcomes | None = None
     # Each row's outer fold, if every fold was predicted by a model of its own.
     folds: np.ndarray | None = None
 
@@ -56,7 +61,8 @@ class Scorer:
 
         Pairs are compared within folds. Across them, the models' different scales would pull a ranking towards chance.
         """
-        if self.folds is None or not metric.compares_pairs:
+        # The scores at horizons see to that themselves, since censoring is best estimated from all folds together.
+        if self.folds is None or not metric.compares_pairs or metric.name in self.outcomes.task.horizon_metrics:
             return metric.measure(self)
         by_fold = [self.subset(self.folds == fold) for fold in np.unique(self.folds)]
         values = np.array([metric.measure(part) for part in by_fold])
@@ -79,6 +85,10 @@ class Scorer:
         resamples = None if self.resamples is None else self.resamples[:, rows]
         folds = None if self.folds is None else self.folds[rows]
         return Scorer(self.outcomes[rows], self.outputs[:, rows], self.decisions[rows], resamples, folds)
+
+    def subgroup(self, rows: np.ndarray) -> "Scorer":
+        """As `subset`, for scores that will stand beside those of all the rows."""
+        return replace(self.subset(rows), whole=self.outcomes)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -129,6 +139,35 @@ class Scorer:
         }
         return ratio(*fractions[name])
 
+    def by_output(self, metrics: Iterable[Metric]) -> dict[str, np.ndarray]:
+        """By name, those of the metrics that each class or horizon has a score of, laid out sample by output."""
+        found = {}
+        for metric in metrics:
+            if metric.is_by_class:
+                found[metric.name] = self.by_class(metric.name)
+            elif metric.name in self.outcomes.task.horizon_metrics:
+                found[metric.name] = self.horizon_scores.named(metric.name)
+        return found
+
+    def _judged_horizons(self, outcomes: Outcomes) -> np.ndarray:
+        task = cast(Survival, outcomes.task)
+        return task.censoring(outcomes).can_judge(task.horizons)
+
+    @cached_property
+    def horizon_scores(self) -> HorizonScores:
+        """The scores at each horizon, for the metrics that only a task with horizons lists."""
+        horizons = cast(Survival, self.outcomes.task).horizons
+        censoring = Censoring(self.outcomes.values, self.weights)
+        folds = np.zeros(len(self.outcomes), int) if self.folds is None else self.folds
+        return HorizonScores(censoring, horizons, self.outputs, self._judged_horizons(self.outcomes), folds)
+
+    def over_horizons(self, name: str) -> np.ndarray:
+        """A score at the horizons that a summary is about: those to which enough rows were followed."""
+        is_judged = self._judged_horizons(self.outcomes if self.whole is None else self.whole)
+        if not is_judged.any():
+            return np.full((len(self.weights), 1), np.nan)
+        return np.asarray(self.horizon_scores.named(name)[:, is_judged])
+
     @cached_property
     def areas(self) -> Areas:
         """Both areas at once, since they share a sort."""
@@ -137,9 +176,7 @@ class Scorer:
         for code in self.classification.scored_classes:
             events, others = ranked_counts(self.outcomes.values == code, self.outputs[code], self.weights)
             gained = np.diff(events, prepend=0)
-            # An event tied with another row wins half of that pair.
-            pairs_won = (np.diff(others, prepend=0) * (events - gained / 2)).sum(axis=1)
-            roc.append(ratio(pairs_won, events[:, -1] * others[:, -1]))
+            roc.append(area_under_roc(events, others))
             precision_sum = (gained * ratio(events, events + others, 0)).sum(axis=1)
             precision_recall.append(ratio(precision_sum, events[:, -1]))
         return Areas(np.transpose(roc), np.transpose(precision_recall))

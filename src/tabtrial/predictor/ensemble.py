@@ -1,20 +1,18 @@
 """From features to outputs: fold models make a member, and members make an ensemble.
 
-Outputs are laid out output by row: one line for each class, or a single line for regression.
+Outputs are laid out output by row: one line for each class or horizon, or a single line for regression.
 """
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 import threadpoolctl
 
-from .links import SMALLEST_PROBABILITY, Link, form_of
+from .links import FORMS, SMALLEST_PROBABILITY, FormName, Link, Rule
 from .parts import Part, Preprocessing
 
-Rule = Literal["mean", "vote", "stack"]
 # Rows are predicted in blocks that fit the processor's cache.
 BLOCK_ROWS = 512
 # On fewer blocks, starting threads takes longer than it saves.
@@ -25,29 +23,34 @@ _BLAS_SETTING = threading.Lock()
 
 @dataclass
 class Calibration:
-    """Probabilities proportional to `(p + floor) ** power * exp(bias)`. For regression, `p + bias`."""
+    """Probabilities proportional to `(p + floor) ** power * exp(bias)`. For regression, `p + bias`.
+
+    Risks have a `power` and a `bias` for each horizon, which act on their log odds.
+    """
 
     bias: np.ndarray
-    power: float = 1.0
+    power: float | np.ndarray = 1.0
     floor: float = SMALLEST_PROBABILITY
+    form: FormName = field(kw_only=True)
 
     def apply(self, outputs: np.ndarray) -> np.ndarray:
         """The corrected outputs."""
-        return form_of(len(outputs)).calibrated(outputs, self)
+        return FORMS[self.form].calibrated(outputs, self)
 
 
 @dataclass
 class Output:
-    """How a fold model's scores become probabilities, or the target in its own units."""
+    """How a fold model's scores become probabilities, risks, or the target in its own units."""
 
     link: Link
     size: int
     centre: float = 0.0
     scale: float = 1.0
+    form: FormName = field(kw_only=True)
 
     def apply(self, scores: np.ndarray, classes: list[int] | None = None) -> np.ndarray:
         """`classes` are those that the fold was trained on, if it lacked some."""
-        return form_of(self.size).from_scores(scores, self, classes)
+        return FORMS[self.form].from_scores(scores, self, classes)
 
 
 @dataclass
@@ -75,13 +78,6 @@ class Member:
     def cost(self) -> float:
         """About how many nanoseconds a row takes in all the fold models. See `Part.cost`."""
         return sum(part.cost() for part in self.parts)
-
-
-def combine(rule: Rule, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Merge members' outputs, laid out member by output by row."""
-    form = form_of(outputs.shape[1])
-    merge = {"mean": form.mean, "vote": form.vote, "stack": form.stack}[rule]
-    return merge(weights, outputs)
 
 
 @dataclass
@@ -122,7 +118,7 @@ class Ensemble:
             if member.view not in views:
                 views[member.view] = [curves.apply(block) for curves in member.curves]
         each = np.array([member.outputs(views[member.view]) for member in self.members])
-        merged = combine(self.rule, self.weights, each)
+        merged = FORMS[self.members[0].output.form].merged(self.rule, self.weights, each)
         return self.calibration.apply(merged) if self.calibration else merged
 
     def cost(self) -> float:

@@ -80,3 +80,15 @@ class FittedRegressor(RegressorMixin, _Fitted):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's number."""
         return np.asarray(self._outputs(X)[0])
+
+
+class FittedRiskModel(_Fitted):
+    """A model of a time to an event. As in scikit-survival, a higher prediction means an earlier event."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's risk by the last horizon."""
+        return np.asarray(self._outputs(X)[-1])
+
+    def predict_risks(self, X: Any) -> np.ndarray:
+        """One row of risks for each row of `X`, from the earliest horizon to the last."""
+        return self._outputs(X).T

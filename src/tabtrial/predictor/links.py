@@ -1,4 +1,4 @@
-"""The arithmetic that differs between probabilities and numbers: the link, calibration, votes and stacks.
+"""The arithmetic that differs between probabilities, numbers and risks: the link, calibration, votes and stacks.
 
 Outputs are laid out output by row, and several members' outputs member by output by row.
 """
@@ -11,7 +11,9 @@ import numpy as np
 if TYPE_CHECKING:
     from .ensemble import Calibration, Output
 
-Link = Literal["identity", "softmax", "exp"]
+Link = Literal["identity", "softmax", "exp", "hazard"]
+FormName = Literal["probabilities", "numbers", "risks"]
+Rule = Literal["mean", "vote", "stack"]
 # No class is ever ruled out, so that a log loss stays finite.
 SMALLEST_PROBABILITY = 1e-7
 # A predicted logarithm is capped so many deviations above its mean, so that a wild row cannot overflow.
@@ -26,6 +28,22 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return raised / raised.sum(axis=-2, keepdims=True)
 
 
+def log_odds(risks: np.ndarray) -> np.ndarray:
+    """Finite also for a risk of 0 or 1."""
+    return np.asarray(np.log((risks + SMALLEST_PROBABILITY) / (np.maximum(1 - risks, 0) + SMALLEST_PROBABILITY)))
+
+
+def logistic(scores: np.ndarray) -> np.ndarray:
+    """From log odds to risks. Written with tanh, it cannot overflow."""
+    return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
+
+
+def weighted_mean(weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """The weighted sum of the members' outputs."""
+    n_members, size, n_rows = outputs.shape
+    return (weights @ outputs.reshape(n_members, -1)).reshape(size, n_rows)
+
+
 class Form(ABC):
     """What a model's outputs are, and so how they are made, corrected and merged."""
 
@@ -37,10 +55,14 @@ class Form(ABC):
     def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
         """The outputs after a fitted correction."""
 
+    def merged(self, rule: Rule, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The members' outputs as one."""
+        merge = {"mean": self.mean, "vote": self.vote, "stack": self.stack}[rule]
+        return merge(weights, outputs)
+
     def mean(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The weighted sum of the members' outputs."""
-        n_members, size, n_rows = outputs.shape
-        return (weights @ outputs.reshape(n_members, -1)).reshape(size, n_rows)
+        return weighted_mean(weights, outputs)
 
     def vote(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The weighted sum of the members' decisions."""
@@ -89,6 +111,19 @@ class Numbers(Form):
         return outputs + calibration.bias[0]
 
 
-def form_of(n_outputs: int) -> Form:
-    """The form of so many outputs. A saved member records their number, and not its task."""
-    return Numbers() if n_outputs == 1 else Probabilities()
+class Risks(Form):
+    """One line for each horizon. Every step keeps a row's risks within 0 and 1, and never lets them fall."""
+
+    def from_scores(self, scores: np.ndarray, output: "Output", classes: list[int] | None) -> np.ndarray:
+        return np.asarray(-np.expm1(-scores))
+
+    def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
+        powers = np.asarray(calibration.power).reshape(-1, 1)
+        return np.maximum.accumulate(logistic(powers * log_odds(outputs) + calibration.bias[:, None]))
+
+    def mean(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        # Rounding alone could take a mean past 1, or equal risks apart.
+        return np.maximum.accumulate(np.minimum(weighted_mean(weights, outputs), 1))
+
+
+FORMS: dict[FormName, Form] = {"probabilities": Probabilities(), "numbers": Numbers(), "risks": Risks()}

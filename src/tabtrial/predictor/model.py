@@ -56,8 +56,8 @@ class Predictor:
         Returns
         -------
         pandas.DataFrame
-            One row for each, with a pandas frame's own index: "prediction", and "probability_<label>" for each class
-            or "lower" and "upper" for a number.
+            One row for each, with a pandas frame's own index: "prediction", and "probability_<label>" for each class,
+            "lower" and "upper" for a number, or "risk_<horizon>" for a time to an event.
 
         Raises
         ------
@@ -75,7 +75,7 @@ class Predictor:
         return self.reply.table(self.outputs(self.read(frame, allow)), frame.index)
 
     def explain(self, data: Any, n_orders: int = 4, allow: str | Collection[str] = ()) -> pd.DataFrame:
-        """SHAP values of the predicted number, the positive class's probability, or that of the predicted class.
+        """SHAP values of the predicted number or risk, or of the positive or the predicted class's probability.
 
         Parameters
         ----------
@@ -101,7 +101,7 @@ class Predictor:
         return pd.DataFrame(np.column_stack([base, contributions]), frame.index, ["(base)", *self.player_names])
 
     def as_estimator(self) -> Any:
-        """The model as a fitted scikit-learn classifier or regressor, for its inspection tools and scorers.
+        """The model as a fitted scikit-learn estimator, for its inspection tools and scorers.
 
         Returns
         -------

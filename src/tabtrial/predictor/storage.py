@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from . import parts, stored_rows, trees
+from . import hazards, parts, stored_rows, trees
 from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
 from .errors import InputError, TabtrialError
 from .explain import Background
 from .model import Predictor
 from .schema import Schema
-from .target import Target
+from .target import Event, Target
 
 FORMAT_VERSION = 3
 FIRST_FORMAT_WITH_CHECKSUM = 3
@@ -30,6 +30,7 @@ ALIGNMENT = 64
 KINDS: dict[str, type] = {
     "predictor": Predictor,
     "target": Target,
+    "event": Event,
     "schema": Schema,
     "column": Column,
     "background": Background,
@@ -48,6 +49,10 @@ KINDS: dict[str, type] = {
     "convolution": parts.Convolution,
     "kernel_machine": stored_rows.KernelMachine,
     "neighbours": stored_rows.Neighbours,
+    "hazards": hazards.Hazards,
+    "by_period": hazards.ByPeriod,
+    "observed_over_expected": hazards.ObservedOverExpected,
+    "accelerated_time": hazards.AcceleratedTime,
     "user_estimator": parts.UserEstimator,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
@@ -118,6 +123,14 @@ def load(folder: Path) -> Any:
         raise DamagedModelError(folder, f"{MANIFEST} is unreadable, or does not fit {ARRAYS}") from None
 
 
+def _migrated(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 did not name the form of the outputs. A single line was a number, and several were classes."""
+    if kind not in ("output", "calibration") or "form" in fields:
+        return fields
+    size = fields["size"] if kind == "output" else len(fields["bias"])
+    return fields | {"form": "numbers" if size == 1 else "probabilities"}
+
+
 def _load(folder: Path) -> Any:
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     if manifest["format_version"] > FORMAT_VERSION:
@@ -144,7 +157,7 @@ def _load(folder: Path) -> Any:
             ends.append(offset + _padded(array.nbytes))
             return array.reshape(shape)
         fields = {name: build(entry) for name, entry in content.items()}
-        return fields if kind == "mapping" else KINDS[kind](**fields)
+        return fields if kind == "mapping" else KINDS[kind](**_migrated(kind, fields))
 
     value = build(manifest["content"])
     # In formats without a checksum, the size is all that can be checked.

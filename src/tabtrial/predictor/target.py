@@ -10,7 +10,26 @@ import pandas as pd
 
 from .columns import Column
 
-TaskName = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["binary", "multiclass", "regression", "survival"]
+
+
+@dataclass
+class Event:
+    """What a follow-up time leads up to, and by when its risk is predicted."""
+
+    # Reads the column that says how each row's follow-up ended.
+    reader: Column
+    # In the user's own labels: the event that is predicted, and those that compete with it.
+    label: Any
+    competing: list[Any]
+    # From the earliest: as the user spelled them, and in the unit of the follow-up time.
+    horizons: list[str]
+    times: list[float]
+
+    @property
+    def name(self) -> str:
+        """The column's name."""
+        return self.reader.name
 
 
 @dataclass
@@ -23,11 +42,24 @@ class Target:
     positive: int = 1
     # Reads the outcomes of a later table as those of training were read.
     reader: Column | None = None
+    # Only for a follow-up time.
+    event: Event | None = None
+
+    @property
+    def readers(self) -> list[Column]:
+        """A reader for each column that the outcome is made of."""
+        assert self.reader is not None
+        return [self.reader, self.event.reader] if self.event else [self.reader]
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that the outcome is made of."""
+        return [self.name, self.event.name] if self.event else [self.name]
 
     @property
     def size(self) -> int:
         """How many outputs a model of it has."""
-        return max(len(self.classes), 1)
+        return len(self.event.horizons) if self.event else max(len(self.classes), 1)
 
 
 def decide(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.ndarray:
@@ -140,8 +172,33 @@ class RegressionReply(Reply):
         return FittedRegressor
 
 
+class SurvivalReply(Reply):
+    """The risk of the event by the last horizon, and by each."""
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        assert self.target.event is not None
+        return pd.Index(["prediction", *(f"risk_{horizon}" for horizon in self.target.event.horizons)])
+
+    @property
+    def prediction_type(self) -> type:
+        return float
+
+    def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(np.concatenate([outputs[-1:], outputs]).T, index=index, columns=self.columns)
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return np.full(outputs.shape[1], len(outputs) - 1)
+
+    def estimator_class(self) -> type:
+        from .estimator import FittedRiskModel
+
+        return FittedRiskModel
+
+
 REPLIES: dict[TaskName, type[Reply]] = {
     "binary": BinaryReply,
     "multiclass": MulticlassReply,
     "regression": RegressionReply,
+    "survival": SurvivalReply,
 }

@@ -36,9 +36,9 @@ def _unskilled(found: Assessment) -> list[str]:
     metric = for_verdicts(found.metric)
     gain = found.gains[CONSTANT][metric.name]
     if not gain.is_beyond_chance:
-        return [f"it does not beat a constant prediction by more than chance ({described(gain, metric.name)})"]
+        return [f"it does not beat a {found.task.constant_name} by more than chance ({described(gain, metric.name)})"]
     if not found.can_tell_models_apart:
-        return ["its test rows are too few or too alike to tell it from a constant prediction"]
+        return [f"its test rows are too few or too alike to tell it from a {found.task.constant_name}"]
     return []
 
 

@@ -37,11 +37,12 @@ Risks = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 
 def roc(by_class: Mapping[str, Mapping[str, Any]], title: str) -> str:
-    """Each class's ROC curve, as `curves.roc_and_precision` gives it. The diagonal is chance."""
+    """Each class's or horizon's ROC curve, as `curves.roc_and_precision` gives it. The diagonal is chance."""
     chart = Chart(title, UNIT, "1 - specificity", UNIT, "Sensitivity")
     chart.line(UNIT, UNIT, GREY, dashed=True)
     for colour, (label, curve) in zip(COLOURS, by_class.items(), strict=False):
-        chart.line(curve["fpr"], curve["tpr"], colour, f"AUC {curve['auc']:.3f}, class {label}")
+        about = curve.get("label", f"class {label}")
+        chart.line(curve["fpr"], curve["tpr"], colour, f"AUC {curve['auc']:.3f}, {about}")
     return chart.svg()
 
 

@@ -25,7 +25,9 @@ def plain_words(found: Assessment) -> list[str]:
     wording = report_for(found.task)
     metric = for_verdicts(found.metric)
     can_tell = found.can_tell_models_apart
-    verdicts = [_verdict(gains[metric.name], f"a {name}", can_tell) for name, gains in found.gains.items()]
+    verdicts = [
+        _verdict(gains[metric.name], f"a {found.baseline_name(key)}", can_tell) for key, gains in found.gains.items()
+    ]
     how_sure = f"Brackets hold 95% intervals. On {wording.title(metric)} it is {', and '.join(verdicts)}."
     return [wording.how_good(found), how_sure, *_against_baseline(found)]
 
@@ -75,14 +77,15 @@ def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
 
 
 def size_caution(found: Assessment) -> list[str]:
-    """One caution if the rows are too few to judge by, else none."""
+    """What the scored rows are too few to judge, or were not followed long enough for."""
+    cautions = report_for(found.task).cautions(found)
     if not found.is_too_small:
-        return []
+        return cautions
     if found.n_units < found.n_events:
         what = counted(found.n_units, "group")
     else:
         what = f"{found.n_events} {report_for(found.task).events}"
-    return [f"The test data is too small to tell a good model from a fair one: it holds only {what}."]
+    return [*cautions, f"The test data is too small to tell a good model from a fair one: it holds only {what}."]
 
 
 def folds_note(found: Assessment) -> str:
@@ -99,9 +102,12 @@ def _scores_table(found: Assessment, metrics: list[Metric], with_gains: bool) ->
     table = pd.DataFrame({"Metric": [report_for(found.task).title(metric) for metric in metrics]})
     table["This model"] = [found.estimates[metric.name] for metric in metrics]
     for baseline, scores in found.baselines.items():
-        table[baseline.capitalize()] = [scores.get(metric.name) for metric in metrics]
+        name = found.baseline_name(baseline)
+        table[name[0].upper() + name[1:]] = [scores.get(metric.name) for metric in metrics]
         if with_gains:
-            table[GAIN_HEADINGS[baseline]] = [found.gains[baseline][metric.name].estimate for metric in metrics]
+            table[GAIN_HEADINGS.get(name, f"Gain over {name.rpartition(' ')[0]}")] = [
+                found.gains[baseline][metric.name].estimate for metric in metrics
+            ]
     return table
 
 

@@ -3,7 +3,7 @@
 import html
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 # Okabe and Ito's colours, which stay distinct with colour blindness, then three more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c564b", "#7f7f7f", "#6a3d9a")
@@ -59,7 +59,7 @@ def span_of(values: Iterable[float], margin: float = 0.05) -> Span:
     return min(finite) - room, max(finite) + room
 
 
-def _ticks(span: Span) -> list[tuple[float, str]]:
+def ticks(span: Span) -> list[tuple[float, str]]:
     """Round numbers within the span, each with its label."""
     low, high = span
     rough = (high - low) / MOST_STEPS
@@ -103,15 +103,16 @@ class Chart:
             self.y = y
             self.left = AXIS_WIDTH
             self.bottom = self.top + PLOT_HEIGHT
-            y_ticks = _ticks(y)
+            y_ticks = ticks(y)
         self._title = title
+        self._n_count_lines = 0
         self._legend: list[tuple[str, str, bool]] = []
         self._shapes = [_text(WIDTH / 2, 19, title, LONGEST_TITLE, extra='font-weight="bold" font-size="13"')]
         self._draw_grid(y_ticks)
         self._label_axes(x_label, y_label)
 
     def _draw_grid(self, y_ticks: Iterable[tuple[float, str]]) -> None:
-        for tick, label in _ticks(self.x):
+        for tick, label in ticks(self.x):
             x = self._px(tick)
             self._shapes.append(f'<path d="M{x:.1f} {self.top}V{self.bottom}" stroke="#e6e6e6"/>')
             self._shapes.append(_text(x, self.bottom + 16, label, LONGEST_X_LABEL))
@@ -162,6 +163,18 @@ class Chart:
         if math.isfinite(x + y):
             self._shapes.append(f'<circle cx="{self._px(x):.1f}" cy="{self._py(y):.1f}" r="{radius}" fill="{colour}"/>')
 
+    def count_under_axis(self, heading: str, label: str, counts: Mapping[float, str], colour: str) -> None:
+        """A line of the table under the x axis, with a text at some of its positions. The first has the `heading`."""
+        top = self.bottom + AXIS_HEIGHT
+        if not self._n_count_lines:
+            self._shapes.append(_text(2, top, heading, LONGEST_KEY, "start", 'font-weight="bold"'))
+            self._n_count_lines = 1
+        y = top + self._n_count_lines * KEY_HEIGHT
+        self._n_count_lines += 1
+        fill = f'fill="{colour}"'
+        self._shapes.append(_text(2, y, label, LONGEST_KEY, "start", fill))
+        self._shapes += [_text(self._px(x), y, text, LONGEST_KEY, extra=fill) for x, text in counts.items()]
+
     def key(self, label: str, colour: str, dashed: bool = False) -> None:
         """An entry in the legend, unless the label is empty."""
         if label:
@@ -170,7 +183,7 @@ class Chart:
     def svg(self) -> str:
         """The chart as an SVG document, with its legend in two columns below it."""
         shapes = list(self._shapes)
-        legend_top = self.bottom + AXIS_HEIGHT
+        legend_top = self.bottom + AXIS_HEIGHT + self._n_count_lines * (KEY_HEIGHT + 2)
         for index, (label, colour, dashed) in enumerate(self._legend):
             line, column = divmod(index, 2)
             x = 24 + column * KEY_WIDTH

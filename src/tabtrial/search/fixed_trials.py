@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.families import logistic
+from tabtrial.families import FAMILIES
 from tabtrial.predictor.ensemble import Member
 from tabtrial.predictor.errors import TabtrialError
 from tabtrial.search.cache import TrialRecord
@@ -57,12 +57,12 @@ def fit_whole(trials: list[RunningTrial], executor: Executor) -> list[FittedTria
 
 def fit_baseline(dataset: Dataset, executor: Executor) -> FittedTrial:
     """A plain linear model. It is also the model of last resort."""
-    family = logistic.FAMILY
+    family = FAMILIES[dataset.task.plain_family]
     n_columns = min(dataset.x.shape[1], MOST_COUNTED_COLUMNS)
-    n_fits = max(dataset.task.target.size // CLASSES_PER_FIT, 1)
+    n_fits = max(dataset.shape.n_classes // CLASSES_PER_FIT, 1)
     rows = max(BASELINE_CELLS // n_columns // n_fits, FEWEST_BASELINE_ROWS)
     record = TrialRecord(BASELINE_STUDY, 0, family.starts(dataset.shape)[0].params, is_start=True, rows=rows)
     try:
         return fit_whole([RunningTrial(dataset, family, record, dataset.seed, math.inf)], executor)[0]
     except FailedTrialError as error:
-        raise FailedTrialError(f"Even a plain linear model cannot be fitted to this table: {error}") from None
+        raise FailedTrialError(f"Even a {dataset.task.plain_name} cannot be fitted to this table: {error}") from None

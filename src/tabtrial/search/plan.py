@@ -71,6 +71,7 @@ class Plan:
         check_names(options)
         task = dataset.task
         shape = dataset.shape
+        task.check_validation(dataset.validated)
         metric = choose_metric(options.metric, dataset.validated)
         methods = [METHODS[name] for name in dict.fromkeys(options.ensembles) if name in METHODS]
         families = [find_family(model) for model in options.models] or _default_families(shape, methods)
@@ -157,7 +158,10 @@ class Plan:
 
 def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:
     names = [name for method in methods for name in method.families]
-    if not methods or not all(method.families for method in methods):
+    fit_the_task = all(shape.task in FAMILIES[name].tasks for name in names)
+    if not fit_the_task:
+        names = []
+    if not fit_the_task or not methods or not all(method.families for method in methods):
         names += [name for name, family in FAMILIES.items() if shape.task in family.tasks and family.is_default(shape)]
     return [family for name, family in FAMILIES.items() if name in names]
 

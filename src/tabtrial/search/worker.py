@@ -88,7 +88,7 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
     rows = Rows(
         x=x,
         y=targets.train,
-        weights=balanced.weights,
+        weights=_joint_weights(dataset.outcomes.weights[train[positions]], balanced),
         x_valid=x_valid,
         y_valid=y_valid,
         task=targets.task,
@@ -96,8 +96,18 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         seed=seed,
         deadline=deadline,
         wants_stages=len(dataset.validated) < most_staged_rows,
+        horizons=targets.horizons,
+        valid_weights=dataset.outcomes.weights[valid[targets.is_known]] if targets.is_known.any() else None,
     )
     return rows, targets.classes
+
+
+def _joint_weights(own: np.ndarray, balanced: Resampled) -> np.ndarray | None:
+    """The rows' own weights, around 1, times those that balance the classes. A synthetic row has an average one."""
+    if (own == own[0]).all():
+        return balanced.weights
+    weights = np.append(own[balanced.positions] / own.mean(), np.ones(len(balanced.synthetic)))
+    return weights if balanced.weights is None else weights * balanced.weights
 
 
 def _balanced(job: FoldJob, x: np.ndarray, y: np.ndarray, levels: np.ndarray, seed: int) -> Resampled:

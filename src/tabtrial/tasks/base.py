@@ -1,28 +1,31 @@
 """What every task must say about itself.
 
-Outputs are laid out output by row: one line of probabilities for each class, or a single line of numbers.
+Outputs are laid out output by row: one line of probabilities for each class, one of risks for each horizon, or a single
+line of numbers.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from tabtrial.predictor.ensemble import Calibration, Output
 from tabtrial.predictor.errors import InputError
-from tabtrial.predictor.links import Link
+from tabtrial.predictor.links import FormName, Link
 from tabtrial.predictor.target import Target, TaskName
 from tabtrial.tasks.outcomes import Outcomes
 
 # What a task's outputs are. Tables that treat two classes and several alike are keyed by this.
-Predicts = Literal["probabilities", "numbers"]
+Predicts = FormName
 
 
 @dataclass
 class FoldTargets:
-    """A fold's outcomes as a family learns them: classes numbered from 0 without gaps, or standardised numbers."""
+    """A fold's outcomes as a family learns them: classes numbered from 0 without gaps, standardised numbers, or
+    follow-ups as they are.
+    """
 
     # A fold that lacks all but two of several classes is a binary one.
     task: TaskName
@@ -33,6 +36,8 @@ class FoldTargets:
     is_known: np.ndarray
     # The classes that the fold holds, if it lacks some.
     classes: list[int] | None = None
+    # The times by which risks are wanted.
+    horizons: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,10 @@ class Task(ABC):
     headline_metrics: ClassVar[tuple[str, ...]]
     # Whether training rows can be resampled to balance the outcomes.
     can_rebalance: ClassVar[bool]
+    # Those of its metrics that have a score at each horizon.
+    horizon_metrics: ClassVar[tuple[str, ...]] = ()
+    # The family whose default configuration is the plain model, with which every other is compared.
+    plain_family: ClassVar[str] = "logistic"
 
     # Describing
 
@@ -64,6 +73,16 @@ class Task(ABC):
     def positive_label(self) -> Any:
         """The label of the class that counts as the event, or None if no class stands out."""
         return None
+
+    @property
+    def constant_name(self) -> str:
+        """What the model that ignores the columns is called, after "a"."""
+        return "constant prediction"
+
+    @property
+    def plain_name(self) -> str:
+        """What the plain model is called, after "a"."""
+        return "plain linear model"
 
     @abstractmethod
     def as_column(self, outcomes: Outcomes) -> tuple[str, pd.Series]:
@@ -86,6 +105,10 @@ class Task(ABC):
     @abstractmethod
     def can_be_scored(self, outcomes: Outcomes) -> bool:
         """Whether a test fold with these outcomes defines the task's metrics."""
+
+    def check_validation(self, outcomes: Outcomes) -> None:
+        """Refuse validation rows by which no two models could be told apart."""
+        return None
 
     @abstractmethod
     def n_events(self, outcomes: Outcomes) -> int:
@@ -119,10 +142,13 @@ class Task(ABC):
     def contrasts(self, outcomes: Outcomes, most: int) -> np.ndarray:
         """At most `most` lines of numbers, one entry a row, with which a useful column would correlate."""
 
-    @staticmethod
     @abstractmethod
-    def losses(values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def losses(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Each row's proper loss: the one that only the true probabilities, or the true mean, minimise."""
+
+    def mean_loss(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
+        """The proper loss of some outputs, over weighted rows."""
+        return float(np.average(self.losses(outcomes.values, outputs), weights=outcomes.weights))
 
     @abstractmethod
     def constant(self, outcomes: Outcomes) -> np.ndarray:
@@ -132,7 +158,7 @@ class Task(ABC):
 
     @abstractmethod
     def loss_terms(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray:
-        """For outputs laid out member by output by row, one term a member and row that a blend merely averages."""
+        """For outputs laid out member by output by row, each member's line of terms that a blend merely averages."""
 
     @abstractmethod
     def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:

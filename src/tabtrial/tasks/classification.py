@@ -91,7 +91,7 @@ class Classification(Task):
         return int(self.class_sizes(outcomes).min())
 
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
-        return Output(link, self.target.size)
+        return Output(link, self.target.size, form=self.predicts)
 
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         present, codes = np.unique(train, return_inverse=True)
@@ -132,13 +132,13 @@ class Classification(Task):
     def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
         equal = np.full(len(outputs), 1 / len(outputs))
         weights, bias = fit_log_linear(np.log(outputs), outcomes.values, equal, penalty, BIAS_PENALTY)
-        return weights, Calibration(bias)
+        return weights, Calibration(bias, form=self.predicts)
 
     def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
         # A temperature and class biases. The biases also undo the shift in prevalence that resampling causes.
         log_outputs = np.log(outputs + floor)[None]
         power, bias = fit_log_linear(log_outputs, outcomes.values, np.ones(1), POWER_PENALTY, BIAS_PENALTY)
-        return Calibration(bias, float(power[0]), floor)
+        return Calibration(bias, float(power[0]), floor, form=self.predicts)
 
     def decision_rules(self, outcomes: Outcomes) -> list[np.ndarray]:
         # One knob, from the likeliest class (0) past equal priors (1): many thresholds would overfit rare classes.

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, merged_bins
+from tabtrial.tasks.censoring import sums_from
 from tabtrial.tasks.outcomes import Outcomes
 
 GRID = np.linspace(0, 1, 101)
@@ -24,12 +25,21 @@ def ranked_counts(is_event: np.ndarray, score: np.ndarray, weights: np.ndarray) 
     ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
     ordered = weights[:, order]
     events = (ordered * is_event[order]).cumsum(axis=1)[:, ends]
-    return events, ordered.cumsum(axis=1)[:, ends] - events
+    return events, (ordered * ~is_event[order]).cumsum(axis=1)[:, ends]
 
 
-def roc_and_precision(is_event: np.ndarray, score: np.ndarray) -> dict[str, Any]:
+def area_under_roc(events: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each sample of what `ranked_counts` gave, the chance that an event outranks another row; NaN without both."""
+    # An event tied with another row wins half of that pair.
+    pairs_won = (np.diff(others, prepend=0) * (events - np.diff(events, prepend=0) / 2)).sum(axis=1)
+    pairs = events[:, -1] * others[:, -1]
+    return np.divide(pairs_won, pairs, out=np.full(len(pairs), np.nan), where=pairs > 0)
+
+
+def roc_and_precision(is_event: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None) -> dict[str, Any]:
     """The true positive rate at each false positive rate of the grid, and the precision at each recall."""
-    (events,), (others,) = ranked_counts(is_event, score, np.ones((1, len(score))))
+    weights = np.ones(len(score)) if weights is None else weights
+    (events,), (others,) = ranked_counts(is_event, score, weights[None])
     recall = np.append(0, events / events[-1])
     false_rate = np.append(0, others / others[-1])
     first_reaching = np.searchsorted(recall[1:], np.maximum(GRID, 1e-9) - 1e-12)
@@ -103,12 +113,13 @@ def _last_coefficient(x: np.ndarray, offset: np.ndarray, is_event: np.ndarray) -
     return float(coefficients[-1]), float(np.sqrt(covariance[-1, -1]))
 
 
-def net_benefit(is_event: np.ndarray, risk: np.ndarray) -> np.ndarray:
+def net_benefit(is_event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The decision curve, at the grid's thresholds strictly between 0 and 1."""
     thresholds = GRID[1:-1]
+    shares = np.full(len(risk), 1 / len(risk)) if weights is None else weights / weights.sum()
+    n_reached = np.searchsorted(thresholds, risk, "right")
 
-    def n_reaching(risks: np.ndarray) -> np.ndarray:
-        return len(risks) - np.searchsorted(np.sort(risks), thresholds)
+    def reaching(rows: np.ndarray) -> np.ndarray:
+        return sums_from(np.bincount(n_reached[rows], shares[rows], len(thresholds) + 1))[1:]
 
-    false_alarms = n_reaching(risk[~is_event])
-    return np.asarray((n_reaching(risk[is_event]) - false_alarms * thresholds / (1 - thresholds)) / len(risk))
+    return np.asarray(reaching(is_event) - reaching(~is_event) * thresholds / (1 - thresholds))

@@ -14,7 +14,7 @@ class Outcomes:
     """One entry a row in each array. `outcomes[rows]` takes the same rows of all of them."""
 
     task: "Task"
-    # Class codes from 0, or numbers in the target's own units.
+    # Class codes from 0, numbers in the target's own units, or follow-ups as `censoring` holds them.
     values: np.ndarray
     # Rows with the same number stay on one side of every split, and are resampled together.
     units: np.ndarray
@@ -45,4 +45,4 @@ class Outcomes:
 
     def mean_loss(self, outputs: np.ndarray) -> float:
         """The proper loss of some outputs for these rows."""
-        return float(np.average(self.task.losses(self.values, outputs), weights=self.weights))
+        return self.task.mean_loss(self, outputs)

@@ -61,7 +61,8 @@ class Regression(Task):
 
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
         learned = np.log(outcomes.values) if log_target else outcomes.values
-        return Output("exp" if log_target else "identity", 1, float(learned.mean()), float(learned.std() or 1))
+        link = "exp" if log_target else "identity"
+        return Output(link, 1, float(learned.mean()), float(learned.std() or 1), form=self.predicts)
 
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         def standardised(values: np.ndarray) -> np.ndarray:
@@ -102,10 +103,10 @@ class Regression(Task):
         design = np.vstack([x - x.mean(axis=0), pull * np.eye(n_members)])
         wanted = np.append(y - y.mean(), pull * np.full(n_members, 1 / n_members))
         weights = nnls(design, wanted)[0]
-        return weights, Calibration(np.array([np.mean(y - x @ weights)]))
+        return weights, Calibration(np.array([np.mean(y - x @ weights)]), form=self.predicts)
 
     def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
-        return Calibration(np.zeros(1))
+        return Calibration(np.zeros(1), form=self.predicts)
 
     def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
         # Conformal prediction: the error that a further row stays within, with the stated probability.

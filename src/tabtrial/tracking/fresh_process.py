@@ -79,7 +79,7 @@ def _answer() -> Any:
         table = model.predict(pd.DataFrame(**request["rows"], dtype=object))
     except Exception as error:
         return f"{type(error).__name__} when predicting"  # The message could quote a row.
-    outputs = table.filter(regex="^probability_")
+    outputs = table.filter(regex="^(probability|risk)_")
     if outputs.empty:
         outputs = table[["prediction"]]
     return outputs.to_numpy().T.tolist()

@@ -131,7 +131,7 @@ def cohort_to_score(table: Table, split: Split, schema: Schema, config: RunConfi
 def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
     """The record of these rows that goes with the version."""
     n_rows = len(table.outcomes)
-    columns = [table.target.name, *table.features]
+    columns = [*table.target.columns, *table.features]
     hashes = row_hashes(table.raw[columns])
     return Provenance(
         n_rows=n_rows,

@@ -29,7 +29,7 @@ DOMAINS = {
     **dict.fromkeys(["max_features", "subsample", "colsample_bynode", "feature_fraction"], SHARE),
     **dict.fromkeys(["bagging_fraction", "rsm", "catboost.learning_rate"], SHARE),
     **dict.fromkeys(["pairs", "reg_lambda", "lambda_l2", "l2_leaf_reg", "min_child_weight"], NOT_NEGATIVE),
-    **dict.fromkeys(["weight_decay", "random_strength", "epsilon", "relevance"], NOT_NEGATIVE),
+    **dict.fromkeys(["weight_decay", "random_strength", "epsilon", "relevance", "drift", "spread"], NOT_NEGATIVE),
     "dropout": Domain(" from 0 and below 1", lambda value: 0 <= value < 1),
     "num_leaves": Domain(" from 2 to 131072", lambda value: 2 <= value <= 2**17),
     "catboost.depth": Domain(" from 1 to 16", lambda value: 1 <= value <= 16),

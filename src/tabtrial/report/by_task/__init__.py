@@ -4,12 +4,14 @@ from tabtrial.predictor.target import TaskName
 from tabtrial.report.by_task.base import TaskReport
 from tabtrial.report.by_task.classes import BinaryReport, MulticlassReport
 from tabtrial.report.by_task.regression import RegressionReport
+from tabtrial.report.by_task.survival import SurvivalReport
 from tabtrial.tasks.base import Task
 
 REPORTS: dict[TaskName, type[TaskReport]] = {
     "binary": BinaryReport,
     "multiclass": MulticlassReport,
     "regression": RegressionReport,
+    "survival": SurvivalReport,
 }
 
 

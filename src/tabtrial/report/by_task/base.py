@@ -24,6 +24,15 @@ class TaskReport(ABC):
     metrics_note: ClassVar[str] = ""
     intervals_note: ClassVar[str] = ""
 
+    @property
+    def outcome(self) -> str:
+        """What is predicted, in a few words."""
+        return self.target.name
+
+    def cautions(self, found: Assessment) -> list[str]:
+        """What the scores leave out."""
+        return []
+
     def title(self, metric: Metric) -> str:
         """The name under which this task's readers know the metric."""
         return metric.title

@@ -1,0 +1,37 @@
+"""Fitting a penalised linear model whose likelihood no library of ours has."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tabtrial.families.base import Rows, Shape
+
+MOST_STEPS = 200
+# The fit ends once a step gains less than this share of the loss.
+SMALLEST_GAIN = 1e-7
+# About the variance of the log hazard ratio among patients. Shared among the features, it gives a default penalty.
+USUAL_VARIANCE = 0.5
+
+
+def usual_inverse_penalty(shape: Shape) -> float:
+    """The `C` that suits a table of so many features, if each has a small effect."""
+    return float(f"{USUAL_VARIANCE / shape.n_features:.2g}")
+
+
+def minimise(
+    loss_and_slopes: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, scales: np.ndarray, rows: Rows
+) -> np.ndarray:
+    """The coefficients of least loss, or the best by the fit's deadline. `scales` are their rough standard errors."""
+    from scipy.optimize import minimize
+
+    def scaled(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, slopes = loss_and_slopes(start + steps.reshape(start.shape) * scales)
+        return loss, (slopes * scales).ravel()
+
+    def watch_clock(_: np.ndarray) -> None:
+        if rows.is_late():
+            raise StopIteration
+
+    options = {"maxiter": MOST_STEPS, "ftol": SMALLEST_GAIN}
+    found = minimize(scaled, np.zeros(start.size), jac=True, method="L-BFGS-B", callback=watch_clock, options=options)
+    return np.asarray(start + found.x.reshape(start.shape) * scales)

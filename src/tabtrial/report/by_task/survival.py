@@ -1,0 +1,135 @@
+"""The report on a model of a time to an event."""
+
+import numpy as np
+import pandas as pd
+
+from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.metrics import METRICS
+from tabtrial.predictor.errors import listed
+from tabtrial.privacy import are_enough
+from tabtrial.report import figures
+from tabtrial.report.by_task import survival_figures
+from tabtrial.report.by_task.base import TaskReport
+from tabtrial.report.document import Block, Figure, Grid, Text
+from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT, endings_of, times_of
+from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.survival import Survival
+
+
+class SurvivalReport(TaskReport):
+    """Risks by each horizon. With competing events, all of them are cumulative incidences."""
+
+    events = "events by the last horizon"
+    metrics_note = (
+        " Rows are weighted for censoring. The Brier score and the AUC are means over the horizons, and Uno's C "
+        "runs up to the last."
+    )
+    intervals_note = ", in each of which the censoring weights were estimated again"
+
+    @property
+    def _task(self) -> Survival:
+        return Survival(self.target)
+
+    @property
+    def _event(self) -> str:
+        return f"{self._task.event.name} = {self._task.event.label}"
+
+    @property
+    def outcome(self) -> str:
+        return f"{self.target.name} until {self._event}"
+
+    def how_good(self, found: Assessment) -> str:
+        scores = found.estimates
+        return (
+            f"It gives the risk of {self._event} by {', '.join(self._task.event.horizons)} ({self.target.name}). Of "
+            f"two rows, it gives the higher risk to the one with the earlier event in {scores['uno_c']:.0%} of pairs "
+            f"(Uno's C, where 50% is chance). Its Brier score is {scores['brier']:.3f}; lower is better."
+        )
+
+    def cautions(self, found: Assessment) -> list[str]:
+        judged = self._task.statuses(found.outcomes)
+        unjudged = [text for index, text in enumerate(self._task.event.horizons) if index not in judged]
+        if not unjudged:
+            return []
+        scores = "The scores are about the earlier horizons only." if judged else "No score is defined."
+        return [f"Too few of the scored rows were followed until {', '.join(unjudged)} to test those risks. {scores}"]
+
+    def performance(self, found: Assessment) -> list[Block]:
+        return [self._by_horizon(found), *self._figures(found.outcomes, found.scorer.outputs)]
+
+    def _by_horizon(self, found: Assessment) -> Grid:
+        task = self._task
+        outcomes = found.outcomes
+        statuses = task.statuses(outcomes)
+        lines = []
+        for index, horizon in enumerate(task.event.horizons):
+            line: dict[str, str | Estimate] = {"Horizon": horizon, "Observed risk": "not defined"}
+            if status := statuses.get(index):
+                line["Observed risk"] = f"{np.average(status.has_event, weights=status.weights):.1%}"
+            line["Mean predicted"] = f"{np.average(found.scorer.outputs[index], weights=outcomes.weights):.1%}"
+            lines.append(line | {METRICS[name].title: found.estimates[f"{name}/{index}"] for name in task.metrics})
+        return Grid("horizons", pd.DataFrame(lines), f"By each horizon, in the unit of {self.target.name}.")
+
+    def _figures(self, outcomes: Outcomes, risks: np.ndarray) -> list[Block]:
+        task = self._task
+        statuses = task.drawn_statuses(outcomes)
+        if not statuses:
+            return [Text("These rows hold no events, or were not followed long enough, so no curve can be drawn.")]
+        roc = figures.roc(task.trial_curve(outcomes, risks)["roc"], "Time-dependent ROC curves")
+        blocks: list[Block] = [
+            *self._groups(outcomes, risks, last=max(statuses)),
+            Figure("roc", roc, "Rows with the event by each horizon, against all those without."),
+        ]
+        for index, status in statuses.items():
+            horizon = task.event.horizons[index]
+            title = f"Calibration by {horizon}"
+            calibration = survival_figures.calibration(outcomes, risks[index], task.event.times[index], title)
+            decisions = survival_figures.decision_curve(status, risks[index], f"Decision curve by {horizon}")
+            blocks += [
+                Figure(
+                    f"calibration_{index + 1}", calibration, "Bins of equal size. On the diagonal, risks are right."
+                ),
+                Figure(f"decision_curve_{index + 1}", decisions, "The model helps where it is above the dashed lines."),
+            ]
+        return blocks
+
+    def _groups(self, outcomes: Outcomes, risks: np.ndarray, last: int) -> list[Block]:
+        event = self._task.event
+        groups = survival_figures.risk_groups(outcomes, risks, last)
+        if not groups:
+            return []
+        title = "Cumulative incidence by risk group" if event.competing else "One minus Kaplan-Meier, by risk group"
+        figure = survival_figures.incidence_by_group(groups, event.times[: last + 1], title, self.target.name)
+        caption = (
+            f"Groups of equal size by the risk at {event.horizons[last]}. Lines are observed, and dots predicted. Each "
+            "straight piece pools several subjects' events, and a number that would single out a few is withheld."
+        )
+        return [Figure("risk_groups", figure, caption)]
+
+    def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
+        headings = {EVENT: self._event, CENSORED: "Censored"}
+        if self._task.event.competing:
+            headings[COMPETING] = "Competing events"
+        summary = {}
+        for ending, heading in headings.items():
+            has_it = endings_of(outcomes.values) == ending
+            summary[heading] = f"{has_it.sum():,} ({has_it.mean():.1%})"
+        # The median would be one subject's time.
+        mean = f"{times_of(outcomes.values).mean():.4g}" if are_enough(outcomes.subjects) else "too few"
+        return summary | {f"{self.target.name}: mean": mean}
+
+    @property
+    def explained(self) -> str:
+        return f"the risk by {self._task.event.horizons[-1]}"
+
+    @property
+    def output(self) -> str:
+        event = self._task.event
+        text = f"The model gives the risk of {self._event} by {', '.join(event.horizons)} ({self.target.name})"
+        if event.competing:
+            text += f", as a cumulative incidence with {listed(event.competing)} competing"
+        return (
+            f"{text}. Risks were calibrated on out-of-fold predictions. Calibration and scores weighted rows by the "
+            "inverse of the Kaplan-Meier estimate of censoring, which takes censoring to be unrelated to the risk."
+        )
