@@ -1,7 +1,11 @@
-"""Save small models of every member kind, from synthetic data. Run once for each new format version."""
+"""Save small models of every member kind, from synthetic data. Run once for each new format version.
+
+Name some of them to save only those.
+"""
 
 import dataclasses
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -21,17 +25,22 @@ SMALL = {
     "lightgbm.pairs": 6,
     "mlp.activation": "silu",
     "mlp.width": 4,
+    "extra_trees.n_estimators": 3,
 }
 MEMBERS = {
     "classifier": ("multiclass", ["lightgbm", "catboost", "logistic", "cnn", "svm", "knn", "mlp"]),
     "regressor": ("regression", ["adaboost", "ecapraf", "random_features", tabtrial.custom_family("own", Ridge())]),
+    "survival": ("survival", ["cox", "aft", "lightgbm", "extra_trees"]),
 }
 
-for name, (task, families) in MEMBERS.items():
+for name in sys.argv[1:] or MEMBERS:
+    task, families = MEMBERS[name]
     frame = patients(90, task).assign(seen=[f"2020-01-{day % 28 + 1:02}" for day in range(90)])
     members = []
     for family in families:
         params = {key: value for key, value in SMALL.items() if key.startswith(f"{family}.")}
+        if task == "survival":
+            params.pop("lightgbm.pairs", None)
         predictor = fit(frame, models=[family], folds=2, params=params).predictor
         members += predictor.ensemble.members
     predictor = dataclasses.replace(predictor, ensemble=Ensemble(members, np.full(len(members), 1 / len(members))))

@@ -157,8 +157,13 @@ def test_formulas_stay_text_in_csv():
     ]
 
 
-@pytest.mark.parametrize("name", ["classifier", "regressor"])
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+SAVED_MODELS = [
+    *((version, name) for version in range(1, storage.FORMAT_VERSION + 1) for name in ("classifier", "regressor")),
+    *((version, "survival") for version in range(3, storage.FORMAT_VERSION + 1)),
+]
+
+
+@pytest.mark.parametrize(("version", "name"), SAVED_MODELS)
 def test_saved_models_predict_as_they_did(version, name):
     folder = SAVED / f"format-{version}" / name
     expected = json.loads((folder / "expected.json").read_text())
