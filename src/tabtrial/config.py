@@ -121,6 +121,9 @@ class TableOptions(CellOptions, _TargetOption):
     baseline: Option[Label | None, str | None] = Option(
         None, text, "COL", "an existing score to compare with; it is not learned from"
     )
+    weights: Option[Label | None, str | None] = Option(
+        None, text, "COL", "sampling weights: how many of the population each row stands for"
+    )
     event: Option[Label | None, str | None] = Option(
         None, text, "COL", "whether each row's follow-up ended in an event; the target is then the follow-up time"
     )
@@ -156,6 +159,13 @@ class SearchOptions(Options):
     winner: Maybe[str] = Option(None, text, "STUDY", "register this study's best trial, whatever its rank")
     folds: Maybe[int] = Option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
     min_sensitivity: Maybe[float] = Option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
+    threshold: Maybe[float] = Option(None, between(0, 1), "P", "predict the event from this risk upwards")
+    costs: Option[str | Mapping[str, float] | None, Mapping[str, float] | None] = Option(
+        None, pairs(float), "missed=5,false_alarm=1", "use the threshold that these costs imply"
+    )
+    monotone: Option[str | Mapping[str, str | int] | None, Mapping[str, str] | None] = Option(
+        None, pairs(text), "age=+,egfr=-", "directions in which the prediction may only rise or only fall"
+    )
     max_latency_ms: Maybe[float] = Option(None, between(0), "MS", "bound the model's time for one row")
     seed: WithDefault[int] = Option(0, whole(0), "N", "the random seed (default: 0)")
     jobs: Maybe[int] = Option(None, whole(1, 1024), "N", "worker processes (default: all cores)")
