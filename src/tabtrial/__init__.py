@@ -25,14 +25,17 @@ from tabtrial.api import (
     inspect,
     leaderboard,
     load,
+    monitor,
     predict,
     predict_in_blocks,
     promote,
+    prune,
     rollback,
     run,
+    searches,
     versions,
 )
-from tabtrial.predictor.errors import InputError, InputWarning, NotPromotedError, TabtrialError
+from tabtrial.predictor.errors import DriftError, InputError, InputWarning, NotPromotedError, TabtrialError
 
 # These need pandas or scikit-learn, which take seconds to import, so each is imported when it is first used.
 _MODULE_OF = {
@@ -67,6 +70,7 @@ else:
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
+    "DriftError",
     "ECAPRAFRegressor",
     "GBWOEMClassifier",
     "InputError",
@@ -83,11 +87,14 @@ __all__ = [
     "inspect",
     "leaderboard",
     "load",
+    "monitor",
     "predict",
     "predict_in_blocks",
     "promote",
+    "prune",
     "rollback",
     "run",
+    "searches",
     "versions",
 ]
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tabtrial import config
 from tabtrial.options import Data, FilePath, Label
-from tabtrial.predictor.errors import NotPromotedError
+from tabtrial.predictor.errors import DriftError, NotPromotedError, listed
 from tabtrial.signatures import KeywordsOf
 from tabtrial.tracking.environment import explained_failures
 
@@ -57,7 +57,8 @@ def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
     Parameters
     ----------
     data : table or path
-        A pandas, polars or Arrow table; a file; "builtin:breast_cancer"; or a TOML file of options.
+        A pandas, polars or Arrow table; a file; "builtin:breast_cancer"; a TOML file of options; or with `query`, a
+        database's address.
     target : COL
         The column to predict.
 
@@ -107,6 +108,7 @@ def load(model: FilePath) -> "Predictor":
     Returns
     -------
     Predictor
+        Its `name` and `version` say what it is registered as.
 
     Examples
     --------
@@ -236,6 +238,46 @@ def evaluate(model: FilePath, data: Data, **options: Any) -> dict[str, Any]:
     return command.evaluate(os.fspath(model), data, config.EvaluateOptions.parse(options))
 
 
+@KeywordsOf(config.MonitorOptions).on_rows
+@explained_failures()
+def monitor(model: FilePath, data: Data, **options: Any) -> dict[str, Any]:
+    """Look for drift in each column and in the predictions, on rows with no outcome yet, and log it as a run.
+
+    Parameters
+    ----------
+    model : str
+        As for `evaluate`.
+    data : table or path
+        A batch of rows, such as last month's.
+
+    Returns
+    -------
+    dict
+        The "status", which is "drift", "none" or "too few to tell"; the columns that "drifted"; what was found in all
+        "columns" and in the "predictions"; a "summary"; the "run_id"; and the path of the "report".
+
+    Raises
+    ------
+    DriftError
+        With `fail_on_drift`, once the batch is logged.
+
+    Examples
+    --------
+    >>> found = tabtrial.monitor("patients", later.assign(age=later.age + 20))
+    >>> found["drifted"], found["columns"]["age"]["direction"]
+    (['age'], 'higher')
+    """
+    from tabtrial.commands import monitor as command
+    from tabtrial.report.console import Console
+
+    parsed = config.MonitorOptions.parse(options)
+    found = command.monitor(os.fspath(model), data, parsed, Console(quiet=False))
+    if parsed.fail_on_drift and found["status"] == "drift":
+        where = listed(found["drifted"]) or "the predictions"
+        raise DriftError(f"There is drift in {where}. See {found['report']}", found)
+    return found
+
+
 @KeywordsOf(config.RepeatedConfig).on_table
 @explained_failures()
 def compare(data: Data, target: Label | None = None, **options: Any) -> dict[str, Any]:
@@ -324,14 +366,14 @@ def leaderboard(name: str) -> list[dict[str, Any]]:
 
 @explained_failures()
 def export_report(name: str, output: FilePath | None = None) -> Path:
-    """Write the latest search's report, and its figures and tables as SVG and CSV in a folder beside it.
+    """Write a search's report, and its figures and tables as SVG and CSV in a folder beside it.
 
     Parameters
     ----------
     name : str
-        The name that was given to `run`.
+        A name, for its latest search; or a version, as "NAME@champion" or "models:/NAME/3".
     output : path
-        The HTML file to write (default: NAME-report.html).
+        The HTML file to write (default: NAME-report.html, or NAME-v3-report.html).
 
     Returns
     -------
@@ -343,9 +385,61 @@ def export_report(name: str, output: FilePath | None = None) -> Path:
     >>> tabtrial.export_report("patients", "paper.html").name
     'paper.html'
     """
+    from tabtrial.commands import export_report as command
+
+    return command.export_report(name, Path(output) if output else None)
+
+
+@explained_failures()
+def searches(name: str) -> list[dict[str, Any]]:
+    """List a name's searches side by side. Scores on different data are not comparable; the gate compares fairly.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+
+    Returns
+    -------
+    list of dict
+        One for each search, oldest first: its "status", "version" and "aliases", a digest of its "data", its "winner",
+        its "test" score, the optimistic "cv" score, its "options" and its "run_id".
+
+    Examples
+    --------
+    >>> [search["version"] for search in tabtrial.searches("patients")]
+    [1, 2]
+    """
     from tabtrial.commands import catalogue
 
-    return catalogue.export_report(name, Path(output) if output else None)
+    return catalogue.searches(name)
+
+
+@KeywordsOf(config.PruneOptions).on_name
+@explained_failures()
+def prune(name: str, **options: Any) -> dict[str, Any]:
+    """Show which searches nothing needs, and with `yes`, delete them for good with their trials and versions.
+
+    What an alias, a rollback, another name or `resume` needs is always kept.
+
+    Parameters
+    ----------
+    name : str
+        The name that was given to `run`.
+
+    Returns
+    -------
+    dict
+        The unneeded "searches" and the "bytes" of their files, whether they were "deleted", and those "kept".
+
+    Examples
+    --------
+    >>> tabtrial.prune("patients")["deleted"]
+    False
+    """
+    from tabtrial.commands import prune as command
+
+    return command.prune(name, config.PruneOptions.parse(options).yes)
 
 
 @explained_failures()

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tabtrial.families.base import Family
 
 BUILTIN = "builtin:"
+SQLITE = "sqlite:///"
 _ALLOW_BREAKING = "let a better version become champion though its clients must change"
 
 
@@ -264,6 +265,29 @@ class PromoteOptions(CohortOptions):
     )
 
 
+@dataclass(kw_only=True)
+class MonitorOptions(CellOptions):
+    """The options of `monitor`."""
+
+    allow: Names = Option((), texts, "a,b", "columns whose drift is expected, and raises no alarm")
+    group: Option[Label | None, str | None] = Option(
+        None, text, "COL", "each row's patient or herd (default: the column that training was grouped by)"
+    )
+    fail_on_drift: WithDefault[bool] = Option(False, switch, None, "exit 1 if a column or the predictions have drifted")
+
+
+@dataclass(kw_only=True)
+class PruneOptions(Options):
+    """The options of `prune`."""
+
+    yes: WithDefault[bool] = Option(False, switch, None, "delete; without it, only show what would be deleted")
+
+
+def is_address(data: Any) -> bool:
+    """Whether the data is given as an address, such as a database's, and not as a path."""
+    return isinstance(data, str) and re.match(r"[\w+]{2,}://", data) is not None
+
+
 def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """If `data` is a TOML file: the table that it names, and its options overridden by those given."""
     given = {key: value for key, value in given.items() if value is not None}
@@ -280,7 +304,10 @@ def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any
     folder = Path(given.get("data_dir") or Path(data).parent / str(options.get("data_dir", "")))
     if "test" in options:
         options["test"] = folder / str(options["test"])
-    if table.startswith(BUILTIN):
+    if table.startswith(SQLITE):
+        # Like any file, it is sought beside the TOML file.
+        return SQLITE + (folder / table.removeprefix(SQLITE)).as_posix(), options | given
+    if table.startswith(BUILTIN) or is_address(table):
         return table, options | given
     if not (folder / table).exists():
         origin = f" It comes from: {options['source']}" if "source" in options else ""
@@ -289,9 +316,13 @@ def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any
 
 
 def default_name(data: Any) -> str:
-    """The file's stem, without the characters that MLflow refuses."""
+    """The file's stem or the database's name, without the characters that MLflow refuses."""
     if not isinstance(data, str | Path):
         return "table"
+    if is_address(data):
+        import sqlalchemy
+
+        data = sqlalchemy.make_url(str(data)).database or ""
     file = re.sub(r"\.(gz|bz2|xz|zip)$", "", Path(str(data).removeprefix(BUILTIN)).name, flags=re.IGNORECASE)
     return re.sub(r"[^\w.+-]+", "_", Path(file).stem).strip("._+-")[:100] or "table"
 
@@ -303,7 +334,7 @@ def as_record(config: Options) -> dict[str, Any]:
         value = getattr(config, field.name)
         if value is None or (isinstance(value, tuple) and not value):
             continue
-        if field.name in ("scheduler", "test", "data_dir"):
+        if field.name in ("scheduler", "test", "data_dir", "query"):
             record[field.name] = "given"
         elif field.name == "missing":
             record[field.name] = [word if _MISSING_CODE.fullmatch(word) else "(text)" for word in value]

@@ -36,6 +36,12 @@ class OnVersion(Protocol[Keywords, Result]):
     def __call__(self, name: str, version: int, *args: Keywords.args, **kwargs: Keywords.kwargs) -> Result: ...
 
 
+class OnName(Protocol[Keywords, Result]):
+    """A function of a name and options."""
+
+    def __call__(self, name: str, *args: Keywords.args, **kwargs: Keywords.kwargs) -> Result: ...
+
+
 class KeywordsOf(Generic[Keywords]):
     """Decorators that add an `Options` class's keywords. They differ only in the arguments that come first."""
 
@@ -52,6 +58,10 @@ class KeywordsOf(Generic[Keywords]):
 
     def on_version(self, function: Callable[..., Returned]) -> OnVersion[Keywords, Returned]:
         """For a function of `name` and `version`."""
+        return self._described(function)
+
+    def on_name(self, function: Callable[..., Returned]) -> OnName[Keywords, Returned]:
+        """For a function of `name`."""
         return self._described(function)
 
     def _described(self, function: Any) -> Any:

@@ -36,7 +36,7 @@ def judge(training):
 
     def drifted(frame):
         found = drift(prepared.schema, json.loads(stored), prepared.schema.read(frame))
-        return found.Column[found.Drift != "none"].tolist()
+        return found.Column[found.Drift.isin(["moderate", "large"])].tolist()
 
     return drifted
 

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 import tabtrial
 from tabtrial import api
 from tabtrial.cli.parser import parse
-from tabtrial.predictor.errors import InputError, NotPromotedError, TabtrialError, redacted
+from tabtrial.config import is_address
+from tabtrial.predictor.errors import DriftError, InputError, NotPromotedError, TabtrialError, redacted
 from tabtrial.tracking.environment import explained_failures
 
 # A time limit bounds the whole command, imports included.
@@ -25,6 +26,9 @@ API_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "run": functools.partial(api.run_since, STARTED),
     "inspect": api.inspect,
     "evaluate": api.evaluate,
+    "monitor": api.monitor,
+    "searches": api.searches,
+    "prune": api.prune,
     "leaderboard": api.leaderboard,
     "report": api.export_report,
     "compare": api.compare,
@@ -104,7 +108,12 @@ def _predict(model: str, rows: str, output: str | None = None, **options: Any) -
     from tabtrial.cli.output import write_csv
 
     destination = Path(output) if output else None
-    write_csv(api.predict_in_blocks(model, rows, **options), destination, source=Path(rows))
+    source: Path | None = Path(rows)
+    if is_address(rows):
+        from tabtrial.data.formats import database
+
+        source = database.file_of(database.parsed(rows))
+    write_csv(api.predict_in_blocks(model, rows, **options), destination, source)
 
 
 def _call_and_print(command: str, arguments: list[str], options: dict[str, Any]) -> int:
@@ -112,8 +121,8 @@ def _call_and_print(command: str, arguments: list[str], options: dict[str, Any])
     code = SUCCESS
     try:
         result = API_FUNCTIONS[command](*arguments, **options)
-    except NotPromotedError as refusal:
-        # The run itself succeeded, so its result is still printed.
+    except (NotPromotedError, DriftError) as refusal:
+        # The work itself succeeded, so its result is still printed.
         result = refusal.result
         code = _fail(refusal)
     print(_as_json(result) if wants_json else _as_text(command, result))

@@ -13,13 +13,13 @@ from tabtrial.predictor.errors import InputError
 from tabtrial.report.document import spreadsheet_csv
 
 
-def write_csv(blocks: Iterable[pd.DataFrame], output: Path | None, source: Path) -> None:
+def write_csv(blocks: Iterable[pd.DataFrame], output: Path | None, source: Path | None) -> None:
     """Write the blocks as one CSV. A file is replaced only once all of them are written."""
     texts = (spreadsheet_csv(block, header=index == 0) for index, block in enumerate(blocks))
     if output is None:
         sys.stdout.buffer.writelines(text.encode() for text in texts)
         return
-    if output.exists() and source.exists() and output.samefile(source):
+    if output.exists() and source and source.exists() and output.samefile(source):
         raise InputError(f"Writing to {output} would overwrite the input. Choose another file.")
     if not output.resolve().parent.is_dir() or output.is_dir():
         raise InputError(f"Cannot write {output}: it must be a file in a folder that exists.")

@@ -8,10 +8,12 @@ from tabtrial.options import Options, flag, names
 from tabtrial.predictor.errors import InputError, unknown
 
 ARGUMENTS = {
-    "data": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), builtin:NAME, or a TOML file of options",
-    "rows": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS)",
+    "data": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), builtin:NAME, a TOML file of options, "
+    "or with --query a database's address",
+    "rows": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), or with --query a database's address",
     "model": "a name (its champion), an MLflow model URI or a model's folder",
     "name": "the experiment's and registered model's name",
+    "search": "a name (its latest search), NAME@champion or models:/NAME/3",
     "version": "a version's number",
 }
 # Nothing checks who connects, so only this machine may, unless --host says otherwise.
@@ -51,8 +53,11 @@ COMMANDS = {
     "inspect": Command("show how a table is read, and what to be careful of", ("data",), config.TableOptions),
     "predict": Command("predict a table's rows, as CSV", ("model", "rows"), config.PredictOptions, flags=(OUTPUT,)),
     "evaluate": Command("assess a model on an external or later cohort", ("model", "rows"), config.EvaluateOptions),
+    "monitor": Command("look for drift in rows with no outcome yet", ("model", "rows"), config.MonitorOptions),
+    "searches": Command("a name's searches, side by side", ("name",)),
+    "prune": Command("free the space of the searches that nothing needs", ("name",), config.PruneOptions),
     "leaderboard": Command("the latest search's studies, ranked", ("name",)),
-    "report": Command("export the latest report, with its figures and tables", ("name",), flags=(OUTPUT, JSON)),
+    "report": Command("export a report, with its figures and tables", ("search",), flags=(OUTPUT, JSON)),
     "compare": Command("models x resampling x default/tuned, with paired tests", ("data",), config.RepeatedConfig),
     "features": Command("single columns, subsets of every size, and odds ratios", ("data",), config.RepeatedConfig),
     "versions": Command("a model's versions and the history of its aliases", ("name",)),

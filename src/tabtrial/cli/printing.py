@@ -12,6 +12,8 @@ from tabtrial.report.document import Grid, Text, shown
 # So that a column's description fits one line of a terminal.
 MOST_LEVELS = 4
 LONGEST_LEVEL = 20
+# These parameters of a search have columns of their own.
+SHOWN_APART = ("data_fingerprint", "training_rows", "metric")
 
 
 def inspection(found: dict[str, Any]) -> str:
@@ -63,6 +65,38 @@ def evaluation(found: dict[str, Any]) -> str:
     table = text_table(scores_frame(found["test"], found["intervals"]))
     cautions = [f"CAUTION: {text}" for text in found["cautions"]]
     return "\n".join([*found["summary"], "", table, "", *cautions, f"Report: {found['report']}"])
+
+
+def monitoring(found: dict[str, Any]) -> str:
+    """The verdict on a batch, and what has changed."""
+    verdict, *details = found["summary"]
+    return "\n".join([verdict, *(f"  - {line}" for line in details), f"Report: {found['report']}"])
+
+
+def searches(lines: list[dict[str, Any]]) -> str:
+    """A line for each search, with the options in which they differ."""
+    if not lines:
+        return "There are no searches."
+    options = pd.DataFrame([line["options"] for line in lines]).fillna("")
+    varied = [key for key in options if options[key].nunique() > 1 and key not in SHOWN_APART]
+    rows = []
+    for line in lines:
+        differing = " ".join(f"{key}={line['options'][key]}" for key in varied if key in line["options"])
+        rows.append(line | {"aliases": ", ".join(line["aliases"]), "options": differing})
+    table = text_table(pd.DataFrame(rows, dtype=object).drop(columns="run_id"))
+    return f"{table}\n\nEach search selected on cv, so quote test. Scores on different data are not comparable."
+
+
+def pruning(found: dict[str, Any]) -> str:
+    """What was or would be deleted, and why the rest is kept."""
+    parts = ["Nothing can be freed."]
+    if found["searches"]:
+        verb = "Deleted" if found["deleted"] else "With --yes, this would delete"
+        table = text_table(pd.DataFrame(found["searches"]))
+        parts = [f"{verb} these searches for good, with {found['bytes'] / 1e6:,.1f} MB of files\n{table}"]
+    if found["kept"]:
+        parts.append(f"Kept\n{text_table(pd.DataFrame(found['kept']))}")
+    return "\n\n".join([*parts, *found["notes"]])
 
 
 def exported(path: Path) -> str:
@@ -120,6 +154,9 @@ WRITERS: dict[str, Callable[[Any], str]] = {
     "run": repr,
     "inspect": inspection,
     "evaluate": evaluation,
+    "monitor": monitoring,
+    "searches": searches,
+    "prune": pruning,
     "leaderboard": leaderboard_text,
     "report": exported,
     "compare": comparison,

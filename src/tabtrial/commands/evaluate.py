@@ -7,11 +7,14 @@ import pandas as pd
 
 from tabtrial.commands.scoring import Scored, score
 from tabtrial.config import EvaluateOptions
+from tabtrial.data.drift import LARGE_DRIFT, MODERATE_DRIFT
 from tabtrial.data.fingerprint import fingerprint
+from tabtrial.data.sources import source_of
 from tabtrial.predictor.errors import InputError
 from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, report_path
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
 from tabtrial.report.performance import performance_blocks, plain_words, size_caution, subgroup_blocks, summary_blocks
+from tabtrial.tracking.datasets import log_dataset
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.registry import ModelVersion, Registry, resolve
 from tabtrial.tracking.store import KIND_TAG, VERSION_TAG, Run, Store
@@ -39,7 +42,7 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     drifted = []
     if (shifts := scored.shifts) is not None:
         indexes = dict(zip(shifts["Column"], shifts["Stability index"].tolist(), strict=True))
-        drifted = shifts["Column"][shifts["Drift"] != "none"].tolist()
+        drifted = shifts["Column"][shifts["Drift"].isin([MODERATE_DRIFT, LARGE_DRIFT])].tolist()
 
     rows_are = "rows that it was not trained on" if scored.left_out.checked else "rows"
     introduction = f"Version {version.version} of {version.name} was scored on {len(cohort.outcomes):,} {rows_are}."
@@ -49,6 +52,7 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     title = f"{version.name} version {version.version}: evaluation"
     files = Document(title, _sections(scored, introduction, cautions)).files()
     run = _log(store, version, scored, indexes, files)
+    log_dataset(store, run, source_of(data, options.query), cohort.raw, fingerprint(cohort.raw), "evaluation")
     comparison = baseline_of(found)
     return {
         "name": version.name,

@@ -30,7 +30,13 @@ def load(model: str | Path) -> Predictor:
     if Path(model, "MLmodel").exists():
         return packaging.load_folder(Path(model))
     store = Store()
-    return packaging.load_model(store, resolve(store, str(model))[0])
+    uri, version = resolve(store, str(model))
+    predictor = packaging.load_model(store, uri)
+    if version:
+        # The registry knows better than the files: they may be a copy's, or of a format that does not say.
+        predictor.name = version.name
+        predictor.version = int(version.version)
+    return predictor
 
 
 def predictions(predictor: Predictor, data: Any, options: PredictOptions, console: Console) -> Iterator[pd.DataFrame]:

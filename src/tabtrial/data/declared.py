@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tabtrial.config import CellOptions
+from tabtrial.data.sources import Source
 from tabtrial.predictor.conventions import Hints
 
 
@@ -22,6 +23,7 @@ class Declared:
     # The source's own labels, where they are whole numbers or padded text.
     labels: dict[str, str | int] = field(default_factory=dict)
     separator: str = ""
+    source: Source = field(default_factory=Source)
 
     def hints(self, options: CellOptions) -> Hints:
         """What a trained model should know when it reads this source."""

@@ -1,10 +1,11 @@
 """Whether later rows differ from the training rows, judged from binned counts that reveal no subject."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, xlogy
+from scipy.special import chdtrc, chdtri, chndtr, xlogy
 
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.schema import Schema
@@ -34,6 +35,31 @@ SMALLEST_MARGIN = 1e-300
 PSEUDOCOUNT = 0.5
 # Williams's correction overshoots where a bin expects less than a row, and would then hide any change.
 LARGEST_CORRECTION = 0.3
+# Rows are too few to tell unless a shift of one standard deviation, whose index is about 1, would be found this often.
+POWER = 0.8
+GROSS = 1.0
+# The verdicts on a column, beside "none".
+MODERATE_DRIFT = "moderate"
+LARGE_DRIFT = "large"
+TOO_FEW = "too few to tell"
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How far one column has moved. `size` is its verdict, and `index` its population stability index."""
+
+    index: float
+    size: str
+    missing_before: float
+    missing_now: float
+    # Which part has moved. They describe a drift, and do not decide it.
+    is_missingness_changed: bool
+    are_values_changed: bool
+
+    @property
+    def has_drifted(self) -> bool:
+        """Whether the change is beyond chance, and large enough to matter."""
+        return self.size in (MODERATE_DRIFT, LARGE_DRIFT)
 
 
 def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | None = None) -> dict[str, Reference]:
@@ -51,30 +77,74 @@ def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | N
     }
 
 
-def drift(schema: Schema, reference: dict[str, Reference], values: np.ndarray) -> pd.DataFrame:
+def drift(
+    schema: Schema, reference: dict[str, Reference], values: np.ndarray, subjects: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The `shifts` as a table, the largest first."""
+    lines = [
+        [name, shift.index, shift.size, shift.missing_before, shift.missing_now]
+        for name, shift in zip(schema.names, shifts(schema, reference, values, subjects), strict=True)
+    ]
+    names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
+    return pd.DataFrame(lines, columns=names).sort_values("Stability index", ascending=False, ignore_index=True)
+
+
+def shifts(
+    schema: Schema, reference: dict[str, Reference], values: np.ndarray, subjects: np.ndarray | None = None
+) -> list[Shift]:
     """Each column's population stability index against training, and whether it is more than sampling alone gives.
 
     `values` is what `Schema.read` gives. A column has drifted if its values have, or how often it is missing, or
     how often a text holds one of its words.
     """
-    lines = []
+    if subjects is None:
+        subjects = np.arange(len(values))
+    subjects = np.unique(subjects, return_inverse=True)[1]
+    apart = one_row_each(subjects)
+    level = FALSE_ALARM_RATE / len(schema.columns)
+    found = []
     for column, cells in zip(schema.columns, values.T, strict=True):
         stored = reference[column.name]
-        before = np.array(stored["counts"])
-        now = np.bincount(_bins(column, stored, cells), minlength=len(before))
-        missing_before = before[-1] / before.sum()
-        before = _allowing_for_luck(before, now, stored.get("lucky", 0))
-        pairs = [(before, now), (_against_rest(before[-1], before), _against_rest(now[-1], now))]
-        for count, found in zip(stored.get("words", []), _word_counts(column, cells), strict=False):
-            pairs.append((_against_rest(count, before), _against_rest(found, now)))
-        level = FALSE_ALARM_RATE / len(schema.columns) / len(pairs)
-        proven = [_stability_index(*pair) for pair in pairs if _p_value(*pair, stored.get("clustering", 1)) < level]
-        largest = max(proven, default=0)
-        size = _size(largest)
-        index = max(_stability_index(before, now), largest)
-        lines.append([column.name, index, size, missing_before, now[-1] / now.sum()])
-    names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
-    return pd.DataFrame(lines, columns=names).sort_values("Stability index", ascending=False, ignore_index=True)
+        clustering = stored.get("clustering", 1)
+        if len(apart) < len(cells):
+            # These rows may have more visits for each subject than training had.
+            clustering = max(clustering, _clustering(bins_of(column, stored, cells), subjects, apart))
+        found.append(_shift(column, stored, cells, clustering, level))
+    return found
+
+
+def _shift(column: Column, stored: Reference, cells: np.ndarray, clustering: float, level: float) -> Shift:
+    before = np.array(stored["counts"])
+    now = np.bincount(bins_of(column, stored, cells), minlength=len(before))
+    missing_before = before[-1] / before.sum()
+    before = _allowing_for_luck(before, now, stored.get("lucky", 0))
+    missingness = (_against_rest(before[-1], before), _against_rest(now[-1], now))
+    pairs = [(before, now), missingness]
+    for count, found in zip(stored.get("words", []), _word_counts(column, cells), strict=False):
+        pairs.append((_against_rest(count, before), _against_rest(found, now)))
+    level /= len(pairs)
+    proven = [_stability_index(*pair) for pair in pairs if _p_value(*pair, clustering) < level]
+    largest = max(proven, default=0)
+    size = _size(largest)
+    if size == "none" and _power(before, now, clustering, level) < POWER:
+        size = TOO_FEW
+    is_missingness_changed = _p_value(*missingness, clustering) < FALSE_ALARM_RATE
+    has_values = bool(before[:-1].sum() and now[:-1].sum() and stored["edges"])
+    return Shift(
+        index=max(_stability_index(before, now), largest),
+        size=size,
+        missing_before=float(missing_before),
+        missing_now=float(now[-1] / now.sum()),
+        is_missingness_changed=is_missingness_changed,
+        are_values_changed=has_values and _p_value(before[:-1], now[:-1], clustering) < FALSE_ALARM_RATE,
+    )
+
+
+def _power(before: np.ndarray, now: np.ndarray, clustering: float, level: float) -> float:
+    """How often samples of these sizes would prove a gross change."""
+    freedom = max(np.count_nonzero(before) - 1, 1)
+    effective_rows = before.sum() * now.sum() / (before.sum() + now.sum()) / clustering
+    return float(1 - chndtr(chdtri(freedom, level), freedom, GROSS * effective_rows))
 
 
 def _reference(column: Column, cells: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> Reference:
@@ -87,7 +157,7 @@ def _reference(column: Column, cells: np.ndarray, subjects: np.ndarray, apart: n
         stored["edges"] = (np.arange(min(column.n_codes, len(QUANTILES))) + 0.5).tolist()
     else:
         stored["edges"] = _edges(cells[apart]).tolist()
-    bins = _bins(column, stored, cells)
+    bins = bins_of(column, stored, cells)
     counts = np.bincount(bins, minlength=len(stored["edges"]) + 2).astype(float)
     n_subjects = counts.copy()
     if len(apart) < len(cells):
@@ -128,7 +198,8 @@ def _edges(cells: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate([cuts[~np.isin(cuts, heaps)], below, heaps + margins]))
 
 
-def _bins(column: Column, stored: Reference, cells: np.ndarray) -> np.ndarray:
+def bins_of(column: Column, stored: Reference, cells: np.ndarray) -> np.ndarray:
+    """Each cell's bin among those of the stored reference."""
     if column.kind == "text":
         cells = np.bitwise_count(cells.astype(np.int64))
     if "wrap" in stored:
@@ -175,9 +246,9 @@ def _shares(counts: np.ndarray) -> np.ndarray:
 
 def _size(index: float) -> str:
     if index >= LARGE:
-        return "large"
+        return LARGE_DRIFT
     if index >= MODERATE:
-        return "moderate"
+        return MODERATE_DRIFT
     return "none"
 
 

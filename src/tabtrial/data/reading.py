@@ -17,13 +17,14 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from tabtrial.config import BUILTIN, ReadOptions
+from tabtrial.config import BUILTIN, ReadOptions, is_address
 from tabtrial.data import limits
 from tabtrial.data.builtin import builtin_table
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding
 from tabtrial.data.formats import parquet, statistical, text, workbooks
 from tabtrial.data.formats.layout import Layout
+from tabtrial.data.sources import source_of
 from tabtrial.predictor.cells import clean_names
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError
@@ -58,6 +59,12 @@ class Reader:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         data = self.data
+        if self.options.query:
+            yield from self._query_blocks(self.options.query)
+            return
+        if is_address(data):
+            # It is not repeated, since it may hold a password.
+            raise InputError("That is an address, not a file. To read from a database, pass --query 'SELECT ...'.")
         if isinstance(data, str) and data.startswith(BUILTIN):
             data = builtin_table(data.removeprefix(BUILTIN))
         if isinstance(data, str | os.PathLike):
@@ -75,6 +82,14 @@ class Reader:
         block = self._numbered(frame, 0)
         self.declared.index = block.columns[block.shape[1] - len(names) :].tolist()
         yield block
+
+    def _query_blocks(self, query: str) -> Iterator[pd.DataFrame]:
+        from tabtrial.data.formats import database
+
+        n_read = 0
+        for block in database.blocks(self.data, query, self.limited):
+            yield self._numbered(block, n_read)
+            n_read += len(block)
 
     def _file_blocks(self, path: Path) -> Iterator[pd.DataFrame]:
         path.open("rb").close()
@@ -144,7 +159,8 @@ def read_table(data: Any, options: ReadOptions, trained: Sequence[Column] = ()) 
     blocks = list(reader)
     frame = blocks[0] if len(blocks) == 1 else pd.concat(blocks)
     if frame.empty:
-        raise InputError("The table has no rows under its header.")
+        raise InputError("The query gave no rows." if options.query else "The table has no rows under its header.")
+    reader.declared.source = source_of(data, options.query)
     return RawTable(frame, reader.findings, reader.declared)
 
 

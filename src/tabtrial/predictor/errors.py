@@ -32,6 +32,14 @@ class NotPromotedError(TabtrialError):
         self.result = result
 
 
+class DriftError(TabtrialError):
+    """`monitor` found drift, and was told to fail on it. The batch is logged, and `result` describes it."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def redacted(text: object) -> str:
     """Without the credentials in any address."""
     return re.sub(r"://[^/\s]*@", "://***@", str(text))

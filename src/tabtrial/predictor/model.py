@@ -39,6 +39,11 @@ class Predictor:
     class_weights: np.ndarray | None = None
     interval_radius: float = 0.0
 
+    def __post_init__(self) -> None:
+        # What it is registered as, if it is. They are no fields, since a model is saved before it has them.
+        self.name: str | None = None
+        self.version: int | None = None
+
     def __repr__(self) -> str:
         members = ", ".join(member.name for member in self.ensemble.members)
         return f"Predictor({self.target.task} for {self.target.name!r}: {members})"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tabtrial.data.bookkeeping import ledger_of
+from tabtrial.predictor.registration import REGISTRATION_FILE
 from tabtrial.records.reproduction import rows_to_reproduce
 from tabtrial.records.scores import logged_scores, report_path
 from tabtrial.registry import version_facts
@@ -58,6 +59,8 @@ def publish(
     if fault:
         against = [fault]  # Nothing else matters about a model that cannot be served.
     version = version or _register(run, registry, search_run, source, against)
+    registration = {"name": version.name, "version": int(version.version)}
+    store.log(search_run, Entry(files={f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{REGISTRATION_FILE}": registration}))
     return Published(version, fault, report)
 
 
@@ -82,6 +85,7 @@ def _log_model(store: Store, search_run: Run, run: TestedModel) -> str:
     _log_ledger(store, search_run, run)
     model = run.model
     reference = {"drift": model.drift_reference, "constant": model.baselines.constant.tolist()}
+    reference["outputs"] = run.output_reference
     documents = {
         version_facts.PROVENANCE_FILE: dataclasses.asdict(run.setup.provenance),
         version_facts.REFERENCE_FILE: reference,

@@ -5,7 +5,9 @@ import dataclasses
 import time
 
 from tabtrial.config import as_record
+from tabtrial.data.sources import source_of
 from tabtrial.records.workspace import State, Workspace, discard
+from tabtrial.tracking.datasets import log_dataset
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.environment import library_versions
 from tabtrial.tracking.outages import retry_during_outage
@@ -13,11 +15,16 @@ from tabtrial.tracking.recorder import end_abandoned
 from tabtrial.tracking.registry import Registry, has_files
 from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, VERSION_TAG, Run, Store
 from tabtrial.training.setup import Setup
+from tabtrial.training.split import INHERITED_SPLIT
 
 # Finds the run again if a kill came before its id was saved.
 WORKSPACE_TAG = "tabtrial.workspace"
 # On an extended search: the id of the run that it carries on from.
 CONTINUES_TAG = "tabtrial.continues"
+# What the search took from an earlier version, without which it would not repeat.
+INHERITED_TAG = "tabtrial.inherited"
+# These options say where the data lay and where the search ran. Whoever repeats it gives their own.
+NOT_REPEATED = ("query", "test", "data_dir", "scheduler", "jobs", "resume")
 
 
 def is_still_registered(registry: Registry, state: State) -> bool:
@@ -49,6 +56,7 @@ def open_run(registry: Registry, setup: Setup, workspace: Workspace, state: Stat
         store.client.update_run(run.info.run_id, "RUNNING")
     workspace.update(run_id=run.info.run_id)
     _log_options(store, run, setup)
+    _log_data(store, run, setup)
     return run
 
 
@@ -77,7 +85,19 @@ def _log_options(store: Store, run: Run, setup: Setup) -> None:
     params = {key: value for key, value in resolved.items() if key not in run.data.params}
     versions = library_versions()
     tags = {f"version.{library}": version for library, version in versions.items()}
-    store.log(run, Entry(params, tags=tags, files={"config.json": resolved, "versions.json": versions}))
+    if inherited := [finding.message for finding in setup.findings if finding.code == INHERITED_SPLIT]:
+        tags[INHERITED_TAG] = " ".join(inherited)
+    # As they were given: naming what a default came to can change a search, as --models does.
+    options = {key: value for key, value in as_record(setup.config).items() if key not in NOT_REPEATED}
+    files = {"config.json": resolved, "options.json": options | {"name": setup.name}, "versions.json": versions}
+    store.log(run, Entry(params, tags=tags, files=files))
+
+
+def _log_data(store: Store, run: Run, setup: Setup) -> None:
+    table = setup.table
+    log_dataset(store, run, table.declared.source, table.raw, setup.provenance.fingerprint, "training")
+    if digest := setup.provenance.test_file_fingerprint:
+        log_dataset(store, run, source_of(setup.config.test), setup.cohort.raw, digest, "testing")
 
 
 def _is_spent(registry: Registry, run: Run, earlier: State, state: State) -> bool:

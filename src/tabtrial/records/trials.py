@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from tabtrial.records.workspace import Workspace
@@ -58,14 +59,18 @@ def _thinned(path: list[float]) -> dict[int, float]:
     return {step: path[step] for step in steps}
 
 
+def journal_of(store: Store, run: Run) -> Path:
+    """The file that holds a search's Optuna studies, unless a database does."""
+    return store.folder / "mlruns" / "optuna" / f"{run.info.run_id}.journal"
+
+
 @contextlib.contextmanager
 def recording(store: Store, run: Run, name: str, workspace: Workspace) -> Iterator[Recorder]:
     """Records trials, starting with those that an earlier process finished. No run is left open, however it ends."""
     cache = workspace.cache()
     with _closing(store, run):
         # Opened at once, because a wrong address or password must not be waited out as an outage.
-        journal = store.folder / "mlruns" / "optuna" / f"{run.info.run_id}.journal"
-        archive = Archive(f"{name}/{run.info.run_id}", journal)
+        archive = Archive(f"{name}/{run.info.run_id}", journal_of(store, run))
 
         def persist(record: TrialRecord) -> None:
             archive.add(record, cache.attachments(record)["space"])

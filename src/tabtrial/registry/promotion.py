@@ -114,21 +114,21 @@ def _because(what: str, why: str | None) -> str:
     return f"{what}; {why}" if why else what
 
 
-def _reigns(history: list[dict[str, Any]]) -> list[int]:
+def reigns(history: list[dict[str, Any]]) -> list[int]:
     """The champions so far, oldest first, without those that a rollback has undone."""
-    reigns: list[int] = []
+    crowned: list[int] = []
     for event in history:
         if event["alias"] != CHAMPION:
             continue
         if event["action"] == "rollback":
-            while reigns and reigns[-1] != event["to"]:
-                reigns.pop()
+            while crowned and crowned[-1] != event["to"]:
+                crowned.pop()
         # The move that crowned it was made in MLflow itself, or its record was deleted.
-        elif event["from"] is not None and reigns[-1:] != [event["from"]]:
-            reigns.append(event["from"])
-        if reigns[-1:] != [event["to"]]:
-            reigns.append(event["to"])
-    return reigns
+        elif event["from"] is not None and crowned[-1:] != [event["from"]]:
+            crowned.append(event["from"])
+        if crowned[-1:] != [event["to"]]:
+            crowned.append(event["to"])
+    return crowned
 
 
 def rollback(name: str, reason: str | None) -> dict[str, Any]:
@@ -139,7 +139,7 @@ def rollback(name: str, reason: str | None) -> dict[str, Any]:
         others = {int(version.version): version for version in registry.versions()}
         others.pop(registry.aliases().get(CHAMPION, 0), None)
         passed_over: list[str] = []
-        for number in reversed(_reigns(registry.history())):
+        for number in reversed(reigns(registry.history())):
             if (version := others.pop(number, None)) is None:
                 continue
             if fault := _fault(store, version):

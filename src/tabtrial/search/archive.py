@@ -44,3 +44,13 @@ class Archive:
             study.add_trial(as_optuna_trial(record, distributions))
         # Put back only after success: a failed write may have landed, and is looked for on the next try.
         self._studies[record.study] = study, known | {record.name}
+
+
+def delete_studies(prefix: str, journal: Path) -> None:
+    """Delete what the `Archive` of this prefix and journal holds."""
+    journal.unlink(missing_ok=True)
+    if url := os.environ.get(STORAGE_VARIABLE):
+        storage = optuna.storages.RDBStorage(url)
+        for name in optuna.get_all_study_names(storage):
+            if name.startswith(f"{prefix}/"):
+                optuna.delete_study(study_name=name, storage=storage)

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 from mlflow.entities import Run
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from tabtrial.predictor import storage
 from tabtrial.predictor.errors import InputError, redacted
 from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.parts import UserEstimator
+from tabtrial.predictor.registration import WITH_VERSION, read_registration
 from tabtrial.tracking.store import Store
 
 # All that the copied code imports. No training library is among them.
@@ -44,7 +45,7 @@ def signature(predictor: Predictor) -> ModelSignature:
         inputs += [ColSpec(AnyType(), name, required=column.label is None) for name in names]
     # MLflow takes the label 0 for no name and uses the position instead, so it must come first.
     inputs.sort(key=lambda spec: spec.name != 0)
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([ParamSpec(WITH_VERSION, "boolean", False)]))
 
 
 def _requirements(predictor: Predictor) -> list[str]:
@@ -124,6 +125,7 @@ def load_folder(folder: Path, baseline: str = "") -> Predictor:
     if not (folder / DATA_FOLDER).is_dir():
         raise InputError(f"{folder} does not hold a model that tabtrial made.")
     predictor: Predictor = storage.load(folder / DATA_FOLDER / baseline)
+    predictor.name, predictor.version = read_registration(folder / DATA_FOLDER)
     return predictor
 
 

@@ -17,6 +17,7 @@ from ..predictor.cells import column_name, tidy
 from ..predictor.errors import InputError
 from ..predictor.frames import as_rows, find_columns
 from ..predictor.model import Predictor
+from ..predictor.registration import WITH_VERSION, read_registration
 
 # A request's separator is the one under which its header names most of the model's columns.
 SEPARATORS = ",;\t|"
@@ -31,7 +32,7 @@ class ServedModel:
         self.predictor = predictor
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """A row of answers for each row of `data`. MLflow passes `params`, of which there are none."""
+        """A row of answers for each row of `data`. With the parameter `with_version`, each names the model too."""
         try:
             frame = as_rows(data)
             # Logged, because Python shows a repeated warning only once, and a server's operator must see each.
@@ -39,7 +40,10 @@ class ServedModel:
         except InputError as error:
             # The server repeats the text of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return self.predictor.reply.table(self.predictor.outputs(values), frame.index)
+        table = self.predictor.reply.table(self.predictor.outputs(values), frame.index)
+        if params and params.get(WITH_VERSION):
+            return table.assign(model_name=self.predictor.name, model_version=self.predictor.version)
+        return table
 
 
 def _read_csv(source: str | TextIO, names: tuple[str, ...]) -> pd.DataFrame:
@@ -89,6 +93,7 @@ def _take_over_csv(server: Any, names: tuple[str, ...]) -> None:
 def _load_pyfunc(path: str) -> ServedModel:
     """MLflow documents this name as the one that a loader module must have."""
     predictor: Predictor = storage.load(Path(path))
+    predictor.name, predictor.version = read_registration(Path(path))
     if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
         _take_over_csv(server, predictor.schema.names)
     # Compile now, so that the first request is as quick as the rest.

@@ -106,7 +106,7 @@ class Recorder:
         if self._known is None:
             known = _Recorded({}, {})
             for search_id in (*self._earlier, self.search.info.run_id):
-                studies, trials = _runs_below(self.store, self.search.info.experiment_id, search_id)
+                studies, trials = runs_below(self.store, self.search.info.experiment_id, search_id)
                 if search_id == self.search.info.run_id:
                     known.studies = {_name(run, STUDY_TAG): run for run in studies if is_active(run)}
                 # Of two runs for one trial, the whole one counts.
@@ -161,7 +161,7 @@ def _name(run: Run, tag: str) -> str:
     return str(run.data.tags.get(tag, run.info.run_name))
 
 
-def _runs_below(store: Store, experiment: str, search_id: str) -> tuple[list[Run], list[Run]]:
+def runs_below(store: Store, experiment: str, search_id: str) -> tuple[list[Run], list[Run]]:
     """A search's studies and trials, deleted ones too. Each is found by either of two tags, in case one was deleted."""
 
     def tagged(tag: str, run_id: str) -> dict[str, Run]:

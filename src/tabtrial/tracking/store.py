@@ -159,16 +159,20 @@ class Store:
             if not (token := page.token):
                 return
 
-    def latest_search(self, name: str) -> Run:
-        """The newest search of this name that has finished and was not deleted."""
+    def searches(self, name: str, with_deleted: bool = False) -> list[Run]:
+        """The searches of this name, newest first. Raises InputError if there is no such name."""
         if (experiment := self.client.get_experiment_by_name(name)) is None:
             raise unknown(
                 "name", name, [item.name for item in self.client.search_experiments() if TARGET_TAG in item.tags]
             )
         if experiment.lifecycle_stage != "active":
             raise InputError(f"The experiment {name!r} was deleted. Restore it in MLflow to see its searches.")
-        condition = f"{IS_SEARCH} and attributes.status = 'FINISHED'"
-        if (run := next(self.runs(experiment.experiment_id, condition), None)) is None:
+        return list(self.runs(experiment.experiment_id, IS_SEARCH, with_deleted))
+
+    def latest_search(self, name: str) -> Run:
+        """The newest search of this name that has finished and was not deleted."""
+        finished = (run for run in self.searches(name) if run.info.status == "FINISHED")
+        if (run := next(finished, None)) is None:
             raise InputError(
                 f"No search of {name!r} has finished, or its run was deleted. "
                 "Continue it with `tabtrial run ... --resume`, or restore the run in MLflow."

@@ -148,8 +148,8 @@ def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
 
 def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) -> Cohort:
     """The rows of --test, less those that copy a training row or share its subject."""
-    # --sheet names the training table's sheet.
-    options = dataclasses.replace(config, sheet=None)
+    # --sheet and --query are about the training table.
+    options = dataclasses.replace(config, sheet=None, query=None)
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
     is_shared = rows_among(cohort.values, table_values(table, schema, split.train), table.outcomes[split.train])
     for name in cohort.raw.columns.intersection([config.group, *table.identifiers]):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
+from tabtrial.data.output_drift import OutputReference, summarise_outputs
 from tabtrial.evaluation.assessment import Assessment, assess
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import BASELINE_STUDY, FailedTrialError
@@ -32,6 +33,12 @@ class TestedModel:
     model: Model
     assessment: Assessment
     explanation: Explanation
+
+    @property
+    def output_reference(self) -> OutputReference:
+        """What the served model's predictions are like on rows that it did not learn from, for `monitor`."""
+        validated = self.setup.prepared.dataset.validated
+        return summarise_outputs(self.model.predictor.reply, self.model.winner.out_of_fold, validated.subjects)
 
     @property
     def findings(self) -> list[Finding]:
