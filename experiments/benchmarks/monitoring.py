@@ -27,7 +27,8 @@ TRAINING_ROWS = 1000
 # Rows in a batch, and rows for each subject.
 BATCHES = ((50, 1), (200, 1), (2000, 1), (1000, 5))
 # By the number of columns.
-REPEATS = {10: 200, 100: 60, 500: 20}
+REPEATS = {10: 100, 100: 30, 500: 10}
+SHIFTED = [0, 4]
 BATCHES_PER_MODEL = 50
 random = np.random.default_rng(0)
 
@@ -43,22 +44,26 @@ def numbers(n_rows: int, n_columns: int, visits: int) -> np.ndarray:
 
 
 def columns() -> None:
-    """Every repeat draws a new training table. The shifts are of the first column, in standard deviations."""
+    """Every repeat draws new training tables. Two normal columns are shifted, and an alarm on any other is false."""
     print("columns rows visits repeats false_alarms found_0.5 found_1")
     for n_columns, repeats in REPEATS.items():
         schema = Schema([Column(str(index), "number") for index in range(n_columns)])
-        for n_rows, visits in BATCHES:
-            alarms = np.zeros(3)
-            for _ in range(repeats):
-                training = numbers(TRAINING_ROWS, n_columns, visits)
-                reference = drift_reference(schema, training, np.arange(TRAINING_ROWS) // visits)
+        alarms = np.zeros((len(BATCHES), 3))
+        for _ in range(repeats):
+            references = {
+                visits: drift_reference(
+                    schema, numbers(TRAINING_ROWS, n_columns, visits), np.arange(TRAINING_ROWS) // visits
+                )
+                for visits in (1, 5)
+            }
+            for place, (n_rows, visits) in enumerate(BATCHES):
                 batch = numbers(n_rows, n_columns, visits)
-                subjects = np.arange(n_rows) // visits
-                alarms[0] += any(each.has_drifted for each in shifts(schema, reference, batch, subjects))
-                for place in (1, 2):
-                    batch[:, 0] += 0.5
-                    alarms[place] += shifts(schema, reference, batch, subjects)[0].has_drifted
-            print(n_columns, n_rows, visits, repeats, *(alarms / repeats).round(3), flush=True)
+                batch[:, SHIFTED] += (0.5, 1)
+                found = shifts(schema, references[visits], batch, np.arange(n_rows) // visits)
+                drifted = np.array([each.has_drifted for each in found])
+                alarms[place] += [np.delete(drifted, SHIFTED).any(), *drifted[SHIFTED]]
+        for sizes, counts in zip(BATCHES, alarms, strict=True):
+            print(n_columns, *sizes, repeats, *(counts / repeats).round(3), flush=True)
 
 
 def predictions() -> None:

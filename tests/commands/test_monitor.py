@@ -31,10 +31,11 @@ def trained(tmp_path_factory):
 
 
 def test_rows_like_training_do_not_drift_though_time_moves_on(trained):
-    found = tabtrial.monitor("table", month(start="2022-01-01").drop(columns="outcome"), fail_on_drift=True)
+    found = tabtrial.monitor("table", month().drop(columns="outcome"), fail_on_drift=True)
     assert (found["status"], found["drifted"], found["rows"]) == ("none", [], 400)
-    assert found["columns"]["seen"]["drift"] == "expected"
     assert found["predictions"]["probability_ill"]["drift"] == "none"
+    later = tabtrial.monitor("table", month(start="2022-01-01"))
+    assert (later["drifted"], later["columns"]["seen"]["drift"]) == ([], "expected")
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def _group(store: Store, version: ModelVersion, raw: RawTable, options: MonitorO
     """The column of --group, or else the one that training was grouped by, if these rows have it."""
     if options.group:
         return named_columns(raw, (options.group,), "group column")[0]
-    provenance = version_facts.intact_provenance(store, version)
+    provenance = version_facts.read_provenance(store, version)
     usual = provenance.settings["group"] if provenance else None
     return usual if usual in raw.frame else None
 

@@ -75,7 +75,9 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
     ).with_baseline(cohort.baseline, predictor.class_weights)
     if not left_out.checked:
         cohort = _with_findings(cohort, _too_good(store, version, found))
-    return Scored(cohort, found, left_out, drift(predictor.schema, reference["drift"], cohort.values, cohort.outcomes.subjects))
+    return Scored(
+        cohort, found, left_out, drift(predictor.schema, reference["drift"], cohort.values, cohort.outcomes.subjects)
+    )
 
 
 def _unseen(cohort: Cohort, history: History) -> tuple[Cohort, LeftOut]:

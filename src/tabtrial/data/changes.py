@@ -117,7 +117,8 @@ class Change:
         # A value that many share lies just above the lower edge of its own bin.
         narrowest = MARGINS_OF_A_HEAP * max(MARGIN_OF_VALUE * abs(edges[place]), SMALLEST_MARGIN)
         is_below_heap = place + 1 < len(edges) and edges[place + 1] - edges[place] <= narrowest
-        cut = f"{'at least' if is_below_heap else 'above'} {_written(self._in_units(edges[place]))}:"
+        beyond = "after" if self.column.kind == "date" else "above"
+        cut = f"{'from' if is_below_heap else beyond} {_written(self._in_units(edges[place]))}:"
         text = self._moved(cut, above_before[place], self.cells > edges[place], is_known)
         if median_now is not None and median_now != median_before:
             text = f"median {_written(median_before)} -> {_written(median_now)}; {text}"
