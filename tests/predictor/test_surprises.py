@@ -149,3 +149,15 @@ def test_one_date_in_the_other_order_does_not_turn_the_others_in_silence(dated):
     with pytest.raises(tabtrial.InputError, match="only '03/13/1930' in column 'born'"):
         dated.predict(rows)
     assert len(predict_with(dated, rows, date_order="mdy")) == 8
+
+
+def test_a_trend_over_time_stops_where_training_ended():
+    frame = patients(400, "regression")
+    days = np.random.default_rng(0).integers(0, 700, len(frame))
+    frame["seen"] = np.datetime64("2020-01-01") + days
+    frame["outcome"] += days / 50
+    model = fit(frame).predictor
+    # Whole multiples of four years and of weeks, so that only the trend could tell them apart.
+    soon, late = (model.predict(frame.assign(seen=day)).prediction for day in ("2022-07-01", "2050-07-01"))
+    assert (late - soon).abs().max() < 0.05
+    assert soon.mean() - model.predict(frame.assign(seen="2020-07-03")).prediction.mean() > 8

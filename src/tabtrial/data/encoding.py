@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.fences import date_fences, fences_around
+from tabtrial.data.fences import date_fences, date_span, fences_around
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, value_alias
@@ -58,8 +58,11 @@ def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Col
     shift = 0.0
     if abs(middle) / FARTHEST_UNSHIFTED > unit:
         shift = np.round(middle / unit) * unit
-    fences = fences_around(values, subjects) if column.kind == "number" else date_fences(values, subjects)
-    return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit), fences=fences)
+    if column.kind == "date":
+        column = dataclasses.replace(column, fences=date_fences(values, subjects), span=date_span(values))
+    else:
+        column = dataclasses.replace(column, fences=fences_around(values, subjects))
+    return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
 
 
 def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:

@@ -16,6 +16,8 @@ REACHES = (1, 4, 16)
 MOST_EXTREME_ROWS = 2000
 # Later rows have later dates, so only a date this many days beyond the usual ones is far: a typo or a placeholder.
 DAYS_BEYOND_USUAL_DATES = 30 * 365
+# The ends of the training period are rounded to about such a part of its length, so that they are nobody's dates.
+STEPS_IN_A_SPAN = 4
 
 
 def fences_around(values: np.ndarray, subjects: np.ndarray) -> list[float]:
@@ -43,6 +45,19 @@ def date_fences(days: np.ndarray, subjects: np.ndarray) -> list[float]:
     """As `fences_around`, for days since 1970."""
     fences = fences_around(days, subjects)
     return fences and [fences[0] - DAYS_BEYOND_USUAL_DATES, fences[1] + DAYS_BEYOND_USUAL_DATES]
+
+
+def date_span(days: np.ndarray) -> list[float]:
+    """Round dates just outside the training period, at which a model's trend over time stops.
+
+    Every row that a model is asked about is later than training, and a trend that is only noise would grow for ever.
+    """
+    known = days[~np.isnan(days)]
+    if not len(known):
+        return []
+    usual_length = np.subtract(*np.quantile(known, [0.9, 0.1]))
+    step = 2.0 ** math.floor(math.log2(max(usual_length / STEPS_IN_A_SPAN, 1)))
+    return [math.floor(known.min() / step) * step, math.ceil(known.max() / step) * step]
 
 
 def _lowest_shared(values: np.ndarray, subjects: np.ndarray) -> float:

@@ -53,6 +53,8 @@ class Column:
     rare_share: float = 0.0
     # A number outside these two is far from anything in training. Empty if unknown.
     fences: list[float] = field(default_factory=list)
+    # A date outside these two counts as the nearer one. Empty for other kinds, and in models of formats 1 and 2.
+    span: list[float] = field(default_factory=list)
     # A lossless change of units that keeps timestamps and huge values exact enough for float32.
     shift: float = 0.0
     scale: float = 1.0

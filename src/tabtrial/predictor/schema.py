@@ -80,6 +80,8 @@ class Schema:
         with np.errstate(over="ignore"):
             scaled = (values if len(direct) == len(self.columns) else values[:, direct]) - shift
             scaled *= scale
+        for place, low, high in self._spans:
+            scaled[:, place] = scaled[:, place].clip(low, high)
         main = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE, out=scaled).astype(np.float32)
         extra = [self.columns[index].extra_features(values[:, index]) for index in expanded]
         return np.concatenate([main, *extra], axis=1, dtype=np.float32) if extra else main
@@ -93,6 +95,17 @@ class Schema:
             sources += [index] * (DATE_PARTS if column.kind == "date" else column.n_codes)
         levels = [self.columns[i].n_codes if self.columns[i].kind == "category" else 0 for i in sources]
         return np.array(sources), np.array(levels)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, float, float]]:
+        """For each date with a span: its place among the features, and the span's ends as features."""
+        spans = []
+        for place, index in enumerate(self._layout[0]):
+            column = self.columns[index]
+            if column.span:
+                low, high = ((end - column.shift) * column.scale for end in column.span)
+                spans.append((place, low, high))
+        return spans
 
     @cached_property
     def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]:
