@@ -38,7 +38,7 @@ def ledger_of(
     is_learned = np.zeros(len(table.outcomes), bool)
     is_learned[learned] = True
     return Ledger(
-        digests=rows_of(table, options).digests([table.target.name, *names], roles),
+        digests=rows_of(table, options).digests([*table.target.columns, *names], roles),
         key_roles=roles,
         features=[name for name in names if name not in table.ignored],
         learned=is_learned,

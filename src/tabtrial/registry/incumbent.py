@@ -61,13 +61,13 @@ class Incumbent:
 
     def _request(self, cohort: Cohort) -> pd.DataFrame:
         rows = GivenRows(cohort.raw, {}, cohort.hints)
-        target = cohort.outcomes.task.target.name
+        outcome_columns = cohort.outcomes.task.target.columns
         # A model that does not name its columns gets those that tabtrial would learn from.
         names = self.model.columns or list(cohort.schema.names)
         # LightGBM writes the spaces in a name as underscores.
         spaced = {name.replace(" ", "_"): name for name in cohort.raw.columns}
         found = {name: rows.own_name(name) or spaced.get(name) for name in names}
-        if absent := [name for name, own in found.items() if own in (None, target)]:
+        if absent := [name for name, own in found.items() if own in (None, *outcome_columns)]:
             raise InputError(f"The data lacks the column {listed(absent)}, which the model reads.")
         types = self.model.types
         columns = {name: _typed(rows, own, types.get(name)) for name, own in found.items() if own}

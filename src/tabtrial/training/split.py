@@ -152,7 +152,7 @@ def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) ->
     options = dataclasses.replace(config, sheet=None, query=None)
     cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
     is_shared = rows_among(cohort.values, table_values(table, schema, split.train), table.outcomes[split.train])
-    for name in cohort.raw.columns.intersection([config.group, *table.identifiers]):
+    for name in cohort.raw.columns.intersection([config.group, config.id, *table.identifiers]):
         trained = set(table.raw[name].map(level_key)) - {""}
         is_shared |= cohort.raw[name].map(level_key).isin(trained).to_numpy()
     is_same_table = len(cohort.raw) == len(table.raw) and fingerprint(cohort.raw) == fingerprint(table.raw)
