@@ -191,7 +191,7 @@ def test_nested_scores_every_row_and_trains_on_all(folder):
     result = tabtrial.run(patients(90), "outcome", nested=3, **QUICK)
     assert result.rows == {"train": 90, "test": 90}
     assert 0.7 < result.test["roc_auc"] < 0.99
-    assert "--nested" in tabtrial.run(patients(90), "outcome", name="plain", **QUICK).cautions[-1]
+    assert "--nested" in tabtrial.run(patients(90), "outcome", name="plain", test_size=0.2, **QUICK).cautions[-1]
 
 
 def test_stacked_visits_and_finer_groups_do_not_hide_a_patient():
@@ -209,7 +209,7 @@ def test_a_word_in_free_text_can_be_a_leak():
 
 def test_noise_cannot_win_the_gate_on_recall_and_known_patients_are_not_new(folder):
     noise = patients(600).assign(outcome=np.random.default_rng(1).random(600) < 0.3, patient_id=np.arange(600) // 2)
-    result = tabtrial.run(noise, "outcome", group="patient_id", metric="recall", **QUICK)
+    result = tabtrial.run(noise, "outcome", group="patient_id", metric="recall", test_size=0.2, **QUICK)
     assert "gain in balanced_accuracy" in result.reason
     assert not result.promoted
     visits = pd.concat([noise, noise.assign(age=noise.age + 1)])

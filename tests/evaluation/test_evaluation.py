@@ -176,7 +176,7 @@ def test_the_summary_says_better_exactly_when_the_gate_does(value, below, above,
 
 def test_one_tested_hospital_gives_intervals_but_no_champion(folder):
     frame = patients(400).assign(hospital=np.arange(400) % 4)
-    result = tabtrial.run(frame, "outcome", group="hospital", **QUICK)
+    result = tabtrial.run(frame, "outcome", group="hospital", test_size=0.2, **QUICK)
     low, high = result.intervals["log_loss"]
     assert 0.1 < high - low < 0.5
     assert not result.promoted

@@ -96,7 +96,8 @@ def test_a_familys_identity_covers_code_and_is_the_same_in_any_process():
 
 
 def test_a_search_that_the_first_release_left_resumes_with_its_positive_class_only(folder):
-    first = run(positive="well")
+    # That release held out a fifth unasked, and served the model that it tested.
+    first = run(positive="well", test_size=0.2)
     before = everything_of(first)
     # That release's state, in the middle of an extension: it stayed in the first version's run.
     (path,) = folder.glob(".tabtrial/**/state.json")
@@ -105,11 +106,13 @@ def test_a_search_that_the_first_release_left_resumes_with_its_positive_class_on
         state["checksum"],
         state["searched_trials"],
         state["families"],
+        state["design"],
         state["earlier_runs"],
         state["options"]["positive"],
     )
     path.write_text(json.dumps(state | {"result": None, "trials": 2}))
     with pytest.raises(tabtrial.InputError, match="--positive was 'well'"):
         run(trials=2, resume=True)
-    assert run(positive="well", trials=2, resume=True).version == 2
+    resumed = run(positive="well", trials=2, resume=True)
+    assert (resumed.version, resumed.rows) == (2, first.rows)
     assert everything_of(first) == before

@@ -24,7 +24,8 @@ def runs_of(folder, kind):
 def test_result_describes_a_promoted_model(project):
     result = project.result
     assert (result["name"], result["task"], result["version"], result["promoted"]) == ("clinic", "binary", 1, True)
-    assert result["rows"] == {"train": 320, "test": 80}
+    assert result["rows"] == {"train": 400, "test": 400}
+    assert result["evaluation"] == "nested"
     assert result["ignored"] == {"patient_id": "identifier"}
     assert (result["features"]["visit"], result["features"]["code"]) == ("date", "category")
     assert result["trials"] == 4 * 6
