@@ -15,6 +15,7 @@ from tabtrial.records.trials import recording
 from tabtrial.records.workspace import Workspace, claimed, store_key
 from tabtrial.registry import gate, version_facts
 from tabtrial.registry.blockers import check_floors
+from tabtrial.registry.continuity import with_champions_horizons
 from tabtrial.report.console import Console
 from tabtrial.search.executors import Executor
 from tabtrial.tracking.environment import project_folder, tracking_uri
@@ -27,6 +28,9 @@ from tabtrial.training.testing import search_and_test
 
 def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
     """Run or resume the search of `name`, and register its model. `started` is when the time limit began to count."""
+    table = with_champions_horizons(table, config, name)
+    if table.target.horizons and not config.horizons:
+        console.say(f"Risks are by {', '.join(table.target.horizons)}. Pass --horizons for other times.")
     with claimed(project_folder(), name, store_key(tracking_uri()), config.resume) as (workspace, idle):
         design = resuming.design_to_keep(workspace.state, config)
         setup = set_up(name, config, table, _splits_to_keep(name, workspace), design, is_resumed=bool(workspace.state))

@@ -57,9 +57,14 @@ class Target:
         return [self.name, self.event.name] if self.event else [self.name]
 
     @property
+    def horizons(self) -> dict[str, float]:
+        """By its spelling, each horizon's time. Only a follow-up time has any."""
+        return dict(zip(self.event.horizons, self.event.times, strict=True)) if self.event else {}
+
+    @property
     def size(self) -> int:
         """How many outputs a model of it has."""
-        return len(self.event.horizons) if self.event else max(len(self.classes), 1)
+        return max(len(self.classes), len(self.horizons), 1)
 
 
 def decide(probabilities: np.ndarray, class_weights: np.ndarray | None) -> np.ndarray:
@@ -177,8 +182,7 @@ class SurvivalReply(Reply):
 
     @cached_property
     def columns(self) -> pd.Index:
-        assert self.target.event is not None
-        return pd.Index(["prediction", *(f"risk_{horizon}" for horizon in self.target.event.horizons)])
+        return pd.Index(["prediction", *(f"risk_{horizon}" for horizon in self.target.horizons)])
 
     @property
     def prediction_type(self) -> type:

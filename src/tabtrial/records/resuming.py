@@ -87,6 +87,7 @@ def binding_options(config: RunConfig, table: Table) -> dict[str, Any]:
     record = as_record(config)
     # What the default comes to may change between releases.
     record["positive"] = table.outcomes.task.positive_label
+    record["horizons"] = list(table.target.horizons) or None
     record["missing"] = list(config.missing) or None
     names = [field.name for field in dataclasses.fields(config) if field.name not in FREE_OPTIONS]
     return dict(json.loads(json.dumps({name: record.get(name) for name in names}, default=str)))

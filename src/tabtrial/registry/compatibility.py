@@ -21,6 +21,7 @@ def breaking_change(ours: Contestant, theirs: Contestant) -> str | None:
     return (
         other_meaning(ours.target, theirs.target)
         or _other_event(ours.target, theirs.target)
+        or _other_horizons(list(ours.target.horizons), list(theirs.target.horizons))
         or _other_columns(ours, theirs)
     )
 
@@ -28,7 +29,7 @@ def breaking_change(ours: Contestant, theirs: Contestant) -> str | None:
 def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
     """Why the champion's training would not have coded these rows' outcomes as the cohort has them, or None."""
     ours = cohort.outcomes.task.target
-    if ours.size != theirs.size:
+    if ours.size != theirs.size or list(ours.horizons.values()) != list(theirs.horizons.values()):
         return other_meaning(ours, theirs)
     try:
         their_y = cohort.outcomes_for(theirs)
@@ -42,13 +43,22 @@ def other_outcomes(cohort: Cohort, theirs: Target) -> str | None:
 
 def other_meaning(ours: Target, theirs: Target) -> str | None:
     """Why two models' outputs are not about the same thing, or None if they are."""
-    if ours.name != theirs.name:
-        return f"it predicts {ours.name!r}, and the champion {theirs.name!r}"
+    if ours.columns != theirs.columns:
+        return f"it predicts {listed(ours.columns)}, and the champion {listed(theirs.columns)}"
+    if list(ours.horizons.values()) != list(theirs.horizons.values()):
+        return _other_horizons(list(ours.horizons), list(theirs.horizons))
     if list(map(repr, ours.classes)) != list(map(repr, theirs.classes)):
         return f"its classes ({listed(ours.classes)}) differ from the champion's ({listed(theirs.classes)})"
     if _classes_are_recoded(ours, theirs):
         return f"{OTHER_MEANING}: a label has moved to another class, or to or from the missing values"
     return None
+
+
+def _other_horizons(ours: list[str], theirs: list[str]) -> str | None:
+    """Their spellings are in the reply's column names."""
+    if ours == theirs:
+        return None
+    return f"its risks are by {', '.join(ours)}, and the champion's by {', '.join(theirs)} (see --horizons)"
 
 
 def _other_event(ours: Target, theirs: Target) -> str | None:
@@ -61,10 +71,11 @@ def _other_event(ours: Target, theirs: Target) -> str | None:
 
 def _classes_are_recoded(ours: Target, theirs: Target) -> bool:
     """Looks at every label that either model knows, since the test rows may lack a rare one."""
-    assert ours.reader is not None
-    assert theirs.reader is not None
-    for label in {*ours.reader.codes, *theirs.reader.codes}:
-        row = pd.DataFrame({ours.name: [label]}, dtype=object)
+    # The labels are in the last of the outcome's columns. Before it, there may be a follow-up time.
+    *timed, labelled = ours.readers
+    for label in {*labelled.codes, *theirs.readers[-1].codes}:
+        cells = {reader.name: [reader.written(1)] for reader in timed}
+        row = pd.DataFrame(cells | {labelled.name: [label]}, dtype=object)
         try:
             our_code = read_outcomes(ours, row, NO_HINTS)
             their_code = read_outcomes(theirs, row, NO_HINTS)

@@ -30,7 +30,7 @@ def run_report(run: TestedModel) -> Document:
         "The search": search_blocks(run.setup.prepared.plan, run.model.winner),
         "Methods": [Text(sentences.methods_paragraph(run)), _tripod(run)],
     }
-    return Document(f"{run.setup.name}: predicting {found.task.target.name}", sections)
+    return Document(f"{run.setup.name}: predicting {report_for(found.task).outcome}", sections)
 
 
 def _data(run: TestedModel) -> list[Block]:
@@ -67,7 +67,7 @@ def _tripod(run: TestedModel) -> Grid:
     items = {
         "Source of data": config.source or "For the authors: setting, dates, eligibility and treatments.",
         "Data preparation": f"{len(table.ignored)} columns were left out. The checks' findings are under Data.",
-        "Outcome": f"{table.target.name} ({task.name}). For the authors: its definition, timing and blinding.",
+        "Outcome": f"{report_for(task).outcome} ({task.name}). For the authors: its definition, timing and blinding.",
         "Predictors": (
             f"{len(table.features):,} columns, listed under Data. For the authors: how and when they were measured."
         ),

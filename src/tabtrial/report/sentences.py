@@ -139,8 +139,8 @@ def methods_paragraph(run: TestedModel) -> str:
     """A paragraph for a paper, written from what ran."""
     table = run.setup.table
     data = (
-        f"A {table.target.task} model of {table.target.name} was developed from {len(table.outcomes):,} rows and "
-        f"{counted(len(table.features), 'predictor')}."
+        f"A {table.target.task} model of {report_for(table.outcomes.task).outcome} was developed from "
+        f"{len(table.outcomes):,} rows and {counted(len(table.features), 'predictor')}."
     )
     cited = list(library_versions().items())[:MOST_CITED_LIBRARIES]
     software = ", ".join(f"{name} {version}" for name, version in cited)
@@ -155,7 +155,7 @@ def model_card(run: TestedModel) -> str:
     if len(table.features) > MOST_NAMED_INPUTS:
         inputs += " and more"
     paragraphs = [
-        f"Predicts {table.target.name} ({table.target.task}) from {inputs}.",
+        f"Predicts {report_for(found.task).outcome} ({table.target.task}) from {inputs}.",
         what_won(run),
         *plain_words(found),
         output(run),

@@ -84,6 +84,10 @@ class Task(ABC):
         """What the plain model is called, after "a"."""
         return "plain linear model"
 
+    def following(self, earlier: Target, outcomes: Outcomes) -> "Task":
+        """The task with the horizons of an earlier model of the same target, if it has any and these rows allow."""
+        return self
+
     @abstractmethod
     def as_column(self, outcomes: Outcomes) -> tuple[str, pd.Series]:
         """The outcomes as a cleaned column like any other: its kind, and its values."""

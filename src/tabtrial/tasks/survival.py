@@ -9,7 +9,7 @@ import pandas as pd
 from tabtrial.predictor.ensemble import Calibration, Output
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.links import SMALLEST_PROBABILITY, Link, weighted_mean
-from tabtrial.predictor.target import Event
+from tabtrial.predictor.target import Event, Target
 from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.binary import Binary
@@ -53,7 +53,7 @@ class Survival(Task):
         return np.array(self.event.times)
 
     def __str__(self) -> str:
-        text = f"survival, risk of {self.event.name} = {self.event.label!r} by {', '.join(self.event.horizons)}"
+        text = f"survival, risk of {self.event.name} = {self.event.label!r}"
         if self.event.competing:
             return f"{text}, with {listed(self.event.competing)} competing"
         return text
@@ -86,6 +86,14 @@ class Survival(Task):
         varied = [pair for pair in self.statuses(outcomes).items() if _varies(pair[1])]
         places = np.linspace(0, len(varied) - 1, min(len(varied), MOST_DRAWN_HORIZONS)).round().astype(int)
         return dict(varied[place] for place in places)
+
+    def following(self, earlier: Target, outcomes: Outcomes) -> Task:
+        if earlier.event is None or earlier.columns != self.target.columns:
+            return self
+        event = dataclasses.replace(self.event, horizons=earlier.event.horizons, times=earlier.event.times)
+        task = Survival(dataclasses.replace(self.target, event=event))
+        is_within_follow_up = len(task.statuses(outcomes)) == len(event.times)
+        return task if is_within_follow_up and task.n_events(outcomes) else self
 
     def as_column(self, outcomes: Outcomes) -> tuple[str, pd.Series]:
         return "number", pd.Series(times_of(outcomes.values))
@@ -170,8 +178,7 @@ class Survival(Task):
         # A horizon that these rows cannot judge keeps the risks that the model gave it.
         powers = np.ones(self.target.size)
         biases = np.zeros(self.target.size)
-        relative = dataclasses.replace(outcomes, weights=outcomes.weights / outcomes.weights.mean())
-        for index, status in self.statuses(relative).items():
+        for index, status in self.statuses(outcomes).items():
             powers[index], biases[index] = fit_log_odds(status, outputs[index])
         return Calibration(biases, powers, form=self.predicts)
 
