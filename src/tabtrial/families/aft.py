@@ -36,7 +36,7 @@ def starts(shape: Shape) -> list[Start]:
     usual = usual_inverse_penalty(shape)
     return starts_from(
         {"view": "quantile", "distribution": "log_logistic", "C": 2 * usual, "spread": 0.2},
-        (5, {}),
+        (1, {}),
         (12, {"view": smooth_views(shape)[-1], "distribution": "weibull"}),
     )
 

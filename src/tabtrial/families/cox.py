@@ -21,11 +21,11 @@ def starts(shape: Shape) -> list[Start]:
     usual = usual_inverse_penalty(shape)
     return starts_from(
         {"view": "standard", "C": 1.0, "drift": 0.0},
-        (7, {}),
-        (0, {"view": "quantile", "C": usual, "drift": 0.6}),
-        (2, {"view": smooth_views(shape)[-1], "C": usual, "drift": 0.6}),
-        (4, {"C": usual / 2, "drift": 0.6}),
-        (10, {"view": smooth_views(shape)[-1], "C": 5 * usual, "drift": 1.0}),
+        (4.5, {}),
+        (0, {"view": "quantile", "C": 4 * usual, "drift": 0.6}),
+        (2, {"view": smooth_views(shape)[-1], "C": 4 * usual, "drift": 1.0}),
+        (7, {"C": usual / 2, "drift": 0.6}),
+        (10, {"view": smooth_views(shape)[-1], "C": usual, "drift": 0.6}),
     )
 
 

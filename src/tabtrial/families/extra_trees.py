@@ -32,8 +32,8 @@ def starts(shape: Shape) -> list[Start]:
 
 def hazards_starts(shape: Shape) -> list[Start]:
     """For a time to an event: fewer trees, with larger leaves."""
-    default = {"view": "tree", "n_estimators": N_TREES, "max_features": 0.6, "min_samples_leaf": usual_leaf_size(shape)}
-    return starts_from(default, (12 if shape.is_large else 1, {}))
+    default = {"view": "tree", "n_estimators": N_TREES, "max_features": 0.8, "min_samples_leaf": usual_leaf_size(shape)}
+    return starts_from(default, (12 if shape.is_large else 4, {}))
 
 
 FAMILY = Family(

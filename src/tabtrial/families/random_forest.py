@@ -16,7 +16,7 @@ def starts(shape: Shape) -> list[Start]:
 def hazards_starts(shape: Shape) -> list[Start]:
     """For a time to an event: fewer trees, with larger leaves."""
     changes = {"n_estimators": N_TREES, "min_samples_leaf": usual_leaf_size(shape)}
-    return starts_from(starts(shape)[0].params, (9, changes))
+    return starts_from(starts(shape)[0].params, (15 if shape.is_large else 9, changes))
 
 
 FAMILY = Family(

@@ -6,9 +6,10 @@ from tabtrial.predictor.links import log_odds, logistic
 from tabtrial.tasks.censoring import Status
 from tabtrial.tasks.classification import SCORE_PENALTY
 
-# Priors, in units of summed log loss, that hold a small table's calibration near "no change".
-BIAS_PENALTY = 1.0
-POWER_PENALTY = 4.0
+# Priors, in units of summed log loss, that hold a small table's calibration near "no change". They are stronger
+# than for classes, because a model of the whole follow-up knows more than the status at one horizon does.
+BIAS_PENALTY = 3.0
+POWER_PENALTY = 200.0
 MOST_NEWTON_STEPS = 30
 # A smaller step changes no risk that matters.
 SMALLEST_STEP = 1e-4
@@ -16,6 +17,9 @@ SMALLEST_STEP = 1e-4
 
 def fit_log_odds(status: Status, risks: np.ndarray) -> tuple[float, float]:
     """The power, which is never negative, and the bias with which `power * log odds + bias` predicts best."""
+    # Weighted so, the rows count for their effective number, whatever the weights' scale and however unequal they are.
+    weights = status.weights
+    status = Status(status.has_event, weights * weights.sum() / (weights @ weights))
     odds = log_odds(risks.astype(float))
     centre = odds.mean()
     design = np.array([np.ones(len(odds)), odds - centre])

@@ -15,6 +15,8 @@ from tabtrial.tasks.outcomes import Outcomes
 # A curve may bend at so many evenly spaced times, wherever enough subjects had the event since its last bend.
 N_STEPS = 24
 GROUP_NAMES = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
+# Blue for the lowest risks and orange for the highest, as in the SHAP summary.
+GROUP_COLOURS = {"All": COLOURS[0], "Low": COLOURS[0], "Middle": COLOURS[2], "High": COLOURS[1]}
 FEWEST_GROUP_ROWS = 20
 # Censoring leaves a bin fewer known outcomes than rows, so bins are larger than for classes.
 MOST_CALIBRATION_BINS = 10
@@ -115,7 +117,8 @@ def incidence_by_group(groups: list[RiskGroup], horizons: list[float], title: st
     top = HEADROOM * max(np.max([incidence[-1] for _, incidence in drawn]), np.max(means))
     chart = Chart(title, (0, until), x_label, (0, min(top, 1) or 1), "Share with the event")
     times = [time for time, _ in ticks(chart.x)]
-    for colour, group, curve, predicted in zip(COLOURS, groups, drawn, means, strict=False):
+    for group, curve, predicted in zip(groups, drawn, means, strict=True):
+        colour = GROUP_COLOURS[group.name]
         chart.line(*curve, colour, f"{group.name} risk" if len(groups) > 1 else "")
         for point in zip(horizons, predicted, strict=True):
             chart.dot(*point, colour)
