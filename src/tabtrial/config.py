@@ -49,6 +49,14 @@ def _separator(value: Any) -> str:
     return separator
 
 
+def _sign(value: Any) -> str:
+    """A direction as "+" or "-". It may also be written as the libraries of boosters take it."""
+    signs = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
+    if (written := text(value).strip()) not in signs:
+        raise ValueError("expected + or - for each column")
+    return signs[written]
+
+
 def _labels(value: Any) -> tuple[str, ...]:
     return tuple(value.split("|")) if isinstance(value, str) else texts(value)
 
@@ -165,7 +173,7 @@ class SearchOptions(Options):
         None, pairs(float), "missed=5,false_alarm=1", "use the threshold that these costs imply"
     )
     monotone: Option[str | Mapping[str, str | int] | None, Mapping[str, str] | None] = Option(
-        None, pairs(text), "age=+,egfr=-", "directions in which the prediction may only rise or only fall"
+        None, pairs(_sign), "age=+,egfr=-", "directions in which the prediction may only rise or only fall"
     )
     max_latency_ms: Maybe[float] = Option(None, between(0), "MS", "bound the model's time for one row")
     seed: WithDefault[int] = Option(0, whole(0), "N", "the random seed (default: 0)")

@@ -54,6 +54,11 @@ def fit(params: Params, rows: Rows) -> Fitted:
     design = np.column_stack([np.ones(len(log_times)), rows.x.astype(float)])
     reach = np.ones((2, design.shape[1]))
     reach[1, 1:] = params["spread"]
+    signs = None
+    if rows.directions is not None:
+        # A later time is a lower risk. A wider spread would raise the early risks and lower the late ones.
+        signs = np.broadcast_to(np.append(0, -rows.directions), reach.shape)
+        reach[1, signs[1] != 0] = 0
     penalty = np.append(INTERCEPT_PENALTY, np.full(rows.x.shape[1], 1 / params["C"]))
 
     def loss_and_slopes(effects: np.ndarray) -> tuple[float, np.ndarray]:
@@ -70,7 +75,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
         return loss, slopes @ design * reach + penalty * effects
 
     information = (followed.weights @ has_event + 1) * reach**2 * (design**2).mean(axis=0)
-    effects = minimise(loss_and_slopes, np.zeros(reach.shape), (information + penalty) ** -0.5, rows) * reach
+    effects = minimise(loss_and_slopes, np.zeros(reach.shape), (information + penalty) ** -0.5, rows, signs) * reach
     log_horizons = (np.log(rows.horizons) - middle) / unit
 
     def library_scores(x: np.ndarray) -> np.ndarray:
@@ -81,4 +86,13 @@ def fit(params: Params, rows: Rows) -> Fitted:
     return Fitted(AcceleratedTime(linear, distribution, log_horizons), library_scores)
 
 
-FAMILY = Family("aft", fit, space, starts, is_default=lambda _: True, tasks=("survival",), most_rows=300_000)
+FAMILY = Family(
+    "aft",
+    fit,
+    space,
+    starts,
+    is_default=lambda _: True,
+    tasks=("survival",),
+    monotone_tasks=("survival",),
+    most_rows=300_000,
+)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tabtrial.families.base import Family, Range, Shape, Space, Start
+from tabtrial.families.base import ORDERED_TASKS, Family, Range, Shape, Space, Start
 from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
 
 
@@ -16,4 +16,12 @@ def starts(shape: Shape) -> list[Start]:
     return [Start(14, {"view": "tree", "n_estimators": tree_count(shape), "max_features": 1.0, "min_samples_leaf": 1})]
 
 
-FAMILY = Family("bagged_cart", partial(fit_forest, "RandomForest"), space, starts, link="identity", watches_clock=True)
+FAMILY = Family(
+    "bagged_cart",
+    partial(fit_forest, "RandomForest"),
+    space,
+    starts,
+    link="identity",
+    monotone_tasks=ORDERED_TASKS,
+    watches_clock=True,
+)

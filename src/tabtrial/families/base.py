@@ -19,6 +19,8 @@ Params = dict[str, Any]
 # A tree's leaf stores its rows' mean outcome, so with fewer rows than this it would store a row's own.
 FEWEST_LEAF_ROWS = 3
 CLASS_TASKS: tuple[TaskName, ...] = ("binary", "multiclass")
+# Those of the usual tasks whose one prediction can be held to a direction.
+ORDERED_TASKS: tuple[TaskName, ...] = ("binary", "regression")
 # On fewer rows, smaller trees and coarser bins generalise better.
 SMALL_TABLE_ROWS = 2000
 # From here boosters mostly win, so they go first and the weakest families are left out.
@@ -55,6 +57,8 @@ class Shape:
     n_classes: int
     has_categories: bool
     has_skewed_target: bool
+    # Whether --monotone binds some features. See `Rows.directions`.
+    has_directions: bool = False
 
     @property
     def predicts(self) -> Predicts:
@@ -127,6 +131,9 @@ class Rows:
     horizons: tuple[float, ...] = ()
     # Takes the place of a booster's own loss.
     objective: Objective | None = None
+    # Under --monotone, for each input: 1 if it may only raise the second class's score, the number or every risk;
+    # -1 if it may only lower them; else 0. This must hold for any known values, and at every stage of the fit.
+    directions: np.ndarray | None = None
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""
@@ -141,6 +148,18 @@ class Rows:
     def predicts(self) -> Predicts:
         """The key for a family's table that treats two classes and several alike."""
         return TASKS[self.task].predicts
+
+    def with_inputs(self, x: np.ndarray, x_valid: np.ndarray) -> "Rows":
+        """The same fold with further inputs after its own. Those have no direction."""
+        directions = self.directions
+        if directions is not None:
+            directions = np.pad(directions, (0, x.shape[1] - len(directions)))
+        return replace(self, x=x, x_valid=x_valid, directions=directions)
+
+    def constraints(self, keyword: str) -> Params:
+        """The directions under a library's keyword, or nothing if there are none."""
+        # A list, since scikit-learn negates an array in place.
+        return {} if self.directions is None else {keyword: self.directions.tolist()}
 
     @property
     def n_outputs(self) -> int:
@@ -197,6 +216,8 @@ class Family:
     is_default: Callable[[Shape], bool] = lambda _: False
     # The tasks that it can fit.
     tasks: tuple[TaskName, ...] = (*CLASS_TASKS, "regression")
+    # The tasks for which its models keep to `Rows.directions`. For the others, --monotone leaves it out.
+    monotone_tasks: tuple[TaskName, ...] = ()
     # Whether its models hold training rows, of which the user is then warned.
     embeds_rows: bool = False
     # If not, class weights are imitated by repeating rows.
@@ -216,6 +237,7 @@ class Family:
         fit: Callable[[Params, Rows], Fitted],
         space: Callable[[Shape], Space],
         starts: Callable[[Shape], list[Start]],
+        is_monotone: bool = False,
     ) -> "Family":
         """The same family, with a further task that it fits and searches in another way."""
         return replace(
@@ -224,7 +246,12 @@ class Family:
             space=partial(_by_task, {task: space}, self.space),
             starts=partial(_by_task, {task: starts}, self.starts),
             tasks=(*self.tasks, task),
+            monotone_tasks=(*self.monotone_tasks, task) if is_monotone else self.monotone_tasks,
         )
+
+    def keeps_directions(self, shape: Shape) -> bool:
+        """Whether it can promise what --monotone asks of these rows, if that is anything."""
+        return not shape.has_directions or shape.task in self.monotone_tasks
 
 
 def _by_task(table: Mapping[TaskName, Callable[..., Any]], otherwise: Callable[..., Any], *arguments: Any) -> Any:

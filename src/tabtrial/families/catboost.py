@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import (
+    ORDERED_TASKS,
     Family,
     Fitted,
     Params,
@@ -104,6 +105,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "allow_const_label": True,
         "logging_level": "Silent",
     }
+    if rows.directions is not None:
+        # Left to itself, it would then shrink the earlier trees at each round, and no stage would be a whole model.
+        params |= rows.constraints("monotone_constraints") | {"model_shrink_rate": 0}
     model = catboost.CatBoost(params)
     train = catboost.Pool(rows.x, rows.y, weight=rows.weights, thread_count=1)
     valid = catboost.Pool(rows.x_valid, rows.y_valid, thread_count=1)
@@ -136,5 +140,11 @@ def _export(model: dict[str, Any], n_outputs: int) -> SymmetricTrees:
 
 
 FAMILY = Family(
-    "catboost", with_pairs(fit), space, starts, is_default=lambda shape: not shape.has_many_classes, watches_clock=True
+    "catboost",
+    with_pairs(fit),
+    space,
+    starts,
+    is_default=lambda shape: not shape.has_many_classes,
+    monotone_tasks=ORDERED_TASKS,
+    watches_clock=True,
 )

@@ -41,10 +41,25 @@ def fit(params: Params, rows: Rows) -> Fitted:
         return loss + penalty * np.sum(effects**2) / 2, (shapes.T @ slopes) @ x + penalty * effects
 
     information = sets.n_events * np.outer((shapes**2).mean(axis=0), x.var(axis=0))
-    effects = minimise(loss_and_slopes, np.zeros(information.shape), (information + penalty) ** -0.5, rows)
+    scales = (information + penalty) ** -0.5
+    signs = None
+    if rows.directions is not None:
+        signs = np.broadcast_to(rows.directions, scales.shape)
+        # An effect that drifts could turn round.
+        scales[1:, rows.directions != 0] = 0
+    effects = minimise(loss_and_slopes, np.zeros(scales.shape), scales, rows, signs)
     weights = shapes @ effects
     ratios = Fitted(Dense([weights], [np.zeros(len(weights))]), lambda inputs: inputs.astype(float) @ weights.T)
     return sets.fitted(ratios, rows)
 
 
-FAMILY = Family("cox", fit, space, starts, is_default=lambda _: True, tasks=("survival",), most_rows=300_000)
+FAMILY = Family(
+    "cox",
+    fit,
+    space,
+    starts,
+    is_default=lambda _: True,
+    tasks=("survival",),
+    monotone_tasks=("survival",),
+    most_rows=300_000,
+)

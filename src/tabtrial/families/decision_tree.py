@@ -2,6 +2,7 @@
 
 from tabtrial.families.base import (
     FEWEST_LEAF_ROWS,
+    ORDERED_TASKS,
     Family,
     Fitted,
     Params,
@@ -37,9 +38,17 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "probabilities": (DecisionTreeClassifier, "predict_proba"),
         "numbers": (DecisionTreeRegressor, "predict"),
     }[rows.predicts]
-    tree = tree_class(**params, random_state=rows.seed)
+    tree = tree_class(**params, **rows.constraints("monotonic_cst"), random_state=rows.seed)
     tree.fit(rows.x, rows.y, rows.weights)
     return Fitted(mean_of_sklearn([tree]), getattr(tree, method))
 
 
-FAMILY = Family("decision_tree", fit, space, starts, link="identity", is_default=lambda shape: not shape.is_large)
+FAMILY = Family(
+    "decision_tree",
+    fit,
+    space,
+    starts,
+    link="identity",
+    is_default=lambda shape: not shape.is_large,
+    monotone_tasks=ORDERED_TASKS,
+)

@@ -2,7 +2,16 @@
 
 from functools import partial
 
-from tabtrial.families.base import FEWEST_LEAF_ROWS, Family, Shape, Space, Start, is_expandable, starts_from
+from tabtrial.families.base import (
+    FEWEST_LEAF_ROWS,
+    ORDERED_TASKS,
+    Family,
+    Shape,
+    Space,
+    Start,
+    is_expandable,
+    starts_from,
+)
 from tabtrial.families.support.forests import fit_forest, forest_space, tree_count
 from tabtrial.families.support.hazard_forests import N_TREES, fit_hazard_forest, hazard_forest_space, usual_leaf_size
 from tabtrial.families.support.pairs import pair_counts, with_pairs
@@ -43,6 +52,7 @@ FAMILY = Family(
     starts,
     link="identity",
     is_default=lambda shape: not shape.is_huge,
+    monotone_tasks=ORDERED_TASKS,
     watches_clock=True,
 )
 FAMILY = FAMILY.also_for("survival", partial(fit_hazard_forest, "ExtraTrees"), hazard_forest_space, hazards_starts)

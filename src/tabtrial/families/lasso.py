@@ -3,8 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
-from tabtrial.families.support.linear import fitted_linear
+from tabtrial.families.base import (
+    ORDERED_TASKS,
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    smooth_views,
+    starts_from,
+)
+from tabtrial.families.support.linear import USUAL_LOSSES, fit_signed, fitted_linear
 
 
 def space(shape: Shape) -> Space:
@@ -22,6 +34,8 @@ def starts(shape: Shape) -> list[Start]:
 
 def fit(params: Params, rows: Rows) -> Fitted:
     """Fit to a loose tolerance: more iterations change the coefficients less than another fold does."""
+    if rows.directions is not None:
+        return fit_signed(rows, USUAL_LOSSES[rows.task], lasso=params["alpha"] * len(rows.y))
     return FITS[rows.task](params["alpha"], rows)
 
 
@@ -61,6 +75,7 @@ FAMILY = Family(
     space,
     starts,
     is_default=lambda shape: not shape.is_large and not shape.has_many_classes,
+    monotone_tasks=ORDERED_TASKS,
     first_rows=10_000,
     most_rows=300_000,
 )

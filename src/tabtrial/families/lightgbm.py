@@ -9,6 +9,7 @@ import numpy as np
 
 from tabtrial.families.base import (
     FEWEST_LEAF_ROWS,
+    ORDERED_TASKS,
     Family,
     Fitted,
     Objective,
@@ -134,7 +135,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     """Boost until the validation loss stops falling, with larger steps if time is short."""
     import lightgbm
 
-    params |= OBJECTIVES[rows.task]
+    params |= OBJECTIVES[rows.task] | rows.constraints("monotone_constraints")
     params |= {
         "num_class": rows.n_outputs,
         "bagging_freq": 1,
@@ -148,7 +149,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     }
     train = lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=params)
     booster = lightgbm.Booster(params, train)
-    booster.add_valid(train.create_valid(rows.x_valid, rows.y_valid), "valid")
+    booster.add_valid(train.create_valid(rows.x_valid, rows.y_valid, params=params), "valid")
     slopes, valid_loss = _own_loss(rows.objective)
     rate = params["learning_rate"]
     started = time.monotonic()
@@ -227,5 +228,15 @@ def _export(model: str, n_outputs: int) -> Trees:
     return pack(nodes, np.arange(len(sizes)) % n_outputs, np.zeros(n_outputs))
 
 
-FAMILY = Family("lightgbm", with_pairs(fit), space, starts, is_default=lambda _: True, watches_clock=True)
-FAMILY = FAMILY.also_for("survival", boosting_hazards(fit, "min_data_in_leaf"), hazards_space, hazards_starts)
+FAMILY = Family(
+    "lightgbm",
+    with_pairs(fit),
+    space,
+    starts,
+    is_default=lambda _: True,
+    monotone_tasks=ORDERED_TASKS,
+    watches_clock=True,
+)
+FAMILY = FAMILY.also_for(
+    "survival", boosting_hazards(fit, "min_data_in_leaf"), hazards_space, hazards_starts, is_monotone=True
+)

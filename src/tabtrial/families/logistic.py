@@ -2,8 +2,20 @@
 
 from typing import Any
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
-from tabtrial.families.support.linear import fitted_linear
+from tabtrial.families.base import (
+    ORDERED_TASKS,
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    smooth_views,
+    starts_from,
+)
+from tabtrial.families.support.linear import USUAL_LOSSES, fit_signed, fitted_linear
 
 
 def space(shape: Shape) -> Space:
@@ -23,7 +35,9 @@ def starts(shape: Shape) -> list[Start]:
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
-    """Fit with scikit-learn."""
+    """Fit with scikit-learn, unless some signs are bound."""
+    if rows.directions is not None:
+        return fit_signed(rows, USUAL_LOSSES[rows.task], ridge=1 / params["C"])
     return fitted_linear(FITS[rows.predicts](params["C"], rows))
 
 
@@ -42,4 +56,6 @@ def _fit_ridge(inverse_penalty: float, rows: Rows) -> Any:
 
 FITS = {"probabilities": _fit_logistic, "numbers": _fit_ridge}
 
-FAMILY = Family("logistic", fit, space, starts, is_default=lambda _: True, most_rows=300_000)
+FAMILY = Family(
+    "logistic", fit, space, starts, is_default=lambda _: True, monotone_tasks=ORDERED_TASKS, most_rows=300_000
+)

@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, starts_from, tree_views
+from tabtrial.families.base import (
+    ORDERED_TASKS,
+    Family,
+    Fitted,
+    Params,
+    Range,
+    Rows,
+    Shape,
+    Space,
+    Start,
+    starts_from,
+    tree_views,
+)
 from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
 from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack, with_starting_score
@@ -71,6 +83,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "seed": rows.seed,
         "verbosity": 0,
     }
+    if rows.directions is not None:
+        params["monotone_constraints"] = tuple(rows.directions.tolist())
     train = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weights, nthread=1, max_bin=params["max_bin"])
     valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, nthread=1)
     booster = xgboost.Booster(params, [train, valid])
@@ -118,5 +132,13 @@ def _export(model: dict[str, Any], n_outputs: int) -> Trees:
     return pack(nodes, np.array(model["tree_info"]), np.zeros(n_outputs))
 
 
-FAMILY = Family("xgboost", fit, space, starts, is_default=lambda shape: not shape.has_many_classes, watches_clock=True)
-FAMILY = FAMILY.also_for("survival", boosting_hazards(fit), hazards_space, hazards_starts)
+FAMILY = Family(
+    "xgboost",
+    fit,
+    space,
+    starts,
+    is_default=lambda shape: not shape.has_many_classes,
+    monotone_tasks=ORDERED_TASKS,
+    watches_clock=True,
+)
+FAMILY = FAMILY.also_for("survival", boosting_hazards(fit), hazards_space, hazards_starts, is_monotone=True)

@@ -60,6 +60,8 @@ class Column:
     scale: float = 1.0
     # The training table's own label, if that is not `name`: a whole number, or padded text.
     label: str | int | None = None
+    # 1 if the prediction never falls as the value rises, and -1 if it never rises. For a category, yes is above no.
+    direction: int = 0
 
     @cached_property
     def n_codes(self) -> int:

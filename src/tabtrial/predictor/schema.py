@@ -93,8 +93,12 @@ class Schema:
         for index in expanded:
             column = self.columns[index]
             sources += [index] * (DATE_PARTS if column.kind == "date" else column.n_codes)
-        levels = [self.columns[i].n_codes if self.columns[i].kind == "category" else 0 for i in sources]
-        return np.array(sources), np.array(levels)
+        return np.array(sources), np.array([_n_levels(self.columns[index]) for index in sources])
+
+    @property
+    def directions(self) -> dict[str, int]:
+        """By column, 1 where the prediction never falls as the value rises, and -1 where it never rises."""
+        return {column.name: column.direction for column in self.columns if column.direction}
 
     @cached_property
     def _spans(self) -> list[tuple[int, float, float]]:
@@ -114,8 +118,18 @@ class Schema:
             np.array(direct, dtype=np.intp),
             np.array([self.columns[index].shift for index in direct]),
             np.array([self.columns[index].scale for index in direct]),
-            [index for index, column in enumerate(self.columns) if column.kind in ("date", "text")],
+            [index for index, column in enumerate(self.columns) if _has_extra_features(column)],
         )
+
+
+def _has_extra_features(column: Column) -> bool:
+    # Months and weekdays come round again, so a date with a direction goes without them.
+    return column.kind in ("date", "text") and not column.direction
+
+
+def _n_levels(column: Column) -> int:
+    # With a direction, the codes of no and yes are the numbers 0 and 1.
+    return column.n_codes if column.kind == "category" and not column.direction else 0
 
 
 def _made_up_cell(column: Column) -> object:

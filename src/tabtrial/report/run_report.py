@@ -20,8 +20,9 @@ def run_report(run: TestedModel) -> Document:
     """All but the gate's verdict, which belongs at the end of the summary."""
     found = run.assessment
     rule = sentences.decision_rule(run)
+    opening = [sentences.what_won(run), sentences.directions(run)]
     sections: dict[str, list[Block]] = {
-        SUMMARY: [Text(sentences.what_won(run)), *summary_blocks(found, sentences.cautions(run))],
+        SUMMARY: [Text(" ".join(filter(None, opening))), *summary_blocks(found, sentences.cautions(run))],
         "Test performance": performance_blocks(found),
         "Decision threshold": [Text(rule)] if rule else [],
         "Subgroups": subgroup_blocks(found),

@@ -109,6 +109,10 @@ def modelling(run: TestedModel) -> str:
         f"{len(prepared.dataset.folds)} {folds} folds (seed {config.seed}).",
         "Imputation, scaling and encoding were fitted within each training fold.",
     ]
+    if plan.left_out:
+        sentences.append(
+            f"Families that cannot be constrained to be monotone ({', '.join(plan.left_out)}) were left out."
+        )
     if plan.rebalancing:
         methods = ", ".join(plan.rebalancing)
         sentences.append(f"Class rebalancing ({methods}) was searched, and applied to training folds only.")
@@ -124,7 +128,19 @@ def modelling(run: TestedModel) -> str:
 
 def output(run: TestedModel) -> str:
     """What the model's outputs mean."""
-    return " ".join(filter(None, [report_for(run.assessment.task).output, decision_rule(run)]))
+    return " ".join(filter(None, [report_for(run.assessment.task).output, decision_rule(run), directions(run)]))
+
+
+def directions(run: TestedModel) -> str | None:
+    """What --monotone made the served model promise."""
+    by_column = run.model.predictor.schema.directions
+    if not by_column:
+        return None
+    promises = [f"never {'falls' if sign > 0 else 'rises'} as {name} rises" for name, sign in by_column.items()]
+    return (
+        f"The model is constrained: with all other columns unchanged, {report_for(run.assessment.task).directed} "
+        f"{', and '.join(promises)}. These directions were imposed, not learned, and say nothing of a missing value."
+    )
 
 
 def uncertainty(run: TestedModel) -> str:

@@ -24,6 +24,8 @@ class Dataset:
     levels: np.ndarray
     folds: list[Fold]
     seed: int
+    # Under --monotone, the way in which each feature may move the last output: 1, -1, or 0 for either.
+    directions: np.ndarray | None = None
     _views: dict[tuple[str, int], View] = field(default_factory=dict)
 
     @property
@@ -47,6 +49,7 @@ class Dataset:
             # Two levels are as good as a number.
             has_categories=bool((self.levels > 2).any()),
             has_skewed_target=self.task.has_long_tail(self.outcomes),
+            has_directions=self.directions is not None,
         )
 
     def view(self, name: str, fold: int) -> View:

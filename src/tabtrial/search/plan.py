@@ -64,6 +64,8 @@ class Plan:
     fixed: dict[str, dict[str, Any]]
     # Whether every fold was found to hold its share of each outcome.
     has_stratified_folds: bool
+    # The families that would have been searched, but cannot keep to --monotone.
+    left_out: list[str]
 
     @classmethod
     def of(cls, options: SearchOptions, dataset: Dataset) -> Self:
@@ -74,10 +76,12 @@ class Plan:
         task.check_validation(dataset.validated)
         metric = choose_metric(options.metric, dataset.validated)
         methods = [METHODS[name] for name in dict.fromkeys(options.ensembles) if name in METHODS]
-        families = [find_family(model) for model in options.models] or _default_families(shape, methods)
-        for family in families:
-            if task.name not in family.tasks:
-                raise InputError(f"The family {family.name!r} cannot fit a {task.name} target.")
+        families = _named_families(options, shape)
+        left_out = []
+        if not families:
+            usual = _default_families(shape, methods)
+            families = [family for family in usual if family.keeps_directions(shape)]
+            left_out = [family.name for family in usual if not family.keeps_directions(shape)]
         studies = [item.name for item in (*families, *methods)]
         if options.winner and options.winner not in studies:
             raise unknown("study for --winner", options.winner, studies)
@@ -90,7 +94,7 @@ class Plan:
             resampling = ("none", "class_weight")
         fixed = _fixed_params(options, families, shape)
         stratified = is_stratified(dataset.outcomes, [valid for _, valid in dataset.folds])
-        return cls(options, shape, metric, families, methods, resampling, fixed, stratified)
+        return cls(options, shape, metric, families, methods, resampling, fixed, stratified, left_out)
 
     @property
     def rebalancing(self) -> list[str]:
@@ -150,10 +154,28 @@ class Plan:
 
     def notices(self) -> list[str]:
         """What the user should know before the search starts."""
-        embedding = [family.name for family in self.families if family.embeds_rows]
-        if not embedding:
-            return []
-        return [f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."]
+        notices = []
+        if self.left_out:
+            notices.append(f"Left out {listed(self.left_out)}, whose models cannot promise to keep to --monotone.")
+        if embedding := [family.name for family in self.families if family.embeds_rows]:
+            notices.append(
+                f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."
+            )
+        return notices
+
+
+def _named_families(options: SearchOptions, shape: Shape) -> list[Family]:
+    families = [find_family(model) for model in options.models]
+    for family in families:
+        if shape.task not in family.tasks:
+            raise InputError(f"The family {family.name!r} cannot fit a {shape.task} target.")
+        if not family.keeps_directions(shape):
+            able = [name for name, other in FAMILIES.items() if other.keeps_directions(shape)]
+            raise InputError(
+                f"The family {family.name!r} cannot promise to keep to --monotone for a {shape.task} target. "
+                f"Leave it out of --models, or choose from: {listed(able, len(able))}."
+            )
+    return families
 
 
 def _default_families(shape: Shape, methods: list[Method]) -> list[Family]:

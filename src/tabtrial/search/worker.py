@@ -97,6 +97,7 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         deadline=deadline,
         wants_stages=len(dataset.validated) < most_staged_rows,
         horizons=targets.horizons,
+        directions=view.directions(dataset.directions),
         valid_weights=dataset.outcomes.weights[valid[targets.is_known]] if targets.is_known.any() else None,
     )
     return rows, targets.classes

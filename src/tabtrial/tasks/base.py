@@ -75,6 +75,11 @@ class Task(ABC):
         return None
 
     @property
+    def orientation(self) -> int:
+        """1 if the last output rises with what is predicted, and -1 if it falls. 0 if the outcomes have no order."""
+        return 1
+
+    @property
     def constant_name(self) -> str:
         """What the model that ignores the columns is called, after "a"."""
         return "constant prediction"

@@ -24,6 +24,10 @@ class Binary(Classification):
         return self.target.classes[self.target.positive]
 
     @property
+    def orientation(self) -> int:
+        return 1 if self.target.positive == 1 else -1
+
+    @property
     def scored_classes(self) -> list[int]:
         return [self.target.positive]
 

@@ -23,6 +23,10 @@ class Multiclass(Classification):
         return n_classes
 
     @property
+    def orientation(self) -> int:
+        return 0
+
+    @property
     def scored_classes(self) -> list[int]:
         return list(range(self.target.size))
 

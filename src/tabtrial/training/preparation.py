@@ -15,6 +15,7 @@ from tabtrial.predictor.schema import Schema
 from tabtrial.search.dataset import Dataset
 from tabtrial.search.plan import Plan
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.training.directions import feature_directions, with_directions
 
 # Enough training rows for the drift reference and for SHAP's background.
 MOST_SAMPLED_ROWS = 5000
@@ -46,7 +47,7 @@ class Prepared:
         outcomes = table.outcomes[rows]
         if not outcomes.vary:
             raise InputError("The training rows all have the same outcome. Check --group, --time and --test-size.")
-        schema = fit_schema(table, rows)
+        schema = with_directions(fit_schema(table, rows), table, options.monotone)
         splitter = Splitter(table.outcomes, table.times, options.seed)
         folds = splitter.folds(rows, options.folds or default_fold_count(len(rows)))
         if is_refit and table.times is not None:
@@ -57,6 +58,7 @@ class Prepared:
             levels=schema.feature_layout()[1],
             folds=folds,
             seed=options.seed,
+            directions=feature_directions(schema, outcomes.task),
         )
         # At random, since every nth row of a table of visits could be every patient's first.
         sampled = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED_ROWS])

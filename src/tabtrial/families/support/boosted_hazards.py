@@ -58,10 +58,8 @@ def boosting_hazards(fit: Callable[[Params, Rows], Fitted], leaf_size: str = "")
             # One subject is now several rows.
             params[leaf_size] *= n_periods
         stacked = dataclasses.replace(
-            rows,
-            x=_stacked(rows.x, train.is_at_risk),
+            rows.with_inputs(_stacked(rows.x, train.is_at_risk), _stacked(rows.x_valid, valid.is_at_risk)),
             y=train.events[train.is_at_risk],
-            x_valid=_stacked(rows.x_valid, valid.is_at_risk),
             y_valid=valid.events[valid.is_at_risk],
             # The objective has them.
             weights=None,

@@ -19,10 +19,21 @@ def usual_inverse_penalty(shape: Shape) -> float:
 
 
 def minimise(
-    loss_and_slopes: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, scales: np.ndarray, rows: Rows
+    loss_and_slopes: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    start: np.ndarray,
+    scales: np.ndarray,
+    rows: Rows,
+    signs: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The coefficients of least loss, or the best by the fit's deadline. `scales` are their rough standard errors."""
-    from scipy.optimize import minimize
+    """The coefficients of least loss, or the best by the fit's deadline. `scales` are their rough standard errors.
+
+    A coefficient with a sign of 1 can only rise from its start, and with -1 only fall. With a scale of 0 it stays.
+    """
+    from scipy.optimize import Bounds, minimize
+
+    bounds = None
+    if signs is not None:
+        bounds = Bounds(np.where(signs > 0, 0, -np.inf).ravel(), np.where(signs < 0, 0, np.inf).ravel())
 
     def scaled(steps: np.ndarray) -> tuple[float, np.ndarray]:
         loss, slopes = loss_and_slopes(start + steps.reshape(start.shape) * scales)
@@ -33,5 +44,7 @@ def minimise(
             raise StopIteration
 
     options = {"maxiter": MOST_STEPS, "ftol": SMALLEST_GAIN}
-    found = minimize(scaled, np.zeros(start.size), jac=True, method="L-BFGS-B", callback=watch_clock, options=options)
+    found = minimize(
+        scaled, np.zeros(start.size), jac=True, method="L-BFGS-B", bounds=bounds, callback=watch_clock, options=options
+    )
     return np.asarray(start + found.x.reshape(start.shape) * scales)

@@ -39,7 +39,7 @@ def fit_forest(kind: str, params: Params, rows: Rows) -> Fitted:
 
     wanted = params["n_estimators"]
     suffix, criterion, method = FORESTS[rows.predicts]
-    forest = getattr(sklearn.ensemble, kind + suffix)(**params)
+    forest = getattr(sklearn.ensemble, kind + suffix)(**params, **rows.constraints("monotonic_cst"))
     forest.set_params(criterion=criterion, random_state=rows.seed, warm_start=True, n_estimators=0)
     if len(rows.y) > MOST_ROWS_IN_A_TREE:
         forest.set_params(bootstrap=True, max_samples=MOST_ROWS_IN_A_TREE)

@@ -40,7 +40,7 @@ def with_pairs(fit: Callable[[Params, Rows], Fitted]) -> Callable[[Params, Rows]
         def extended(x: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(pairs.apply(x.T).T)
 
-        fitted = fit(params, dataclasses.replace(rows, x=extended(rows.x), x_valid=extended(rows.x_valid)))
+        fitted = fit(params, rows.with_inputs(extended(rows.x), extended(rows.x_valid)))
         return dataclasses.replace(
             fitted,
             part=Paired(pairs, fitted.part),
@@ -56,6 +56,9 @@ def _draw(rows: Rows, count: int) -> Pairs | None:
     sample = rows.x[:: len(rows.x) // MOST_SAMPLED_ROWS + 1]
     n_values = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
     measured = np.flatnonzero(n_values >= FEWEST_VALUES)
+    if rows.directions is not None:
+        # Through a pair, an input could move the prediction either way.
+        measured = measured[rows.directions[measured] == 0]
     if len(measured) < 2:
         return None
     first, second = measured[np.array(np.triu_indices(len(measured), 1))]

@@ -86,6 +86,14 @@ class View:
                 out[: len(training_positions), output] = values[training_positions]
         return out
 
+    def directions(self, of_features: np.ndarray | None) -> np.ndarray | None:
+        """Each input's direction, given each feature's. Only numbers have one, and none of their curves falls."""
+        if of_features is None:
+            return None
+        # A curve of one knot marks the blanks, and is the same for all known values.
+        is_flat = np.diff(self.curves.start) == 1
+        return np.where(is_flat, 0, of_features[self.curves.source])
+
 
 @dataclass
 class _Builder:

@@ -54,6 +54,11 @@ class TaskReport(ABC):
     def explained(self) -> str:
         """What SHAP values are contributions to."""
 
+    @property
+    def directed(self) -> str:
+        """What --monotone holds to its directions."""
+        return self.explained
+
     def decision_rule(self, predictor: Predictor, metric: Metric, min_sensitivity: float | None) -> str | None:
         """How the model decides, and why. None for a task without decisions."""
         return None

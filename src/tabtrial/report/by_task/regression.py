@@ -46,6 +46,10 @@ class RegressionReport(TaskReport):
         return self.target.name
 
     @property
+    def directed(self) -> str:
+        return "the prediction, like each end of its interval,"
+
+    @property
     def output(self) -> str:
         return (
             f"Prediction intervals at {INTERVAL_COVERAGE:.0%} were set from out-of-fold absolute residuals "

@@ -124,6 +124,10 @@ class SurvivalReport(TaskReport):
         return f"the risk by {self._task.event.horizons[-1]}"
 
     @property
+    def directed(self) -> str:
+        return "the risk by each horizon"
+
+    @property
     def output(self) -> str:
         event = self._task.event
         text = f"The model gives the risk of {self._event} by {', '.join(event.horizons)} ({self.target.name})"
