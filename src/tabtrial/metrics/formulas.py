@@ -48,7 +48,7 @@ _BRIERS = {"probabilities": _brier_of_classes, "risks": _brier_of_risks}
 
 def uno_c(scorer: Scorer) -> np.ndarray:
     """The chance that of two rows the one with the earlier event has the higher risk, up to the last horizon."""
-    return scorer.over_horizons("uno_c")[:, -1]
+    return scorer.over_horizons("uno_c", only_last=True)[:, 0]
 
 
 def time_auc(scorer: Scorer) -> np.ndarray:

@@ -4,14 +4,13 @@ Censoring is estimated from the rows that are scored, and anew in each bootstrap
 cohort or a subgroup is censored in its own way.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from tabtrial.predictor.kernels import compiled
-from tabtrial.tasks.censoring import COMPETING, Censoring, share
-from tabtrial.tasks.curves import area_under_roc, ranked_counts
+from tabtrial.tasks.censoring import COMPETING, Censoring, Status, share
 
 
 @dataclass(frozen=True)
@@ -26,108 +25,138 @@ class HorizonScores:
     is_judged: np.ndarray
     # Rows are ranked only against those with the same number here. See `Scorer.measure`.
     folds: np.ndarray
+    _known: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
 
-    def named(self, name: str) -> np.ndarray:
-        """The score of one of the task's `horizon_metrics`."""
-        return self._scores[name]
+    def named(self, name: str, wanted: np.ndarray | None = None) -> np.ndarray:
+        """One of the task's `horizon_metrics`, at the horizons in the `wanted` positions, or at all."""
+        positions = range(len(self.horizons)) if wanted is None else wanted.tolist()
+        for index in positions:
+            if (name, index) not in self._known:
+                self._known[name, index] = self._score(name, index)
+        return np.column_stack([self._known[name, index] for index in positions])
 
     @cached_property
-    def _scores(self) -> dict[str, np.ndarray]:
-        shape = (len(self.censoring.weights), len(self.horizons))
-        scores = {name: np.full(shape, np.nan) for name in ("brier", "time_auc", "uno_c")}
-        for index in np.flatnonzero(self.is_judged):
-            horizon = self.horizons[index]
-            risks = self.risks[index].astype(float)
-            has_event, weights = self.censoring.status(horizon)
-            # A bootstrap sample may have drawn nobody who reached the horizon.
-            is_defined = self.censoring.observed_until(horizon) > 0
-            with np.errstate(invalid="ignore"):
-                found = {
-                    "brier": weights @ (risks - has_event) ** 2 / weights.sum(axis=1),
-                    "time_auc": self._area(has_event, risks, weights),
-                    "uno_c": self._concordance(has_event, risks),
-                }
-            for name, values in found.items():
-                scores[name][is_defined, index] = values[is_defined]
-        return scores
+    def _statuses(self) -> dict[int, Status]:
+        return {index: self.censoring.status(self.horizons[index]) for index in np.flatnonzero(self.is_judged).tolist()}
 
-    def _area(self, has_event: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _score(self, name: str, index: int) -> np.ndarray:
+        if index not in self._statuses:
+            return np.full(len(self.censoring.weights), np.nan)
+        formula = {"brier": self._brier, "time_auc": self._area, "uno_c": self._concordance}[name]
+        with np.errstate(invalid="ignore"):
+            values = formula(self._statuses[index], self.risks[index].astype(float))
+        # A bootstrap sample may have drawn nobody who reached the horizon.
+        return np.where(self.censoring.observed_until(self.horizons[index]) > 0, values, np.nan)
+
+    def _brier(self, status: Status, risks: np.ndarray) -> np.ndarray:
+        return np.asarray(status.weights @ (risks - status.has_event) ** 2 / status.weights.sum(axis=1))
+
+    @cached_property
+    def _rows_by_fold(self) -> list[np.ndarray]:
+        """Each fold's rows, in order of time."""
+        order = self.censoring.order
+        return [order[self.folds[order] == fold] for fold in np.unique(self.folds)]
+
+    def _area(self, status: Status, risks: np.ndarray) -> np.ndarray:
         """How often an event by the horizon has a higher risk than a row without one, such as a competing event."""
-        won = np.zeros(len(weights))
-        total = np.zeros(len(weights))
-        for fold in np.unique(self.folds):
-            rows = self.folds == fold
-            events, others = ranked_counts(has_event[rows], risks[rows], weights[:, rows])
-            pairs = events[:, -1] * others[:, -1]
-            won += np.nan_to_num(area_under_roc(events, others)) * pairs
-            total += pairs
-        return won / total
+        has_event, weights = status
+        ranks = np.unique(risks, return_inverse=True)[1]
+        pairs = np.zeros((2, len(weights)))
+        for rows in self._rows_by_fold:
+            _add_ranked_pairs(rows[np.argsort(ranks[rows])], ranks, has_event, weights, pairs)
+        won, total = pairs
+        return np.asarray(won / total)
 
-    def _concordance(self, has_event: np.ndarray, risks: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _pair_weights(self) -> np.ndarray:
+        """An event's weight against a row that was followed further: both had to stay under observation until then."""
+        return share(self.censoring.ending_weights, self.censoring.observed_until(self.censoring.times))
+
+    def _concordance(self, status: Status, risks: np.ndarray) -> np.ndarray:
         """Uno's C: how often an event by the horizon has a higher risk than a row that had not had it by then.
 
         Those are the rows that were followed further and, as Wolbers has it, those that a competing event had ended.
         """
         censoring = self.censoring
-        order = censoring.order
-        ranks = np.unique(risks, return_inverse=True)[1][order]
-        times = censoring.ordered_times
-        is_case = has_event[order]
-        cases = censoring.ending_weights[:, order] * is_case
-        # Events at one time are not compared with each other, so they form one step. They come first at their time.
-        is_tied = is_case[1:] & is_case[:-1] & (times[1:] == times[:-1])
-        steps = np.append(0, np.cumsum(~is_tied))
-
-        later = censoring.weights[:, order]
-        cases_of_later = share(cases, censoring.observed_until(times))
-        competing = censoring.ending_weights[:, order] * (censoring.endings[order] == COMPETING)
-        pairs = np.zeros((2, len(cases)))
-        for fold in np.unique(self.folds):
-            rows = np.flatnonzero(self.folds[order] == fold)
-            pairs += _pairs(rows[::-1], steps, ranks, cases_of_later, later)
-            if competing.any():
-                pairs += _pairs(rows, steps, ranks, cases, competing)
+        times = np.ascontiguousarray(censoring.times)
+        ranks = np.unique(risks, return_inverse=True)[1]
+        everybody = np.ones(len(times), bool)
+        is_competing = censoring.endings == COMPETING
+        pairs = np.zeros((2, len(censoring.weights)))
+        weights = np.ascontiguousarray(censoring.weights)
+        ended = censoring.ending_weights
+        for rows in self._rows_by_fold:
+            latest_first = rows[::-1].copy()
+            _add_timed_pairs(
+                latest_first, times, ranks, status.has_event, self._pair_weights, everybody, weights, pairs
+            )
+            if is_competing.any():
+                _add_timed_pairs(rows, times, ranks, status.has_event, ended, is_competing, ended, pairs)
         won, total = pairs
         return np.asarray(won / total)
 
 
-def _pairs(
-    rows: np.ndarray, steps: np.ndarray, ranks: np.ndarray, cases: np.ndarray, controls: np.ndarray
-) -> np.ndarray:
-    """For each sample, the weight of the pairs that the case wins, and of all pairs.
-
-    `rows` are walked in their order, and each case is paired with the controls of the steps before its own.
-    """
-    sums = np.zeros((2, len(cases)))
-    _add_pairs(*(each.take(rows, axis=-1) for each in (steps, ranks, cases, controls)), sums)
-    return sums
+# Both loops add to `sums`, for each sample, the weight of the pairs that the event wins and the weight of all pairs.
+# An equal risk wins half of a pair. Weights are laid out sample by row.
 
 
 @compiled
-def _add_pairs(steps: np.ndarray, ranks: np.ndarray, cases: np.ndarray, controls: np.ndarray, sums: np.ndarray) -> None:
-    """A Fenwick tree holds the weight of the controls so far by their rank, so that n rows take n log n steps."""
+def _add_ranked_pairs(
+    rows: np.ndarray, ranks: np.ndarray, is_case: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    """Each case against every other row. `rows` are in order of their risks' `ranks`."""
+    for sample in range(weights.shape[0]):
+        all_cases = below = cases = controls = 0.0
+        for place in range(rows.size):
+            row = rows[place]
+            cases += weights[sample, row] * is_case[row]
+            controls += weights[sample, row] * (not is_case[row])
+            if place + 1 == rows.size or ranks[rows[place + 1]] != ranks[row]:
+                sums[0, sample] += cases * (below + controls / 2)
+                all_cases += cases
+                below += controls
+                cases = controls = 0.0
+        sums[1, sample] += all_cases * below
+
+
+@compiled
+def _add_timed_pairs(
+    rows: np.ndarray,
+    times: np.ndarray,
+    ranks: np.ndarray,
+    is_case: np.ndarray,
+    cases: np.ndarray,
+    is_control: np.ndarray,
+    controls: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each case against the controls before it in `rows`, but not against the other cases of its own time.
+
+    A Fenwick tree holds the weight of the controls so far by their rank, so that n rows take n log n steps.
+    """
     n_ranks = ranks.max() + 1
     for sample in range(cases.shape[0]):
         tree = np.zeros(n_ranks + 1)
         at_rank = np.zeros(n_ranks)
         total = 0.0
         n_entered = 0
-        for row in range(steps.size):
-            while steps[n_entered] != steps[row]:
-                weight = controls[sample, n_entered]
+        for row in rows:
+            if not is_case[row] or cases[sample, row] == 0:
+                continue
+            while not (is_case[rows[n_entered]] and times[rows[n_entered]] == times[row]):
+                other = rows[n_entered]
+                weight = controls[sample, other] * is_control[other]
                 total += weight
-                at_rank[ranks[n_entered]] += weight
-                node = ranks[n_entered] + 1
+                at_rank[ranks[other]] += weight
+                node = ranks[other] + 1
                 while weight > 0 and node <= n_ranks:
                     tree[node] += weight
                     node += node & -node
                 n_entered += 1
-            if cases[sample, row] > 0:
-                # An equal risk wins half of the pair.
-                below = at_rank[ranks[row]] / 2
-                node = ranks[row]
-                while node > 0:
-                    below += tree[node]
-                    node -= node & -node
-                sums[0, sample] += cases[sample, row] * below
-                sums[1, sample] += cases[sample, row] * total
+            below = at_rank[ranks[row]] / 2
+            node = ranks[row]
+            while node > 0:
+                below += tree[node]
+                node -= node & -node
+            sums[0, sample] += cases[sample, row] * below
+            sums[1, sample] += cases[sample, row] * total

@@ -161,12 +161,13 @@ class Scorer:
         folds = np.zeros(len(self.outcomes), int) if self.folds is None else self.folds
         return HorizonScores(censoring, horizons, self.outputs, self._judged_horizons(self.outcomes), folds)
 
-    def over_horizons(self, name: str) -> np.ndarray:
+    def over_horizons(self, name: str, only_last: bool = False) -> np.ndarray:
         """A score at the horizons that a summary is about: those to which enough rows were followed."""
-        is_judged = self._judged_horizons(self.outcomes if self.whole is None else self.whole)
-        if not is_judged.any():
+        is_judged = self.horizon_scores.is_judged if self.whole is None else self._judged_horizons(self.whole)
+        positions = np.flatnonzero(is_judged)
+        if not len(positions):
             return np.full((len(self.weights), 1), np.nan)
-        return np.asarray(self.horizon_scores.named(name)[:, is_judged])
+        return self.horizon_scores.named(name, positions[-1:] if only_last else positions)
 
     @cached_property
     def areas(self) -> Areas:

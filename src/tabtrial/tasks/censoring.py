@@ -86,13 +86,13 @@ class Censoring:
     @cached_property
     def observed(self) -> np.ndarray:
         """The chance of not having been censored before each row in `order`; and last, after them all."""
-        weights = self.weights[..., self.order]
+        weights = self.weights.take(self.order, axis=-1)
         leaving = share(weights * (self.endings[self.order] == CENSORED), sums_from(weights))
         return np.concatenate([np.ones_like(leaving[..., :1]), 1 - leaving], axis=-1).cumprod(axis=-1)
 
     def observed_until(self, times: np.ndarray | float) -> np.ndarray:
         """The chance of not having been censored before each of these times."""
-        return self.observed[..., np.searchsorted(self.ordered_times, times)]
+        return np.asarray(self.observed.take(np.searchsorted(self.ordered_times, times), axis=-1))
 
     @cached_property
     def ending_weights(self) -> np.ndarray:
@@ -102,8 +102,10 @@ class Censoring:
     def status(self, horizon: float) -> Status:
         """Who had the event by a horizon. The weights add up to the rows' own, if any row reached the horizon."""
         has_ended = (self.times <= horizon) & (self.endings != CENSORED)
-        reached = share(self.weights * (self.times >= horizon), self.observed_until(horizon)[..., None])
-        return Status(has_ended & (self.endings == EVENT), np.where(has_ended, self.ending_weights, reached))
+        weights = self.weights * ((self.times >= horizon) & ~has_ended)
+        weights *= share(np.ones(1), self.observed_until(horizon)[..., None])
+        weights += self.ending_weights * has_ended
+        return Status(has_ended & (self.endings == EVENT), weights)
 
     def incidence(self, times: np.ndarray) -> np.ndarray:
         """The chance of the event by each time: Aalen and Johansen's estimate.
