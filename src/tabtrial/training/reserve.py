@@ -2,6 +2,7 @@
 
 import math
 
+from tabtrial.data import bookkeeping
 from tabtrial.training.setup import Setup
 
 # Packaging, verifying, registering and reporting a small model.
@@ -20,6 +21,8 @@ N_PREDICTIONS = 2
 # Writing a trial to MLflow. Beyond so many, waiting trials are an outage's backlog, for which no time is kept.
 SECONDS_PER_TRIAL = 0.04
 MOST_WAITING_TRIALS = 30
+# Writing the ledger, and finding the champion's rows in the table, for each cell of it.
+LEDGER_SECONDS_PER_CELL = 4e-7
 # SHAP values get this share of the limit, within bounds.
 EXPLAINING_SHARE = 0.02
 MOST_EXPLAINING_SECONDS = 5.0
@@ -47,6 +50,7 @@ def finishing_seconds(setup: Setup, nanoseconds_a_row: float, n_waiting_trials: 
             SECONDS_PER_TEST_CELL * n_cells,
             min(BOOTSTRAP_SECONDS_PER_CELL * n_cells, MOST_BOOTSTRAP_SECONDS),
             SECONDS_PER_TRIAL * min(n_waiting_trials, MOST_WAITING_TRIALS),
+            LEDGER_SECONDS_PER_CELL * min(setup.table.raw.size, bookkeeping.MOST_CELLS),
             explaining_seconds(setup),
         ]
     )
