@@ -5,7 +5,7 @@ import numpy as np
 from tabtrial.ensembles.base import Combination, Method, Pool
 from tabtrial.families.base import Params, Range, Space
 from tabtrial.predictor.links import SMALLEST_PROBABILITY
-from tabtrial.tasks.base import Task
+from tabtrial.tasks.outcomes import Outcomes
 
 DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.001}
 # So many rows settle the weights as well as all would.
@@ -32,10 +32,11 @@ def fit(params: Params, pool: Pool) -> Combination:
     place_in_family = np.array([pool.families[:index].count(family) for index, family in enumerate(pool.families)])
     allowed = np.flatnonzero(place_in_family < params["per_family"])
     rows = slice(None, None, len(pool.outcomes) // MOST_ROWS + 1)
-    terms = task.loss_terms(pool.outcomes[rows], pool.outputs[:, :, rows])[allowed].astype(np.float32)
-    weights, loss = _greedy_weights(task, terms, params["steps"])
+    outcomes = pool.outcomes[rows]
+    terms = task.loss_terms(outcomes, pool.outputs[:, :, rows])[allowed].astype(np.float32)
+    weights, loss = _greedy_weights(outcomes, terms, params["steps"])
     costs = (pool.costs[allowed] + MEMBER_COST) / COST_UNIT
-    weights = _trimmed(task, terms, weights, least_gains=params["trim"] * loss * costs)
+    weights = _trimmed(outcomes, terms, weights, least_gains=params["trim"] * loss * costs)
 
     blend = Combination(allowed[weights > 0].tolist(), weights[weights > 0])
     if len(blend.members) == 1:
@@ -45,14 +46,14 @@ def fit(params: Params, pool: Pool) -> Combination:
     return Combination(blend.members, blend.weights, calibration=calibration)
 
 
-def _greedy_weights(task: Task, terms: np.ndarray, n_steps: int) -> tuple[np.ndarray, float]:
+def _greedy_weights(outcomes: Outcomes, terms: np.ndarray, n_steps: int) -> tuple[np.ndarray, float]:
     """Each step adds whichever member helps the mean most. The best step's weights, and its loss."""
     counts = np.zeros(len(terms))
     total = np.zeros(terms.shape[1], np.float32)
     best_weights = counts
     best_loss = np.inf
     for step in range(1, n_steps + 1):
-        losses = task.loss_of_terms((total + terms) / np.float32(step))
+        losses = outcomes.task.loss_of_terms(outcomes, (total + terms) / np.float32(step))
         pick = losses.argmin()
         counts[pick] += 1
         total += terms[pick]
@@ -62,14 +63,15 @@ def _greedy_weights(task: Task, terms: np.ndarray, n_steps: int) -> tuple[np.nda
     return best_weights, best_loss
 
 
-def _trimmed(task: Task, terms: np.ndarray, weights: np.ndarray, least_gains: np.ndarray) -> np.ndarray:
+def _trimmed(outcomes: Outcomes, terms: np.ndarray, weights: np.ndarray, least_gains: np.ndarray) -> np.ndarray:
     """Drop members one at a time, until each that is left cuts the loss by its entry in `least_gains`."""
     weights = weights.copy()
     while len(members := np.flatnonzero(weights)) > 1:
         mixture = weights[members] @ terms[members]
         own = weights[members, None]
         without_each = (mixture - own * terms[members]) / (1 - own)
-        margins = task.loss_of_terms(without_each) - task.loss_of_terms(mixture) - least_gains[members]
+        loss = outcomes.task.loss_of_terms(outcomes, mixture)
+        margins = outcomes.task.loss_of_terms(outcomes, without_each) - loss - least_gains[members]
         if margins.min() > 0:
             break
         weights[members[margins.argmin()]] = 0

@@ -13,6 +13,8 @@ def fit_class_weights(
     outcomes: Outcomes, outputs: np.ndarray, metric: Metric, min_sensitivity: float | None
 ) -> np.ndarray | None:
     """Weights on the probabilities that make the decisions suit the metric; None to predict the likeliest class."""
+    if (chosen := outcomes.task.rule_for_threshold()) is not None:
+        return chosen
     if min_sensitivity is not None:
         return outcomes.task.rule_for_sensitivity(outcomes, outputs, min_sensitivity)
     if not metric.wants_threshold:

@@ -126,7 +126,10 @@ class Rows:
     deadline: float = math.inf
     # On few validation rows, stopping where they look best would flatter the fit. See `Fitted.stages`.
     wants_stages: bool = False
+    # The validation rows' sampling weights, if there are any.
     valid_weights: np.ndarray | None = None
+    # The same as `weights`, but None where those only balance the classes.
+    sampling_weights: np.ndarray | None = None
     # The times by which risks are wanted.
     horizons: tuple[float, ...] = ()
     # Takes the place of a booster's own loss.
@@ -220,7 +223,7 @@ class Family:
     monotone_tasks: tuple[TaskName, ...] = ()
     # Whether its models hold training rows, of which the user is then warned.
     embeds_rows: bool = False
-    # If not, class weights are imitated by repeating rows.
+    # If not, weights are imitated by repeating rows.
     takes_weights: bool = True
     # A fit that watches `Rows.is_late` can take a table of any size. Others start on `first_rows` and grow.
     watches_clock: bool = False

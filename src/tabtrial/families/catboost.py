@@ -110,7 +110,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
         params |= rows.constraints("monotone_constraints") | {"model_shrink_rate": 0}
     model = catboost.CatBoost(params)
     train = catboost.Pool(rows.x, rows.y, weight=rows.weights, thread_count=1)
-    valid = catboost.Pool(rows.x_valid, rows.y_valid, thread_count=1)
+    valid = catboost.Pool(rows.x_valid, rows.y_valid, weight=rows.valid_weights, thread_count=1)
     model.fit(train, eval_set=valid, callbacks=[Callback()])
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(f"{folder}/model.json", format="json")

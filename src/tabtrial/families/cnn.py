@@ -70,7 +70,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
             optimiser.step()
         network.eval()
         with torch.no_grad():
-            should_stop = stopper.should_stop(losses(rows.x_valid, rows.y_valid).mean().item())
+            valid_losses = losses(rows.x_valid, rows.y_valid).numpy()
+        should_stop = stopper.should_stop(float(np.average(valid_losses, weights=rows.valid_weights)))
         if stopper.best_rounds == stopper.rounds:
             best = copy.deepcopy(network.state_dict())
         if should_stop:

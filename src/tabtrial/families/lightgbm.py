@@ -149,7 +149,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     }
     train = lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=params)
     booster = lightgbm.Booster(params, train)
-    booster.add_valid(train.create_valid(rows.x_valid, rows.y_valid, params=params), "valid")
+    booster.add_valid(train.create_valid(rows.x_valid, rows.y_valid, rows.valid_weights, params=params), "valid")
     slopes, valid_loss = _own_loss(rows.objective)
     rate = params["learning_rate"]
     started = time.monotonic()

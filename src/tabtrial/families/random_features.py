@@ -92,9 +92,13 @@ def fit(params: Params, rows: Rows) -> Fitted:
     def library_scores(x: np.ndarray) -> np.ndarray:
         return np.asarray(scale * ((np.cos(x.astype(float) @ frequencies.T + phases) - wave_means) @ best + level))
 
+    def valid_loss(weights: np.ndarray) -> float:
+        squares = ((valid_waves @ weights - valid_outcomes) ** 2).sum(axis=1)
+        return float(np.average(squares, weights=rows.valid_weights))
+
     # The ridge is chosen on the validation rows, as a booster's number of rounds is.
     path = [solve(ridge) for ridge in RIDGES]
-    best = min(path, key=lambda weights: float(np.sum((valid_waves @ weights - valid_outcomes) ** 2)))
+    best = min(path, key=valid_loss)
     return Fitted(exported(best), library_scores, stages=[exported(weights) for weights in path if rows.wants_stages])
 
 

@@ -86,7 +86,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     if rows.directions is not None:
         params["monotone_constraints"] = tuple(rows.directions.tolist())
     train = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weights, nthread=1, max_bin=params["max_bin"])
-    valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, nthread=1)
+    valid = xgboost.DMatrix(rows.x_valid, rows.y_valid, weight=rows.valid_weights, nthread=1)
     booster = xgboost.Booster(params, [train, valid])
     stopper = Stopper(rows, boosting_patience(params["learning_rate"]))
     objective = rows.objective

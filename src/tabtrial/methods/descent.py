@@ -6,6 +6,7 @@ import numpy as np
 
 from tabtrial.predictor.links import weighted_mean
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import mean_and_spread, relative
 
 INITS = ("uniform", "random")
 GRADIENTS = ("squared_error", "cross_entropy")
@@ -76,14 +77,18 @@ def _least_squares(design: np.ndarray, wanted: np.ndarray, divisor: float) -> Sl
 
 def _squared_error_of_numbers(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
     y = outcomes.values
+    mean, spread = mean_and_spread(y, outcomes.weights)
+    roots = np.sqrt(relative(outcomes.weights[train]))
     # In units of the target's variance, so that one range of rates suits every table.
-    return _least_squares(outputs[:, 0, train] - y.mean(), y[train] - y.mean(), len(train) * (y.var() or 1))
+    divisor = len(train) * (spread**2 or 1)
+    return _least_squares((outputs[:, 0, train] - mean) * roots, (y[train] - mean) * roots, divisor)
 
 
 def _squared_error_of_probabilities(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
     n_members, n_classes, _ = outputs.shape
-    design = outputs[:, :, train].reshape(n_members, -1)
-    indicators = np.eye(n_classes)[:, outcomes.values[train]].ravel()
+    roots = np.sqrt(relative(outcomes.weights[train])).astype(outputs.dtype)
+    design = (outputs[:, :, train] * roots).reshape(n_members, -1)
+    indicators = (np.eye(n_classes)[:, outcomes.values[train]] * roots).ravel()
     # Halved, for two classes this is the paper's update, on the positive class alone.
     return _least_squares(design, indicators, 2 * len(train))
 
@@ -96,7 +101,8 @@ def _squared_error_of_risks(outputs: np.ndarray, outcomes: Outcomes, train: np.n
 
 def _cross_entropy(outputs: np.ndarray, outcomes: Outcomes, train: np.ndarray) -> Slope:
     given_to_truth = outputs[:, outcomes.values[train], train]
-    return lambda weights: -(given_to_truth / (weights @ given_to_truth + PROBABILITY_FLOOR)).mean(axis=1)
+    counted = given_to_truth * relative(outcomes.weights[train]).astype(outputs.dtype)
+    return lambda weights: -(counted / (weights @ given_to_truth + PROBABILITY_FLOOR)).mean(axis=1)
 
 
 # The gradients that each kind of output has. Only classes have a cross-entropy.

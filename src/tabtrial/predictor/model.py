@@ -131,7 +131,7 @@ class Predictor:
 
     @property
     def threshold(self) -> float | None:
-        """The positive class's probability above which a binary model predicts it."""
+        """The risk above which the event is called: by a binary model, or by any that was given a threshold."""
         return self.reply.threshold
 
     def read(

@@ -44,6 +44,8 @@ class Target:
     reader: Column | None = None
     # Only for a follow-up time.
     event: Event | None = None
+    # The risk from which the user chose to act. It states what a missed event costs beside a false alarm.
+    threshold: float | None = None
 
     @property
     def readers(self) -> list[Column]:
@@ -93,8 +95,8 @@ class Reply(ABC):
 
     @property
     def threshold(self) -> float | None:
-        """The probability above which the positive class is predicted, where there is such a class."""
-        return None
+        """The risk above which the event is called, where the model makes such a call."""
+        return self.target.threshold
 
     @abstractmethod
     def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
@@ -145,6 +147,8 @@ class BinaryReply(MulticlassReply):
 
     @property
     def threshold(self) -> float:
+        if self.target.threshold is not None:
+            return self.target.threshold
         if self.class_weights is None:
             return 0.5
         return float(self.class_weights[1 - self.target.positive] / self.class_weights.sum())
@@ -178,18 +182,22 @@ class RegressionReply(Reply):
 
 
 class SurvivalReply(Reply):
-    """The risk of the event by the last horizon, and by each."""
+    """The risk of the event by the last horizon, and by each. With a threshold, "decision" is 1 from it upwards."""
 
     @cached_property
     def columns(self) -> pd.Index:
-        return pd.Index(["prediction", *(f"risk_{horizon}" for horizon in self.target.horizons)])
+        names = ["prediction", *(f"risk_{horizon}" for horizon in self.target.horizons)]
+        return pd.Index(names if self.threshold is None else [*names, "decision"])
 
     @property
     def prediction_type(self) -> type:
         return float
 
     def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
-        return pd.DataFrame(np.concatenate([outputs[-1:], outputs]).T, index=index, columns=self.columns)
+        lines = [outputs[-1:], outputs]
+        if self.threshold is not None:
+            lines.append(outputs[-1:] >= self.threshold)
+        return pd.DataFrame(np.concatenate(lines).T, index=index, columns=self.columns)
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         return np.full(outputs.shape[1], len(outputs) - 1)

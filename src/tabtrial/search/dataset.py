@@ -68,4 +68,7 @@ class Dataset:
         digest = hashlib.sha256()
         for array in (self.x, self.outcomes.values, *(valid for _, valid in self.folds)):
             digest.update(np.ascontiguousarray(array).data)
+        if self.outcomes.is_weighted:
+            # Rounded, since the same weights on another scale differ in their last digits.
+            digest.update(self.outcomes.weights.astype(np.float32).data)
         return digest.hexdigest()

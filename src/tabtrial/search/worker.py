@@ -14,6 +14,7 @@ from tabtrial.predictor.ensemble import BLOCK_ROWS
 from tabtrial.predictor.parts import Dense, Part, Preprocessing
 from tabtrial.search.dataset import Dataset
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import drawn_by_weight, relative, relative_within
 
 # The search acts on these itself, so a family's `fit` never sees them.
 SEARCH_PARAMS = ("view", "resampling", "log_target")
@@ -69,6 +70,10 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
     train, valid = dataset.folds[fold]
     seed = (job.seed + fold) % SEED_LIMIT
     positions = _subsample(dataset.outcomes[train], job.most_rows, seed)
+    is_weighted = dataset.outcomes.is_weighted
+    if is_weighted and not job.family.takes_weights:
+        positions = positions[_imitating_weights(dataset.outcomes[train[positions]], seed)]
+        is_weighted = False
     features = dataset.x[train[positions]]
     balanced = _balanced(job, features, dataset.outcomes.values[train[positions]], dataset.levels, seed)
     if job.params.get("resampling", "none") != "none":
@@ -84,11 +89,15 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         # No validation row is of a class that the fold holds, so a fit that stops early watches its own rows.
         x_valid = x
         y_valid = targets.train
+    sampling_weights = _joint_weights(job, dataset.outcomes[train[positions]], balanced) if is_weighted else None
+    valid_weights = sampling_weights
+    if is_weighted and targets.is_known.any():
+        valid_weights = relative(dataset.outcomes.weights[valid[targets.is_known]])
     most_staged_rows = min(MOST_STAGED_ROWS, MOST_STAGED_CELLS / dataset.task.target.size)
     rows = Rows(
         x=x,
         y=targets.train,
-        weights=_joint_weights(dataset.outcomes.weights[train[positions]], balanced),
+        weights=sampling_weights if is_weighted else balanced.weights,
         x_valid=x_valid,
         y_valid=y_valid,
         task=targets.task,
@@ -98,16 +107,29 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         wants_stages=len(dataset.validated) < most_staged_rows,
         horizons=targets.horizons,
         directions=view.directions(dataset.directions),
-        valid_weights=dataset.outcomes.weights[valid[targets.is_known]] if targets.is_known.any() else None,
+        valid_weights=valid_weights,
+        sampling_weights=sampling_weights,
     )
     return rows, targets.classes
 
 
-def _joint_weights(own: np.ndarray, balanced: Resampled) -> np.ndarray | None:
-    """The rows' own weights, around 1, times those that balance the classes. A synthetic row has an average one."""
-    if (own == own[0]).all():
-        return balanced.weights
-    weights = np.append(own[balanced.positions] / own.mean(), np.ones(len(balanced.synthetic)))
+def _imitating_weights(outcomes: Outcomes, seed: int) -> np.ndarray:
+    """Positions that repeat rows by their weights. Each class keeps its size, and calibration restores its share.
+
+    Drawn from all rows at once, the cases of a case-control sample would nearly all be lost.
+    """
+    classes = outcomes.task.class_codes(outcomes)
+    order = np.argsort(classes, kind="stable")
+    return np.sort(order[drawn_by_weight(relative_within(classes, outcomes.weights)[order], seed)])
+
+
+def _joint_weights(job: FoldJob, outcomes: Outcomes, balanced: Resampled) -> np.ndarray:
+    """The weights of the rows that are trained on, given the sampling weights of the real ones."""
+    if job.params.get("resampling", "none") == "none":
+        return outcomes.fitting_weights()
+    # Weights between the classes would undo their balance. A synthetic row has its class's average one.
+    own = relative_within(outcomes.values, outcomes.weights)
+    weights = np.append(own[balanced.positions], np.ones(len(balanced.synthetic)))
     return weights if balanced.weights is None else weights * balanced.weights
 
 
@@ -138,7 +160,7 @@ def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
         raise ValueError("the model predicted values that are not finite")
     details = fitted.details
     if fitted.clusters is not None:
-        details = details | _cluster_errors(outputs[-1, 0] - dataset.outcomes.values[valid], fitted.clusters)
+        details = details | _cluster_errors(dataset.outcomes[valid], outputs[-1, 0], fitted.clusters)
     return FoldResult(preprocessing, parts, classes, outputs, details, time.monotonic() - started)
 
 
@@ -159,11 +181,13 @@ def _subsample(outcomes: Outcomes, most: int, seed: int) -> np.ndarray:
     return np.union1d(order[:most], order[one_of_each])
 
 
-def _cluster_errors(errors: np.ndarray, clusters: np.ndarray) -> dict[str, Any]:
+def _cluster_errors(outcomes: Outcomes, predictions: np.ndarray, clusters: np.ndarray) -> dict[str, Any]:
     """Each cluster's errors, and their means weighted by the clusters' sizes."""
-    each = [errors[clusters == cluster] for cluster in np.unique(clusters)]
-    sizes = [len(part) for part in each]
-    mse = [float(np.mean(part**2)) for part in each]
-    measures = {"mse": mse, "rmse": np.sqrt(mse).tolist(), "mae": [float(np.abs(part).mean()) for part in each]}
+    errors = predictions - outcomes.values
+    _, codes, n_rows = np.unique(clusters, return_inverse=True, return_counts=True)
+    sizes = np.bincount(codes, outcomes.weights)
+    mse = np.bincount(codes, outcomes.weights * errors**2) / sizes
+    mae = np.bincount(codes, outcomes.weights * np.abs(errors)) / sizes
+    measures = {"mse": mse.tolist(), "rmse": np.sqrt(mse).tolist(), "mae": mae.tolist()}
     weighted = {f"weighted_{name}": float(np.average(values, weights=sizes)) for name, values in measures.items()}
-    return weighted | {"clusters": {"rows": sizes, **measures}}
+    return weighted | {"clusters": {"rows": n_rows.tolist(), **measures}}

@@ -170,8 +170,8 @@ class Task(ABC):
         """For outputs laid out member by output by row, each member's line of terms that a blend merely averages."""
 
     @abstractmethod
-    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
-        """The proper loss, over the last axis, of weighted means of `loss_terms`."""
+    def loss_of_terms(self, outcomes: Outcomes, terms: np.ndarray) -> np.ndarray:
+        """The proper loss, over the last axis, of weighted means of these outcomes' `loss_terms`."""
 
     @abstractmethod
     def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
@@ -193,6 +193,17 @@ class Task(ABC):
 
     def rule_for_sensitivity(self, outcomes: Outcomes, outputs: np.ndarray, sensitivity: float) -> np.ndarray | None:
         """The class weights that catch a further event with this probability. See `check_sensitivity`."""
+        return None
+
+    def check_threshold(self) -> None:
+        """Refuse a threshold on the risk, where there is no one event to act on."""
+        raise InputError(
+            f"--threshold and --costs need a binary target or a time to an event, but {self.target.name!r} is "
+            f"{self.name}. Leave them out, or make the target binary."
+        )
+
+    def rule_for_threshold(self) -> np.ndarray | None:
+        """The class weights that apply the target's own threshold. None without one, or without classes."""
         return None
 
     def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:

@@ -8,6 +8,10 @@ import numpy as np
 from tabtrial.predictor.errors import InputError
 from tabtrial.tasks.classification import Classification
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import conformal_shares, effective_size
+
+# Allows for rounding in one minus a sensitivity.
+SLACK = 1e-9
 
 
 class Binary(Classification):
@@ -52,20 +56,30 @@ class Binary(Classification):
         return super().decision_rules(outcomes) + [self._rule_at(threshold) for threshold in thresholds]
 
     def check_sensitivity(self, outcomes: Outcomes, sensitivity: float) -> None:
-        n_events = int(self.class_sizes(outcomes)[self.target.positive])
-        if _rank_of_lowest_caught(n_events, sensitivity) < 1:
-            n_needed = math.ceil(sensitivity / (1 - sensitivity) - 1e-9)
+        n_events = effective_size(outcomes.weights[outcomes.values == self.target.positive])
+        if (1 - sensitivity) * (n_events + 1) + SLACK < 1:
+            n_needed = math.ceil(sensitivity / (1 - sensitivity) - SLACK)
+            in_effect = " in effect, given their weights" if outcomes.is_weighted else ""
             raise InputError(
                 f"--min-sensitivity {sensitivity} needs at least {n_needed} positive rows to validate on, but there "
-                f"are {n_events}. Ask for less."
+                f"are {math.floor(n_events + SLACK)}{in_effect}. Ask for less."
             )
 
     def rule_for_sensitivity(self, outcomes: Outcomes, outputs: np.ndarray, sensitivity: float) -> np.ndarray:
-        event_risks = np.sort(outputs[self.target.positive, outcomes.values == self.target.positive])
-        rank = max(_rank_of_lowest_caught(len(event_risks), sensitivity), 1)
-        lowest_caught = event_risks[rank - 1] if len(event_risks) else 0.5
+        risks = outputs[self.target.positive]
+        events = np.flatnonzero(outcomes.values == self.target.positive)
+        events = events[np.argsort(risks[events])]
+        # The conformal rank: a further event scores at least this high with the probability asked for.
+        rank = int(np.count_nonzero(conformal_shares(outcomes.weights[events]) <= 1 - sensitivity + SLACK))
+        lowest_caught = risks[events[max(rank, 1) - 1]] if len(events) else 0.5
         # Just below it, so that this risk itself is caught.
         return self._rule_at(lowest_caught * (1 - 1e-6))
+
+    def check_threshold(self) -> None:
+        return None
+
+    def rule_for_threshold(self) -> np.ndarray | None:
+        return None if self.target.threshold is None else self._rule_at(self.target.threshold)
 
     def outputs_of_score(self, score: np.ndarray) -> np.ndarray | None:
         if score.min() < 0 or score.max() > 1:
@@ -74,8 +88,3 @@ class Binary(Classification):
 
     def _rule_at(self, threshold: float) -> np.ndarray:
         return np.where(np.arange(2) == self.target.positive, 1 - threshold, threshold)
-
-
-def _rank_of_lowest_caught(n_events: int, sensitivity: float) -> int:
-    """The conformal rank: a further event scores at least this high with the probability asked for."""
-    return math.floor((1 - sensitivity) * (n_events + 1) + 1e-9)

@@ -12,6 +12,7 @@ from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.log_linear import class_shares, fit_log_linear
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import relative
 
 # A class of so few rows is never split: the model would lose half of what it knows of it.
 UNTESTABLE_CLASS_ROWS = 2
@@ -121,23 +122,25 @@ class Classification(Task):
         return np.asarray(-np.log(np.maximum(given_to_truth, 1e-15)))
 
     def constant(self, outcomes: Outcomes) -> np.ndarray:
-        return class_shares(outcomes.values, self.target.size)
+        return class_shares(outcomes, self.target.size)
 
     def loss_terms(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray:
         return np.asarray(outputs[:, outcomes.values, np.arange(len(outcomes))])
 
-    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
-        return np.asarray(-np.log(np.maximum(terms, SMALLEST_TERM)).mean(axis=-1))
+    def loss_of_terms(self, outcomes: Outcomes, terms: np.ndarray) -> np.ndarray:
+        losses = -np.log(np.maximum(terms, SMALLEST_TERM))
+        losses *= relative(outcomes.weights).astype(losses.dtype)
+        return np.asarray(losses.mean(axis=-1))
 
     def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
         equal = np.full(len(outputs), 1 / len(outputs))
-        weights, bias = fit_log_linear(np.log(outputs), outcomes.values, equal, penalty, BIAS_PENALTY)
+        weights, bias = fit_log_linear(np.log(outputs), outcomes, equal, penalty, BIAS_PENALTY)
         return weights, Calibration(bias, form=self.predicts)
 
     def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
         # A temperature and class biases. The biases also undo the shift in prevalence that resampling causes.
         log_outputs = np.log(outputs + floor)[None]
-        power, bias = fit_log_linear(log_outputs, outcomes.values, np.ones(1), POWER_PENALTY, BIAS_PENALTY)
+        power, bias = fit_log_linear(log_outputs, outcomes, np.ones(1), POWER_PENALTY, BIAS_PENALTY)
         return Calibration(bias, float(power[0]), floor, form=self.predicts)
 
     def decision_rules(self, outcomes: Outcomes) -> list[np.ndarray]:
@@ -149,7 +152,7 @@ class Classification(Task):
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         by_class = {}
         for code in self.drawn_classes(outcomes):
-            curve = curves.roc_and_precision(outcomes.values == code, outputs[code])
+            curve = curves.roc_and_precision(outcomes.values == code, outputs[code], outcomes.weights)
             by_class[str(self.target.classes[code])] = {key: curve[key] for key in ("auc", "fpr", "tpr")}
         return {"roc": by_class}
 
@@ -157,7 +160,7 @@ class Classification(Task):
         # Weights cannot be negative, so each class gets the score once with either sign.
         for_each_class = np.eye(self.target.size)[:, :, None] * score
         inputs = np.concatenate([for_each_class, -for_each_class]) + np.log(self.constant(outcomes))[:, None]
-        weights, bias = fit_log_linear(inputs, outcomes.values, np.zeros(len(inputs)), SCORE_PENALTY, SCORE_PENALTY)
+        weights, bias = fit_log_linear(inputs, outcomes, np.zeros(len(inputs)), SCORE_PENALTY, SCORE_PENALTY)
         return softmax(np.tensordot(weights, inputs, 1) + bias[:, None])
 
     def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:

@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from tabtrial.tasks.weighting import relative
+
 if TYPE_CHECKING:
     from tabtrial.tasks.base import Task
+
+# So many classes are enough to set the scale of the weights in a fit.
+MOST_SCALING_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,7 @@ class Outcomes:
     units: np.ndarray
     # Rows with the same number may be about one person or animal. Floors on small counts count these.
     subjects: np.ndarray
-    # How much each row counts in a score.
+    # How many of the population each row stands for, on any scale. All are above zero.
     weights: np.ndarray
 
     @classmethod
@@ -42,6 +47,27 @@ class Outcomes:
     def vary(self) -> bool:
         """Whether there is more than one outcome."""
         return bool((self.values != self.values[0]).any())
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether some rows count more than others."""
+        return bool((self.weights != self.weights[:1]).any())
+
+    def fitting_weights(self) -> np.ndarray:
+        """The weights, on the scale at which a penalty or a prior is as strong as for rows that count equally.
+
+        On that scale, the information that a summed loss claims is what the rows really hold. With a mean of 1, the
+        500 cases of a rare disease could count as one row together, and any penalty would erase them.
+        """
+        weights = relative(self.weights)
+        if not self.is_weighted or not self.vary:
+            return weights
+        lines = self.task.contrasts(self, MOST_SCALING_CLASSES)
+        residuals = lines - np.average(lines, axis=1, weights=weights)[:, None]
+        if not residuals.any():
+            return weights
+        squares = ((residuals / np.abs(residuals).max()) ** 2).sum(axis=0)
+        return np.asarray(weights * (weights @ squares) / (weights**2 @ squares))
 
     def mean_loss(self, outputs: np.ndarray) -> float:
         """The proper loss of some outputs for these rows."""

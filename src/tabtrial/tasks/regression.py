@@ -1,6 +1,5 @@
 """A number."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from tabtrial.predictor.links import Link
 from tabtrial.tasks import curves
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import conformal_shares, mean_and_spread, relative
 
 # The share of further rows that a prediction interval should hold.
 INTERVAL_COVERAGE = 0.9
@@ -62,7 +62,8 @@ class Regression(Task):
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
         learned = np.log(outcomes.values) if log_target else outcomes.values
         link = "exp" if log_target else "identity"
-        return Output(link, 1, float(learned.mean()), float(learned.std() or 1), form=self.predicts)
+        centre, spread = mean_and_spread(learned, outcomes.weights)
+        return Output(link, 1, centre, spread or 1.0, form=self.predicts)
 
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         def standardised(values: np.ndarray) -> np.ndarray:
@@ -83,13 +84,14 @@ class Regression(Task):
         return np.asarray((outputs[0] - values) ** 2)
 
     def constant(self, outcomes: Outcomes) -> np.ndarray:
-        return np.array([outcomes.values.mean()])
+        return np.array([np.average(outcomes.values, weights=outcomes.weights)])
 
     def loss_terms(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray:
         # Errors in standard units, whose squares fit float32.
-        return np.asarray((outputs[:, 0] - outcomes.values) / (outcomes.values.std() or 1))
+        errors = (outputs[:, 0] - outcomes.values) / (outcomes.values.std() or 1)
+        return np.asarray(errors * np.sqrt(relative(outcomes.weights)))
 
-    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
+    def loss_of_terms(self, outcomes: Outcomes, terms: np.ndarray) -> np.ndarray:
         return np.asarray(np.sqrt((terms**2).mean(axis=-1)))
 
     def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
@@ -99,20 +101,23 @@ class Regression(Task):
         x = outputs[:, 0].T
         n_members = len(outputs)
         # The penalty enters as further rows, each of which asks for one coefficient of a plain mean.
-        pull = np.sqrt(penalty) * (y - x.mean(axis=1)).std()
-        design = np.vstack([x - x.mean(axis=0), pull * np.eye(n_members)])
-        wanted = np.append(y - y.mean(), pull * np.full(n_members, 1 / n_members))
+        counts = outcomes.fitting_weights()
+        roots = np.sqrt(counts)
+        pull = np.sqrt(penalty) * mean_and_spread(y - x.mean(axis=1), counts)[1]
+        design = np.vstack([(x - np.average(x, axis=0, weights=counts)) * roots[:, None], pull * np.eye(n_members)])
+        wanted = np.append((y - np.average(y, weights=counts)) * roots, pull * np.full(n_members, 1 / n_members))
         weights = nnls(design, wanted)[0]
-        return weights, Calibration(np.array([np.mean(y - x @ weights)]), form=self.predicts)
+        return weights, Calibration(np.array([np.average(y - x @ weights, weights=counts)]), form=self.predicts)
 
     def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
         return Calibration(np.zeros(1), form=self.predicts)
 
     def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
         # Conformal prediction: the error that a further row stays within, with the stated probability.
-        errors = np.sort(np.abs(outcomes.values - outputs[0]))
-        rank = min(math.ceil(INTERVAL_COVERAGE * (len(errors) + 1)), len(errors))
-        return float(errors[rank - 1])
+        errors = np.abs(outcomes.values - outputs[0])
+        order = np.argsort(errors)
+        place = np.searchsorted(conformal_shares(outcomes.weights[order]), INTERVAL_COVERAGE)
+        return float(errors[order[min(int(place), len(errors) - 1)]])
 
     def are_covered(self, outcomes: Outcomes, outputs: np.ndarray, radius: float | np.ndarray) -> np.ndarray:
         return np.asarray(np.abs(outcomes.values - outputs[0]) <= radius)
@@ -125,7 +130,8 @@ class Regression(Task):
 
     def fit_score(self, outcomes: Outcomes, score: np.ndarray) -> np.ndarray:
         design = np.column_stack([np.ones(len(score)), score])
-        return np.asarray(design @ np.linalg.lstsq(design, outcomes.values)[0])[None]
+        roots = np.sqrt(outcomes.weights)
+        return np.asarray(design @ np.linalg.lstsq(design * roots[:, None], outcomes.values * roots)[0])[None]
 
     def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
         low, high = np.quantile(outcomes.values, [TAIL_SHARE, 1 - TAIL_SHARE])

@@ -144,7 +144,7 @@ class Survival(Task):
 
     def mean_loss(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
         # The weights also enter the estimate of censoring, so this is no weighted mean of `losses`.
-        return float(self.loss_of_terms(self.loss_terms(outcomes, outputs[None]))[0])
+        return float(self.loss_of_terms(outcomes, self.loss_terms(outcomes, outputs[None]))[0])
 
     def constant(self, outcomes: Outcomes) -> np.ndarray:
         return self.censoring(outcomes).incidence(self.horizons).clip(SMALLEST_PROBABILITY, 1)
@@ -157,7 +157,7 @@ class Survival(Task):
         ]
         return np.concatenate(errors, axis=1) if errors else np.zeros((len(outputs), len(outcomes)))
 
-    def loss_of_terms(self, terms: np.ndarray) -> np.ndarray:
+    def loss_of_terms(self, outcomes: Outcomes, terms: np.ndarray) -> np.ndarray:
         return np.asarray((terms**2).mean(axis=-1))
 
     def stack(self, outcomes: Outcomes, outputs: np.ndarray, penalty: float) -> tuple[np.ndarray, Calibration]:
@@ -178,9 +178,13 @@ class Survival(Task):
         # A horizon that these rows cannot judge keeps the risks that the model gave it.
         powers = np.ones(self.target.size)
         biases = np.zeros(self.target.size)
-        for index, status in self.statuses(outcomes).items():
-            powers[index], biases[index] = fit_log_odds(status, outputs[index])
+        scale = outcomes.fitting_weights().mean()
+        for index, (has_event, weights) in self.statuses(outcomes).items():
+            powers[index], biases[index] = fit_log_odds(Status(has_event, scale * weights), outputs[index])
         return Calibration(biases, powers, form=self.predicts)
+
+    def check_threshold(self) -> None:
+        return None
 
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         by_horizon = {}

@@ -71,14 +71,16 @@ class _Outputs(Head):
 
     def look(self, network: Network) -> float:
         _, scores = network.forward(self.rows.x_valid[:MOST_WATCHED_ROWS])
-        return float(self.losses(self.rows.y_valid[:MOST_WATCHED_ROWS], self.link(scores.T)).mean())
+        losses = self.losses(self.rows.y_valid[:MOST_WATCHED_ROWS], self.link(scores.T))
+        weights = self.rows.valid_weights
+        return float(np.average(losses, weights=None if weights is None else weights[:MOST_WATCHED_ROWS]))
 
 
 class _Probabilities(_Outputs):
     losses = staticmethod(Classification.losses)
 
     def first_biases(self) -> np.ndarray:
-        return np.asarray(np.log(self.outcomes.mean(axis=0)))
+        return np.asarray(np.log(np.average(self.outcomes, axis=0, weights=self.rows.sampling_weights)))
 
     def link(self, scores: np.ndarray) -> np.ndarray:
         return softmax(np.ascontiguousarray(scores))

@@ -20,5 +20,6 @@ def relevance(rows: Rows) -> np.ndarray:
     # scikit-learn wants a single column as a vector.
     outcomes = rows.outcomes()[::step, : min(rows.n_outputs, MOST_CLASSES)].squeeze()
     forest = ExtraTreesRegressor(N_TREES, max_features=0.4, min_samples_leaf=3, random_state=rows.seed)
-    importance = forest.fit(rows.x[::step], outcomes).feature_importances_
+    weights = None if rows.sampling_weights is None else rows.sampling_weights[::step]
+    importance = forest.fit(rows.x[::step], outcomes, weights).feature_importances_
     return np.asarray(importance + EVEN_SHARE / len(importance))

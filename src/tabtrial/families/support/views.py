@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from tabtrial.predictor.parts import Preprocessing
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import effective_weights, mean_and_spread, relative
 
 # Of a wider table, only the features most related to the target are used.
 MOST_FEATURES = 500
@@ -149,14 +150,21 @@ def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, out
 def _most_related(x: np.ndarray, outcomes: Outcomes, levels: np.ndarray) -> np.ndarray:
     """On a very wide table, the features most correlated with the target."""
     known = ~np.isnan(x)
-    centred = np.where(known, x - np.nansum(x, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
+    weights = relative(outcomes.weights).astype(np.float32)[:, None]
+    means = np.nansum(x * weights, axis=0) / np.maximum((known * weights).sum(axis=0, dtype=float), 1e-12)
+    centred = np.where(known, x - means, 0) * np.sqrt(weights)
     lines = outcomes.task.contrasts(outcomes, MOST_RANKING_CLASSES)
-    lines = (lines - lines.mean(axis=1, keepdims=True)) / (lines.std(axis=1, keepdims=True) + 1e-12)
+    lines = np.array([_standard_scores(line, outcomes) for line in lines]) * np.sqrt(weights.T)
     related = np.abs(lines.astype(np.float32) @ centred).max(axis=0) / (np.linalg.norm(centred, axis=0) + 1e-12)
     is_unranked = levels > MOST_CORRELATED_LEVELS
     if is_unranked.sum() < MOST_FEATURES / 2:
         related[is_unranked] = np.inf
     return np.sort(np.argsort(-related, kind="stable")[:MOST_FEATURES])
+
+
+def _standard_scores(values: np.ndarray, outcomes: Outcomes) -> np.ndarray:
+    mean, spread = mean_and_spread(values, outcomes.weights)
+    return (values - mean) / (spread or 1)
 
 
 def _blurred(points: np.ndarray, known: np.ndarray, one_each: np.ndarray) -> np.ndarray:
@@ -237,10 +245,12 @@ def _add_target_means(
     """Each level's mean outcome. `counts` holds the rows of each code, of which the last stands for a blank."""
     inner = (outcomes.units.astype(np.int64) * HASH_FACTOR >> 7) % INNER_FOLDS
     cell = inner * len(counts) + codes
-    rows_in = np.bincount(cell, minlength=INNER_FOLDS * len(counts)).reshape(INNER_FOLDS, -1)
+    weights = effective_weights(outcomes.weights)
+    rows_in = np.bincount(cell, weights, INNER_FOLDS * len(counts)).reshape(INNER_FOLDS, -1)
+    counts = rows_in.sum(axis=0)
     for outcome in outcomes.task.contrasts(outcomes, MOST_ENCODED_CLASSES):
-        scores = (outcome - outcome.mean()) / (outcome.std() or 1) * (1 if recipe.for_trees else 2)
-        sums = np.bincount(cell, scores, rows_in.size).reshape(rows_in.shape)
+        scores = _standard_scores(outcome, outcomes) * (1 if recipe.for_trees else 2)
+        sums = np.bincount(cell, scores * weights, rows_in.size).reshape(rows_in.shape)
         without_own = (sums.sum(axis=0) - sums) / (counts - rows_in + PRIOR_ROWS)
         builder.cross_fitted[len(builder.curves)] = without_own[inner, codes].astype(np.float32)
         means = sums.sum(axis=0) / (counts + PRIOR_ROWS)
