@@ -92,7 +92,7 @@ def versions(frame, learners, design, champion=None, seed=0):
     table, config = load_table(frame, RunConfig.parse({"target": "outcome", "seed": seed}))
     split = choose_split(table, config, design, [champion.history] if champion else [])
     cohort = cohort_to_score(table, split, fit_schema(table, split.train), config)
-    provenance = provenance_of(table, split, cohort)
+    provenance = provenance_of(table, split, cohort, config.weights)
     training = Training(table, rows_of(table, config), split)
     made = []
     for columns in learners:

@@ -180,6 +180,23 @@ class SearchOptions(Options):
     jobs: Maybe[int] = Option(None, whole(1, 1024), "N", "worker processes (default: all cores)")
     scheduler: Maybe[str] = Option(None, text, "ADDRESS", "run the trials on this Dask cluster")
 
+    def chosen_threshold(self) -> float | None:
+        """The risk from which to act: --threshold, or that at which the --costs of both errors are equal."""
+        rules = {"--threshold": self.threshold, "--costs": self.costs, "--min-sensitivity": self.min_sensitivity}
+        if len(given := [flag for flag, value in rules.items() if value is not None]) > 1:
+            raise InputError(f"{' and '.join(given)} each set the threshold. Give only one of them.")
+        if self.costs is None:
+            return self.threshold
+        costs = {name.replace("-", "_"): cost for name, cost in self.costs.items()}
+        if costs.keys() == {"missed", "false_alarm"} and all(cost > 0 for cost in costs.values()):
+            threshold = costs["false_alarm"] / (costs["missed"] + costs["false_alarm"])
+            if 0 < threshold < 1:
+                return threshold
+        raise InputError(
+            "--costs needs two finite numbers above zero, as in missed=5,false_alarm=1: what it costs to miss an "
+            "event, and to act on a row without one."
+        )
+
 
 @dataclass(kw_only=True)
 class StudyConfig(TableOptions, SearchOptions):
@@ -236,6 +253,9 @@ class CohortOptions(CellOptions):
 
     group: Option[Label | None, str | None] = Option(
         None, text, "COL", "resample whole patients or herds for the intervals"
+    )
+    weights: Option[Label | None, str | None] = Option(
+        None, text, "COL", "these rows' sampling weights (default: the column that training used, if they have it)"
     )
     subgroups: Names = Option((), texts, "a,b", "report performance within each level of these columns")
 

@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from tabtrial.config import StudyConfig
 from tabtrial.data.reading import read_table
@@ -33,9 +33,10 @@ from tabtrial.tasks import task_of
 from tabtrial.training.fitting import fit_model
 from tabtrial.training.preparation import Prepared
 
-# The names under which `y` and `groups` join the table.
+# The names under which `y`, `groups` and `sample_weight` join the table.
 TARGET_COLUMN = "(target)"
 GROUP_COLUMN = "(group)"
+WEIGHT_COLUMN = "(sample_weight)"
 # One for each of a small table's folds.
 FEWEST_SAMPLES = 5
 
@@ -120,7 +121,7 @@ class _AutoEstimator(BaseEstimator):
         numbered = [f"x{position}" for position in range(frame.shape[1])]
         return frame.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
 
-    def _search(self, X: Any, y: np.ndarray, groups: Any, task: TaskName) -> Self:
+    def _search(self, X: Any, y: np.ndarray, groups: Any, weights: np.ndarray | None, task: TaskName) -> Self:
         started = time.monotonic()
         frame = self._frame(X, reset=True)
         check_consistent_length(frame, y, groups)
@@ -128,13 +129,15 @@ class _AutoEstimator(BaseEstimator):
             raise ValueError(f"A search needs at least {FEWEST_SAMPLES} samples, but got n_samples={len(y)}.")
         group = None if groups is None else GROUP_COLUMN
         config = StudyConfig(**self.get_params(deep=False), target=TARGET_COLUMN, task=task, group=group)
-        table = self._labelled(_table(frame, y, groups, config))
-        prepared = Prepared.of(table, np.arange(len(y)), config)
+        if weights is not None:
+            config = dataclasses.replace(config, weights=WEIGHT_COLUMN)
+        table = self._labelled(_table(frame, y, groups, weights, config))
+        prepared = Prepared.of(table, np.arange(len(table.outcomes)), config)
         limit = config.time_limit or (math.inf if config.trials else default_time_limit(*frame.shape))
         executor = InlineExecutor() if config.jobs == 1 else open_executor(config.jobs, None)
         with tempfile.TemporaryDirectory() as scratch, contextlib.closing(executor):
             model = fit_model(prepared, executor, Cache(Path(scratch)), Budget(started + limit))
-        used = {*table.features, GROUP_COLUMN}
+        used = {*table.features, GROUP_COLUMN, WEIGHT_COLUMN}
         self.ignored_ = {name: reason for name, reason in table.ignored.items() if name not in used}
         self.predictor_ = model.predictor
         self.weights_ = model.winner.weights
@@ -156,11 +159,23 @@ class _AutoEstimator(BaseEstimator):
         return tags
 
 
-def _table(frame: pd.DataFrame, y: np.ndarray, groups: Any, config: StudyConfig) -> Table:
+def _weights(sample_weight: Any, y: np.ndarray) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = column_or_1d(check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"))
+    check_consistent_length(y, weights)
+    if (weights < 0).any() or not weights.any():
+        raise ValueError("No sample_weight may be negative, and not every weight may be zero.")
+    return np.asarray(weights)
+
+
+def _table(frame: pd.DataFrame, y: np.ndarray, groups: Any, weights: np.ndarray | None, config: StudyConfig) -> Table:
     """Every column is allowed, and if none varies all are kept: scikit-learn expects a fit to succeed."""
     added = {TARGET_COLUMN: y}
     if groups is not None:
         added[GROUP_COLUMN] = column_or_1d(groups)
+    if weights is not None:
+        added[WEIGHT_COLUMN] = weights
     raw = read_table(frame.assign(**added), config)
     table = interpret(raw, dataclasses.replace(config, allow=tuple(raw.frame.columns)))
     return dataclasses.replace(table, features=table.features or [name for name in table.columns if name not in added])
@@ -169,20 +184,24 @@ def _table(frame: pd.DataFrame, y: np.ndarray, groups: Any, config: StudyConfig)
 class AutoClassifier(ClassifierMixin, _AutoEstimator):
     __doc__ = "Tune and blend classifiers." + _SHARED_DOCSTRING.format(name="AutoClassifier", y="frame.outcome")
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold.
+
+        `sample_weight` says how many of the population each row stands for, on any scale. A weight of 0 leaves it out.
+        """
         y = validate_data(self, y=y)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = _weights(sample_weight, y)
+        self.classes_ = np.unique(y if weights is None else y[weights > 0])
         if len(self.classes_) < 2:
             raise ValueError("y has only one class.")
-        return self._search(X, codes, groups, "multiclass")
+        return self._search(X, np.searchsorted(self.classes_, y), groups, weights, "multiclass")
 
     def _labelled(self, table: Table) -> Table:
         """The table was read with codes, so that no label is merged or taken as missing. A metric needs the labels."""
         labels = self.classes_.tolist()
         outcomes = table.outcomes
-        positive = positive_class(labels, np.bincount(outcomes.values))
+        positive = positive_class(labels, np.bincount(outcomes.values, outcomes.weights))
         target = dataclasses.replace(table.target, classes=labels, positive=positive)
         return dataclasses.replace(table, outcomes=dataclasses.replace(outcomes, task=task_of(target)))
 
@@ -199,9 +218,13 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):
 class AutoRegressor(RegressorMixin, _AutoEstimator):
     __doc__ = "Tune and blend regressors." + _SHARED_DOCSTRING.format(name="AutoRegressor", y="frame.age")
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold."""
-        return self._search(X, validate_data(self, y=y, y_numeric=True).astype(float), groups, "regression")
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search on these rows. Rows that share a value in `groups`, such as a patient's, stay in one fold.
+
+        `sample_weight` says how many of the population each row stands for, on any scale. A weight of 0 leaves it out.
+        """
+        y = validate_data(self, y=y, y_numeric=True).astype(float)
+        return self._search(X, y, groups, _weights(sample_weight, y), "regression")
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's number."""

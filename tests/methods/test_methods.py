@@ -31,7 +31,11 @@ SMALL = {"trials": 1, "models": ["logistic"], "folds": 2}
         tabtrial.ECAPRAFRegressor(n_estimators=12, n_clusters=2, max_features=1.0),
         tabtrial.AutoClassifier(**SMALL),
         tabtrial.AutoRegressor(**SMALL),
-    ]
+    ],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "a row that stands for three is not three rows' evidence"
+        for kind in ("dense", "sparse")
+    },
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

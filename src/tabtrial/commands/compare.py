@@ -205,10 +205,11 @@ def results_frame(results: list[dict[str, Any]], metric: str) -> pd.DataFrame:
 def _design(table: Table, folds: list[Fold], config: RepeatedConfig) -> str:
     """How the comparison was made, in words."""
     kind = "Stratified" if is_stratified(table.outcomes, [test for _, test in folds]) else "Random"
+    weighting = f" Fits and scores are weighted by {config.weights}." if config.weights else ""
     return (
         f"{kind} {config.outer_folds}-fold cross-validation, repeated {config.repeats} times. "
         f"Tuning ran {config.trials} Optuna trials inside each training fold, so no score comes from rows that it saw. "
-        "The top row was picked from many, which flatters it a little."
+        f"The top row was picked from many, which flatters it a little.{weighting}"
     )
 
 

@@ -11,7 +11,7 @@ from tabtrial.data.drift import LARGE_DRIFT, MODERATE_DRIFT
 from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.sources import source_of
 from tabtrial.predictor.errors import InputError
-from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, report_path
+from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, net_benefits_of, report_path
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
 from tabtrial.report.performance import performance_blocks, plain_words, size_caution, subgroup_blocks, summary_blocks
 from tabtrial.tracking.datasets import log_dataset
@@ -46,6 +46,8 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
 
     rows_are = "rows that it was not trained on" if scored.left_out.checked else "rows"
     introduction = f"Version {version.version} of {version.name} was scored on {len(cohort.outcomes):,} {rows_are}."
+    if cohort.weighted_by:
+        introduction += f" They are weighted by {cohort.weighted_by!r}."
     cautions = [finding.message for finding in cohort.findings if finding.severity != "note"] + size_caution(found)
     if drifted:
         cautions.append(f"These columns have drifted from training: {', '.join(drifted[:MOST_NAMED_COLUMNS])}.")
@@ -64,6 +66,8 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
         "intervals": _defined(scored, intervals_of(found)),
         "coverage": found.coverage and dataclasses.asdict(found.coverage),
         "baseline": comparison and comparison | {key: _defined(scored, comparison[key]) for key in BY_METRIC},
+        "net_benefit": net_benefits_of(found),
+        "weighted_by": cohort.weighted_by,
         "drift": indexes,
         "drifted": drifted,
         "summary": [introduction, *([] if scored.only else plain_words(found))],

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabtrial.records.scores import baseline_of, intervals_of
+from tabtrial.records.scores import baseline_of, intervals_of, net_benefits_of
 from tabtrial.registry.gate import Verdict
 from tabtrial.report import sentences
 from tabtrial.report.document import shown
@@ -78,7 +78,10 @@ class RunResult:
     classes, positive : list, label or None
         The labels, if there are any, and the one of two that counts as the event.
     threshold : float or None
-        The positive class's probability above which it is predicted.
+        The positive class's probability above which it is predicted; or the risk from which "decision" is 1.
+    net_benefit : list of dict
+        With `threshold=` or `costs=`: that of the "model", "treat_all" and "treat_none", and the paired
+        "gain_over_all", with "intervals". There is one entry, or one for each "horizon".
     evaluation : str
         Where `test` comes from: "nested" folds, "held_out" rows or a "test_file".
     rows : dict
@@ -119,9 +122,10 @@ class RunResult:
     findings: list[dict[str, Any]]
     summary: list[str]
     cautions: list[str]
-    # A finished search of an earlier release recorded neither of these.
+    # A finished search of an earlier release recorded none of these.
     evaluation: str = ""
     baseline: dict[str, Any] | None = None
+    net_benefit: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: what `--json` prints."""
@@ -191,6 +195,7 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
         ignored=table.ignored,
         evaluation=run.setup.design.evaluation,
         baseline=baseline_of(found),
+        net_benefit=net_benefits_of(found),
         trials=winner.n_trials,
         best=winner.record.name,
         weights=winner.weights,

@@ -65,7 +65,8 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
     baselines = Baselines(linear, np.array(reference["constant"]))
     history = version_facts.read_history(store, version)
 
-    cohort, left_out = _unseen(read_further_rows(data, options, predictor, history.setting("group")), history)
+    given = read_further_rows(data, options, predictor, history.setting("group"), history.weights)
+    cohort, left_out = _unseen(given, history)
     found = assess(
         scorer_of(predictor, cohort.values, cohort.outcomes),
         recorded_metric(version_facts.metric_of(store, version), cohort.outcomes.task),
@@ -75,9 +76,9 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
     ).with_baseline(cohort.baseline, predictor.class_weights)
     if not left_out.checked:
         cohort = _with_findings(cohort, _too_good(store, version, found))
-    return Scored(
-        cohort, found, left_out, drift(predictor.schema, reference["drift"], cohort.values, cohort.outcomes.subjects)
-    )
+    outcomes = cohort.outcomes
+    shifts = drift(predictor.schema, reference["drift"], cohort.values, outcomes.subjects, outcomes.weights)
+    return Scored(cohort, found, left_out, shifts)
 
 
 def _unseen(cohort: Cohort, history: History) -> tuple[Cohort, LeftOut]:
@@ -152,7 +153,11 @@ def _read_without_a_model(store: Store, version: ModelVersion, data: Any, option
             f"Version {version.version} was not made by tabtrial. Name the column that it predicts with --target."
         )
     cells = {field.name: getattr(options, field.name) for field in dataclasses.fields(CellOptions)}
-    roles = TableOptions(target=target, positive=options.positive, group=options.group, **cells)
+    roles = TableOptions(
+        target=target, positive=options.positive, group=options.group, weights=options.weights, **cells
+    )
     table, _ = load_table(data, roles)
     schema = fit_schema(table, np.arange(len(table.outcomes)))
-    return read_cohort(data, options, schema, table.target, options.group, options.subgroups)
+    return read_cohort(
+        data, options, schema, table.target, options.group, options.subgroups, weighted_by=options.weights
+    )

@@ -9,6 +9,7 @@ from tabtrial.data.ledger import KeyRole, Ledger, outcome_arrays
 from tabtrial.data.linkage import spread
 from tabtrial.data.names import names_a_person, names_an_identifier
 from tabtrial.data.table import Table
+from tabtrial.data.weights import WEIGHTS_REASON
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.privacy import count_subjects
 
@@ -84,7 +85,9 @@ def _digested_columns(table: Table, roles: dict[str, KeyRole]) -> list[str]:
     n_rows = len(table.outcomes)
     most = int(np.clip(MOST_CELLS // n_rows, FEWEST_COLUMNS, MOST_COLUMNS))
     useless = {*roles, *table.identifiers}
-    useless |= {name for name, reason in table.ignored.items() if reason in (ROW_NUMBER, "empty", "constant")}
+    # Weights are worked out anew for each extract.
+    reasons = (ROW_NUMBER, WEIGHTS_REASON, "empty", "constant")
+    useless |= {name for name, reason in table.ignored.items() if reason in reasons}
     names = [name for name in table.columns if name not in useless]
     if len(names) > most:
         sampled = spread(n_rows)

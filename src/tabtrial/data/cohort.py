@@ -18,6 +18,7 @@ from tabtrial.data.reading import read_table
 from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
+from tabtrial.data.weights import checked_weights, read_weights, unweighted_finding
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import Predictor
@@ -42,6 +43,8 @@ class Cohort:
     hints: Hints
     # The cleaned column of --baseline.
     baseline: pd.Series | None = None
+    # The column by which the rows are weighted.
+    weighted_by: str | None = None
 
     def reading_by(self, schema: Schema) -> Reading:
         """These rows as another model reads them. Raises InputError if it cannot."""
@@ -82,10 +85,22 @@ class Cohort:
         return dataclasses.replace(self.subset(~marked), findings=[*self.findings, why])
 
 
-def read_further_rows(data: Any, options: CohortOptions, predictor: Predictor, usual_group: str | None) -> Cohort:
+def read_further_rows(
+    data: Any, options: CohortOptions, predictor: Predictor, usual_group: str | None, usual_weights: str | None
+) -> Cohort:
     """Rows on which to judge a registered model. Where they have no groups, copies are linked in their place."""
     schema = predictor.schema
-    cohort = read_cohort(data, options, schema, predictor.target, options.group, options.subgroups, usual_group)
+    cohort = read_cohort(
+        data,
+        options,
+        schema,
+        predictor.target,
+        options.group,
+        options.subgroups,
+        usual_group,
+        options.weights,
+        usual_weights,
+    )
     outcomes = cohort.outcomes
     if len(np.unique(outcomes.units)) < len(outcomes):
         return cohort
@@ -102,17 +117,31 @@ def read_cohort(
     group: str | None,
     subgroups: tuple[str, ...],
     usual_group: str | None = None,
+    weighted_by: str | None = None,
+    usual_weights: str | None = None,
 ) -> Cohort:
-    """The rows of `data` that have an outcome. `usual_group` stands in for `group` if the table has that column."""
+    """The rows of `data` that have an outcome.
+
+    `usual_group` stands in for `group`, and `usual_weights` for `weighted_by`, if the table has that column.
+    """
     raw = read_table(data, options, [*schema.columns, *target.readers])
     hints = raw.declared.hints(options)
     for name in target.columns:
         named_columns(raw, (name,), "target column")
-    y = read_outcomes(target, raw.frame, hints)
+    settings = TableOptions(decimal=options.decimal, date_order=options.date_order, missing=options.missing)
+    conventions = Conventions(settings, set(), set())
     findings = list(raw.findings)
+    if weighted_by := weighted_by or (usual_weights if usual_weights in raw.frame else None):
+        weighted_by = named_columns(raw, (weighted_by,), "weights column")[0]
+    elif usual_weights:
+        findings.append(unweighted_finding(usual_weights))
+    rows, weights, about_weights = read_weights(raw.frame, weighted_by, conventions, raw.declared)
+    findings += about_weights
+    y = read_outcomes(target, rows, hints)
     if n_absent := int(np.isnan(y).sum()):
         findings.append(Finding("no_target", f"Left out {counted(n_absent, 'test row')} without a target.", "warning"))
-    rows = raw.frame[~np.isnan(y)]
+    rows = rows[~np.isnan(y)]
+    weights = weights[~np.isnan(y)]
     y = y[~np.isnan(y)]
     if len(rows) < 2:
         raise InputError(f"Fewer than two of the rows to score have a value for {target.name!r}.")
@@ -123,8 +152,6 @@ def read_cohort(
     surprises.refuse_recoded(options.allow)
     findings += [Finding("unlike_training", notice, "warning") for notice in surprises.notices()]
 
-    settings = TableOptions(decimal=options.decimal, date_order=options.date_order, missing=options.missing)
-    conventions = Conventions(settings, set(), set())
     names = named_columns(raw, subgroups, "column in --subgroups")
     parsed = {name: parse_column(rows[name], conventions, raw.declared, is_category=False).values for name in names}
     units = np.arange(len(rows))
@@ -134,8 +161,9 @@ def read_cohort(
         units = np.where(groups.isna(), -1 - units, groups.cat.codes)
     frame = pd.DataFrame(parsed, rows.index)
     outcomes = Outcomes.of(task_of(target), y, units, subjects_by_name(rows, group))
+    outcomes = dataclasses.replace(outcomes, weights=checked_weights(weights, weighted_by, rows.index))
     baseline = None
     if asked := getattr(options, "baseline", None):
         name = named_columns(raw, (asked,), "baseline column")[0]
         baseline = parse_column(rows[name], conventions, raw.declared, is_category=False).values.rename(name)
-    return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints, baseline)
+    return Cohort(reading.values, outcomes, frame, findings, rows, reading.schema, hints, baseline, weighted_by)

@@ -10,6 +10,7 @@ from scipy.special import chdtrc, chdtri, chndtr, xlogy
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.schema import Schema
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, one_row_each, subjects_per_code
+from tabtrial.tasks.weighting import effective_weights
 
 # One column's entry in a model's reference.json. Older models have only "edges" and "counts".
 Reference = dict[str, Any]
@@ -62,35 +63,47 @@ class Shift:
         return self.size in (MODERATE_DRIFT, LARGE_DRIFT)
 
 
-def drift_reference(schema: Schema, values: np.ndarray, subjects: np.ndarray | None = None) -> dict[str, Reference]:
+def drift_reference(
+    schema: Schema, values: np.ndarray, subjects: np.ndarray | None = None, weights: np.ndarray | None = None
+) -> dict[str, Reference]:
     """For each column, its bins and the training rows' count in each. The last bin is missing or unseen.
 
-    Edges lie on values that many subjects share, or are means over several subjects.
+    Edges lie on values that many subjects share, or are means over several subjects. With sampling `weights`, the
+    counts are those of a plain sample of the population that is as precise, so they compare with unweighted rows.
     """
     if subjects is None:
         subjects = np.arange(len(values))
     subjects = np.unique(subjects, return_inverse=True)[1]
     apart = one_row_each(subjects)
+    weights = _as_counts(weights, len(values))
     return {
-        column.name: _reference(column, np.ascontiguousarray(cells), subjects, apart)
+        column.name: _reference(column, np.ascontiguousarray(cells), subjects, apart, weights)
         for column, cells in zip(schema.columns, values.T, strict=True)
     }
 
 
 def drift(
-    schema: Schema, reference: dict[str, Reference], values: np.ndarray, subjects: np.ndarray | None = None
+    schema: Schema,
+    reference: dict[str, Reference],
+    values: np.ndarray,
+    subjects: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """The `shifts` as a table, the largest first."""
     lines = [
         [name, shift.index, shift.size, shift.missing_before, shift.missing_now]
-        for name, shift in zip(schema.names, shifts(schema, reference, values, subjects), strict=True)
+        for name, shift in zip(schema.names, shifts(schema, reference, values, subjects, weights), strict=True)
     ]
     names = ["Column", "Stability index", "Drift", "Missing or unseen in training", "Missing or unseen now"]
     return pd.DataFrame(lines, columns=names).sort_values("Stability index", ascending=False, ignore_index=True)
 
 
 def shifts(
-    schema: Schema, reference: dict[str, Reference], values: np.ndarray, subjects: np.ndarray | None = None
+    schema: Schema,
+    reference: dict[str, Reference],
+    values: np.ndarray,
+    subjects: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> list[Shift]:
     """Each column's population stability index against training, and whether it is more than sampling alone gives.
 
@@ -101,6 +114,7 @@ def shifts(
         subjects = np.arange(len(values))
     subjects = np.unique(subjects, return_inverse=True)[1]
     apart = one_row_each(subjects)
+    weights = _as_counts(weights, len(values))
     level = FALSE_ALARM_RATE / len(schema.columns)
     found = []
     for column, cells in zip(schema.columns, values.T, strict=True):
@@ -109,18 +123,24 @@ def shifts(
         if len(apart) < len(cells):
             # These rows may have more visits for each subject than training had.
             clustering = max(clustering, _clustering(bins_of(column, stored, cells), subjects, apart))
-        found.append(_shift(column, stored, cells, clustering, level))
+        found.append(_shift(column, stored, cells, weights, clustering, level))
     return found
 
 
-def _shift(column: Column, stored: Reference, cells: np.ndarray, clustering: float, level: float) -> Shift:
+def _as_counts(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+    return np.ones(n_rows) if weights is None else effective_weights(weights)
+
+
+def _shift(
+    column: Column, stored: Reference, cells: np.ndarray, weights: np.ndarray, clustering: float, level: float
+) -> Shift:
     before = np.array(stored["counts"])
-    now = np.bincount(bins_of(column, stored, cells), minlength=len(before))
+    now = np.bincount(bins_of(column, stored, cells), weights, len(before))
     missing_before = before[-1] / before.sum()
     before = _allowing_for_luck(before, now, stored.get("lucky", 0))
     missingness = (_against_rest(before[-1], before), _against_rest(now[-1], now))
     pairs = [(before, now), missingness]
-    for count, found in zip(stored.get("words", []), _word_counts(column, cells), strict=False):
+    for count, found in zip(stored.get("words", []), _word_counts(column, cells, weights), strict=False):
         pairs.append((_against_rest(count, before), _against_rest(found, now)))
     level /= len(pairs)
     proven = [_stability_index(*pair) for pair in pairs if _p_value(*pair, clustering) < level]
@@ -147,19 +167,21 @@ def _power(before: np.ndarray, now: np.ndarray, clustering: float, level: float)
     return float(1 - chndtr(chdtri(freedom, level), freedom, GROSS * effective_rows))
 
 
-def _reference(column: Column, cells: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> Reference:
+def _reference(
+    column: Column, cells: np.ndarray, subjects: np.ndarray, apart: np.ndarray, weights: np.ndarray
+) -> Reference:
     stored: Reference = {}
     if column.kind == "category":
         stored["wrap"] = MOST_LEVEL_BINS
         stored["edges"] = (np.arange(min(column.n_codes, MOST_LEVEL_BINS) - 1) + 0.5).tolist()
     elif column.kind == "text":
-        stored["words"] = _word_counts(column, cells)
+        stored["words"] = _word_counts(column, cells, weights)
         stored["edges"] = (np.arange(min(column.n_codes, len(QUANTILES))) + 0.5).tolist()
     else:
         stored["edges"] = _edges(cells[apart]).tolist()
     bins = bins_of(column, stored, cells)
-    counts = np.bincount(bins, minlength=len(stored["edges"]) + 2).astype(float)
-    n_subjects = counts.copy()
+    counts = np.bincount(bins, weights, len(stored["edges"]) + 2).astype(float)
+    n_subjects = np.bincount(bins, minlength=len(counts))
     if len(apart) < len(cells):
         n_subjects = subjects_per_code(bins, subjects, len(counts))
         stored["clustering"] = _clustering(bins, subjects, apart)
@@ -207,11 +229,11 @@ def bins_of(column: Column, stored: Reference, cells: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(cells), len(stored["edges"]) + 1, np.searchsorted(stored["edges"], cells))
 
 
-def _word_counts(column: Column, cells: np.ndarray) -> list[int]:
+def _word_counts(column: Column, cells: np.ndarray, weights: np.ndarray) -> list[int]:
     if column.kind != "text":
         return []
     masks = cells.astype(np.int64)
-    return [int(np.count_nonzero(masks >> code & 1)) for code in range(column.n_codes)]
+    return [round(float(weights @ (masks >> code & 1))) for code in range(column.n_codes)]
 
 
 def _clustering(bins: np.ndarray, subjects: np.ndarray, apart: np.ndarray) -> float:

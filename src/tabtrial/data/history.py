@@ -38,6 +38,11 @@ class History:
         """The column that the version's split was given as "group" or "time"."""
         return self.provenance.settings.get(key) if self.provenance else None
 
+    @property
+    def weights(self) -> str | None:
+        """The column by which the version's training rows were weighted."""
+        return self.provenance.weights if self.provenance else None
+
     def find(self, rows: GivenRows) -> Recognition:
         """Which of these rows, and whose, the version knows."""
         if isinstance(ledger := self._fetched, str):

@@ -14,6 +14,7 @@ from scipy.special import ndtri, stdtr
 from tabtrial.data.drift import POWER, TOO_FEW
 from tabtrial.predictor.target import Reply
 from tabtrial.privacy import are_enough
+from tabtrial.tasks.weighting import mean_and_spread
 
 # For each output column: its "mean", its "spread" (standard deviation), and the mean's standard "error".
 OutputReference = dict[str, dict[str, float]]
@@ -23,19 +24,22 @@ FALSE_ALARM_RATE = 0.01
 # Cohen's limits of a small and a medium difference, in standard deviations.
 MODERATE = 0.2
 LARGE = 0.5
-# These only repeat the prediction, at a fixed distance.
-INTERVAL_ENDS = ["lower", "upper"]
+# These only follow from the prediction.
+DERIVED_COLUMNS = ["lower", "upper", "decision"]
 
 
-def summarise_outputs(reply: Reply, outputs: np.ndarray, subjects: np.ndarray) -> OutputReference:
-    """A summary of each column of the reply that holds a quantity. Empty for too few subjects."""
+def summarise_outputs(
+    reply: Reply, outputs: np.ndarray, subjects: np.ndarray, weights: np.ndarray | None = None
+) -> OutputReference:
+    """A summary of each column of the reply that holds a quantity, in the population. Empty for too few subjects."""
     if not are_enough(subjects):
         return {}
-    table = reply.table(outputs, pd.RangeIndex(len(subjects))).drop(columns=INTERVAL_ENDS, errors="ignore")
+    table = reply.table(outputs, pd.RangeIndex(len(subjects))).drop(columns=DERIVED_COLUMNS, errors="ignore")
     if reply.target.classes:
         table = table.drop(columns="prediction")
     codes = np.unique(subjects, return_inverse=True)[1]
-    return {str(name): _summary(values.to_numpy(float), codes) for name, values in table.items()}
+    weights = np.ones(len(subjects)) if weights is None else weights
+    return {str(name): _summary(values.to_numpy(float), codes, weights) for name, values in table.items()}
 
 
 def output_drift(reference: OutputReference, now: OutputReference, n_subjects: int) -> dict[str, dict[str, Any]]:
@@ -44,11 +48,12 @@ def output_drift(reference: OutputReference, now: OutputReference, n_subjects: i
     return {name: _compared(reference[name], found, n_subjects, level) for name, found in now.items()}
 
 
-def _summary(values: np.ndarray, subjects: np.ndarray) -> dict[str, float]:
+def _summary(values: np.ndarray, subjects: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    mean, spread = mean_and_spread(values, weights)
     # A subject's rows are alike, so their deviations are added before they are squared.
-    totals = np.bincount(subjects, values - values.mean())
-    error = np.sqrt(len(totals) * totals.var(ddof=1)) / len(values)
-    return {"mean": float(values.mean()), "spread": float(values.std()), "error": float(error)}
+    totals = np.bincount(subjects, weights * (values - mean))
+    error = np.sqrt(len(totals) * totals.var(ddof=1)) / weights.sum()
+    return {"mean": mean, "spread": spread, "error": float(error)}
 
 
 def _compared(before: dict[str, float], now: dict[str, float], n_subjects: int, level: float) -> dict[str, Any]:

@@ -32,6 +32,8 @@ class Provenance:
     unordered_fingerprint: str | None = None
     # The versions from which rows took their side of the split.
     split_from: list[int] = field(default_factory=list)
+    # The column of --weights.
+    weights: str | None = None
 
     def was_trained(self) -> np.ndarray:
         """Marks the rows that the version learned from."""

@@ -13,6 +13,7 @@ from tabtrial.data.keys import is_constant_within, is_first, joined, key_codes, 
 from tabtrial.data.kinds import Parsed
 from tabtrial.data.names import names_a_personal_label, names_a_subject
 from tabtrial.data.subjects import RENAMING_SHARE, find_subjects, renaming_columns
+from tabtrial.data.weights import WEIGHTS_REASON
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -52,7 +53,7 @@ def assign_roles(
     y = None if outcomes is None else outcomes.values.real
 
     # Dropped and allowed identifiers still say which rows are one subject's.
-    suspects = [name for name in parsed if name not in (options.group, options.time)]
+    suspects = [name for name in parsed if name not in (options.group, options.time, options.weights)]
     kinds = find_identifiers(parsed, suspects, groups, y, np.ones(len(frame), bool))
     compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
     copies = _copies(frame, {name: parsed[name] for name in compared}, outcomes, groups)
@@ -104,6 +105,8 @@ def _plainly_ignored(parsed: dict[str, Parsed], options: TableOptions) -> dict[s
         ignored.setdefault(options.id, "the id column")
     if options.baseline:
         ignored[options.baseline] = "the score to compare with"
+    if options.weights:
+        ignored[options.weights] = WEIGHTS_REASON
     for name, item in parsed.items():
         if item.values.dtype.kind == "f":
             values = item.values.to_numpy()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import TableOptions
+from tabtrial.config import SearchOptions, TableOptions
 from tabtrial.data import limits
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
@@ -18,6 +18,7 @@ from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
+from tabtrial.data.weights import checked_weights, read_weights, weighting_finding
 from tabtrial.predictor.cells import tidy
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError, listed, unknown
@@ -79,7 +80,7 @@ def named_columns(raw: RawTable, given: tuple[str, ...], what: str) -> list[str]
 def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
     """The options with each column name as the table spells it. Raises InputError for a name that it lacks."""
     changes: dict[str, Any] = {}
-    for key in ("target", "group", "time", "id", "baseline", "event"):
+    for key in ("target", "group", "time", "id", "baseline", "event", "weights"):
         if (name := getattr(options, key)) is not None:
             changes[key] = named_columns(raw, (name,), f"{key} column")[0]
     for key in ("drop", "allow", "categories", "keep_case", "zero_is_missing", "subgroups"):
@@ -98,6 +99,9 @@ def resolve_columns(raw: RawTable, options: TableOptions) -> TableOptions:
         raise InputError(f"{resolved.target!r} is the target, so it cannot also be dropped or have another role.")
     if resolved.event in other_roles:
         raise InputError(f"{resolved.event!r} is the event, so it cannot also be dropped or have another role.")
+    taken = (resolved.target, resolved.event, resolved.group, resolved.time, resolved.id, resolved.baseline)
+    if resolved.weights is not None and resolved.weights in taken:
+        raise InputError(f"{resolved.weights!r} holds the --weights, so it cannot also have another role.")
     return resolved
 
 
@@ -143,8 +147,10 @@ def load_table(data: Any, options: TableOptions) -> tuple[Table, Any]:
 def interpret(raw: RawTable, options: TableOptions) -> Table:
     """Give the cells their meaning: the target's task, each column's kind and role, and which rows belong together."""
     conventions = Conventions.of(raw, options)
+    rows, weights, about_weights = read_weights(raw.frame, options.weights, conventions, raw.declared)
+    raw = RawTable(rows, raw.findings + about_weights, raw.declared)
     if options.event is None:
-        target, values, about_target = parse_target(raw.frame[options.target], conventions, raw.declared)
+        target, values, about_target = parse_target(raw.frame[options.target], conventions, raw.declared, weights)
     else:
         target, values, about_target = parse_follow_up(raw.frame, conventions, raw.declared)
     findings = raw.findings + about_target
@@ -154,7 +160,10 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
         message = f"Left out {counted(int(is_absent.sum()), 'row')} without a target: {lines}."
         findings.append(Finding("no_target", message, "warning"))
         raw = RawTable(raw.frame[~is_absent], [], raw.declared)
-    ungrouped = Outcomes.of(task_of(target), values[~is_absent])
+    weights = checked_weights(weights[~is_absent], options.weights, raw.frame.index)
+    if options.weights:
+        findings.append(weighting_finding(options.weights, weights))
+    ungrouped = Outcomes.of(task_of(_with_threshold(target, options)), values[~is_absent])
 
     parsed = parse_columns(raw, options, conventions)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
@@ -167,11 +176,20 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
         ignored=roles.ignored,
         identifiers=roles.identifiers,
         findings=findings + roles.findings,
-        outcomes=dataclasses.replace(ungrouped, units=roles.units, subjects=roles.subjects),
+        outcomes=dataclasses.replace(ungrouped, units=roles.units, subjects=roles.subjects, weights=weights),
         times=_times(frame, options.time),
         raw=raw.frame,
         declared=raw.declared,
     )
+
+
+def _with_threshold(target: Target, options: TableOptions) -> Target:
+    """The threshold travels with the target, so that every fold, the served model and later cohorts share it."""
+    threshold = options.chosen_threshold() if isinstance(options, SearchOptions) else None
+    if threshold is None:
+        return target
+    task_of(target).check_threshold()
+    return dataclasses.replace(target, threshold=threshold)
 
 
 def check_trainable(table: Table) -> None:

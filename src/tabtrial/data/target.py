@@ -41,7 +41,7 @@ _LONG_NUMBER = re.compile(r"\d{4}")
 
 
 def parse_target(
-    series: pd.Series, conventions: Conventions, declared: Declared
+    series: pd.Series, conventions: Conventions, declared: Declared, weights: np.ndarray
 ) -> tuple[Target, np.ndarray, list[Finding]]:
     """The target, its values or class codes as floats (NaN where absent), and what was noticed."""
     name = str(series.name)
@@ -59,7 +59,7 @@ def parse_target(
         absent = series.map(cells.spelling).str.lower().isin(cells.MISSING_AMONG_NUMBERS - {"none"})
         is_declared = parsed.values.isna() & pd.to_numeric(series, errors="coerce").notna()
         parsed = parse_column(series.mask(absent | is_declared), conventions, declared, True)
-    return _classes(series, parsed, options, declared.events.get(name))
+    return _classes(series, parsed, options, declared.events.get(name), weights)
 
 
 def _is_quantity(parsed: Parsed, options: TableOptions) -> bool:
@@ -95,7 +95,7 @@ def _check_class_count(parsed: Parsed, options: TableOptions) -> None:
 
 
 def _classes(
-    series: pd.Series, parsed: Parsed, options: TableOptions, coded_as_one: str | None
+    series: pd.Series, parsed: Parsed, options: TableOptions, coded_as_one: str | None, weights: np.ndarray
 ) -> tuple[Target, np.ndarray, list[Finding]]:
     """What `parse_target` returns, for a column of labels. `coded_as_one` is the event, where the file says so."""
     column = parsed.column
@@ -113,7 +113,9 @@ def _classes(
     keys = {cells.level_key(label, column.keep_case): code for code, label in enumerate(classes)} | index
     aliases = {alias: code for key, code in keys.items() if (alias := value_alias(key))}
     reader = dataclasses.replace(column, codes=aliases | keys)
-    positive = positive_class(classes, counts, options.positive, coded_as_one)
+    # The event is the class that is rarer in the population, whichever a case-control sample has fewer of.
+    totals = np.array([np.nansum(weights[y == code]) for code in range(len(classes))])
+    positive = positive_class(classes, totals, options.positive, coded_as_one)
     findings = [*parsed.findings, *_rare_classes(column.name, classes, counts)]
     return Target(column.name, task, classes, positive, reader), y, findings
 

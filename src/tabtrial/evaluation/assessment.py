@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.baseline import BaselineComparison, compare_with_score
+from tabtrial.evaluation.benefit import NetBenefit, net_benefits
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
 from tabtrial.evaluation.proportions import Share
 from tabtrial.evaluation.subgroups import subgroup_rows
@@ -16,6 +17,7 @@ from tabtrial.metrics.scorer import Scorer
 from tabtrial.privacy import are_enough
 from tabtrial.tasks.base import Task
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import effective_units
 
 # The baselines that every model is compared with.
 CONSTANT = "constant prediction"
@@ -52,6 +54,8 @@ class Assessment:
     subgroups: list[Subgroup]
     # How often prediction intervals held the truth, for a task that has them.
     coverage: Estimate | None
+    # At the threshold that the user chose, if any.
+    net_benefits: list[NetBenefit]
     # With --baseline. `with_baseline` adds it.
     against_baseline: BaselineComparison | None = None
 
@@ -91,6 +95,11 @@ class Assessment:
         return len(np.unique(self.outcomes.units))
 
     @property
+    def n_effective(self) -> float:
+        """How many of equal weight would score the model as well."""
+        return effective_units(self.outcomes.units, self.outcomes.weights)
+
+    @property
     def n_events(self) -> int:
         """The rows on which the scores' precision mostly depends, such as those of the rarest class."""
         return self.task.n_events(self.outcomes)
@@ -105,12 +114,12 @@ class Assessment:
     @property
     def can_tell_models_apart(self) -> bool:
         """Whether the rows are many and varied enough for a gain over a baseline to mean anything."""
-        return self.n_units >= FEWEST_TEST_UNITS and self.outcomes.vary
+        return self.n_effective >= FEWEST_TEST_UNITS and self.outcomes.vary
 
     @property
     def is_too_small(self) -> bool:
         """Whether the intervals are too wide to tell a good model from a fair one."""
-        return min(self.n_events, self.n_units) < FEWEST_EVENTS
+        return min(self.n_events, self.n_effective) < FEWEST_EVENTS
 
     def with_baseline(self, score: pd.Series | None, class_weights: np.ndarray | None) -> "Assessment":
         """The same, compared with an existing score if there is one. `class_weights` is the model's decision rule."""
@@ -152,7 +161,8 @@ def assess(
         baselines={name: baseline.values(metrics) for name, baseline in baselines.items()},
         gains=gains,
         subgroups=_subgroups(scorer, headline, subgroup_columns),
-        coverage=None if covered is None else _share_of(covered, bootstrap),
+        coverage=None if covered is None else _share_of(covered, outcomes.weights, bootstrap),
+        net_benefits=net_benefits(scorer, bootstrap),
     )
 
 
@@ -163,14 +173,14 @@ def paired_gain(
 
     Say `is_cross_validated` if either's predictions come from models that were trained on others of these rows.
     """
-    bootstrap = Bootstrap(units, len(ours.outputs), is_cross_validated)
+    bootstrap = Bootstrap(units, len(ours.outputs), is_cross_validated, ours.outcomes.weights)
     our_samples = bootstrap.samples(ours, [metric])[metric.name]
     their_samples = bootstrap.samples(theirs, [metric])[metric.name]
     return bootstrap.gain(metric, our_samples, their_samples)
 
 
-def _share_of(marks: np.ndarray, bootstrap: Bootstrap) -> Estimate:
-    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups).discounted(bootstrap.extra_variance)
+def _share_of(marks: np.ndarray, weights: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups, weights).discounted(bootstrap.extra_variance)
     return Estimate(share.value, *share.limits)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from tabtrial.evaluation.proportions import Z_95
+from tabtrial.evaluation.weighted_effects import cox, fit_weighted, multinomial
 from tabtrial.tasks.censoring import EVENT, endings_of, times_of
 from tabtrial.tasks.classification import Classification
 from tabtrial.tasks.outcomes import Outcomes
@@ -25,7 +26,7 @@ LARGEST_LOG_ODDS = 700
 
 @dataclass(frozen=True)
 class Effects(ABC):
-    """Regressions of some outcomes on terms, on complete rows, with errors clustered by unit."""
+    """Regressions of some outcomes on terms, on complete rows, with errors clustered by unit and robust to weights."""
 
     outcomes: Outcomes
 
@@ -90,7 +91,10 @@ class Coefficients(Effects):
     def _fit(self, design: np.ndarray, complete: Outcomes, clustering: dict[str, Any]) -> np.ndarray:
         import statsmodels.api as sm
 
-        fit = sm.OLS(complete.values, design).fit(**clustering)
+        if complete.is_weighted:
+            fit = sm.WLS(complete.values, design, complete.weights).fit(**clustering or {"cov_type": "HC1"})
+        else:
+            fit = sm.OLS(complete.values, design).fit(**clustering)
         return np.array([fit.params, fit.bse])[:, :, None]
 
 
@@ -124,8 +128,13 @@ class OddsRatios(_Ratios):
         # statsmodels takes the class 0 as the reference.
         places = np.searchsorted(self._others(complete), complete.values) + 1
         codes = np.where(complete.values == self._reference, 0, places)
-        fit = sm.MNLogit(codes, design).fit(disp=False, maxiter=50, **clustering)
-        estimates = np.array([fit.params, fit.bse]).reshape(2, design.shape[1], -1)
+        if complete.is_weighted:
+            size = design.shape[1] * int(codes.max())
+            estimates = fit_weighted(multinomial(design, codes, complete.weights), size, complete.units)
+        else:
+            fit = sm.MNLogit(codes, design).fit(disp=False, maxiter=50, **clustering)
+            estimates = np.array([fit.params, fit.bse])
+        estimates = estimates.reshape(2, design.shape[1], -1)
         estimates[:, ~(estimates[1] < SEPARATED_ERROR)] = np.nan
         return estimates
 
@@ -147,7 +156,12 @@ class HazardRatios(_Ratios):
         has_event = endings_of(complete.values) == EVENT
         # Cox's model has no intercept.
         estimates = np.full((2, design.shape[1], 1), np.nan)
-        if has_event.any() and design.shape[1] > 1:
+        if not has_event.any() or design.shape[1] == 1:
+            return estimates
+        if complete.is_weighted:
+            likelihood = cox(design[:, 1:], times_of(complete.values), has_event, complete.weights)
+            estimates[:, 1:, 0] = fit_weighted(likelihood, design.shape[1] - 1, complete.units)
+        else:
             # statsmodels has clustered errors only for Breslow's handling of ties.
             model = PHReg(
                 times_of(complete.values), design[:, 1:], has_event, ties="breslow" if clustering else "efron"

@@ -11,6 +11,7 @@ from tabtrial.evaluation.proportions import ScoreLimits
 from tabtrial.metrics import METRICS
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.tasks.weighting import effective_units
 
 # More rows get fewer resamples, within a budget of rows times classes times resamples.
 MOST_SAMPLES = 1000
@@ -64,26 +65,34 @@ class Gain:
         return self.lower_bound_90 > 0
 
 
+def degrees_of_freedom(units: np.ndarray, weights: np.ndarray) -> float:
+    """Those of a mean over these rows. Where a few carry most of the weight, its spread is known only roughly."""
+    return max(effective_units(units, weights) - 1, 1)
+
+
 class Bootstrap:
     """The same resamples for every model scored through it, so that differences are paired."""
 
-    def __init__(self, units: np.ndarray, n_outputs: int, is_cross_validated: bool = False) -> None:
+    def __init__(
+        self, units: np.ndarray, n_outputs: int, is_cross_validated: bool = False, weights: np.ndarray | None = None
+    ) -> None:
         self.unit_of = np.unique(units, return_inverse=True)[1]
         self.n_units = int(self.unit_of.max()) + 1
         # Of two classes only one is scored.
         n_curves = n_outputs if n_outputs > 2 else 1
         self.n_samples = int(np.clip(CELL_BUDGET // (len(units) * n_curves), FEWEST_SAMPLES, MOST_SAMPLES))
         # The bootstrap's spread is too small for few units; this is Student's correction of it.
-        self.freedom = max(self.n_units - 1, 1)
+        self.freedom = degrees_of_freedom(units, np.ones(len(units)) if weights is None else weights)
         self.extra_variance = CROSS_VALIDATED_VARIANCE if is_cross_validated else 1.0
-        self.widening = np.sqrt(self.extra_variance * self.n_units / self.freedom)
+        self.widening = np.sqrt(self.extra_variance * min(self.n_units, self.freedom + 1) / self.freedom)
 
     @classmethod
     def of(cls, scorer: Scorer) -> "Bootstrap":
         """For a scorer's rows. A single group would give intervals of no width, so it is resampled within."""
         outcomes = scorer.outcomes
         varied = (each for each in (outcomes.units, outcomes.subjects) if (each != each[0]).any())
-        return cls(next(varied, np.arange(len(outcomes))), outcomes.task.target.size, scorer.folds is not None)
+        units = next(varied, np.arange(len(outcomes)))
+        return cls(units, outcomes.task.target.size, scorer.folds is not None, outcomes.weights)
 
     @property
     def groups(self) -> np.ndarray | None:

@@ -7,6 +7,7 @@ from scipy.special import ndtri, stdtrit
 
 from tabtrial.metrics import METRICS, by_class_metrics
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.tasks.weighting import typical_weight
 
 Z_95 = float(ndtri(0.975))
 Limits = tuple[float, float]
@@ -23,42 +24,79 @@ def wilson(successes: float, total: float) -> Limits:
 
 @dataclass(frozen=True)
 class Share:
-    """A share of rows, and the number of independent rows that would measure it as well."""
+    """A share of the population, and the number of independent rows that would measure it as well.
+
+    Under sampling weights the hits and the misses are each counted in rows of their own usual weight, and the interval
+    of that plain share is carried over to the population's odds. For a case-control sample this is the usual
+    correction of a predictive value for prevalence.
+    """
 
     value: float
     size: float
+    # What a hit weighs beside a miss.
+    tilt: float = 1.0
 
     @classmethod
-    def of(cls, hits: np.ndarray, counted: np.ndarray, unit_of: np.ndarray | None) -> "Share":
+    def of(
+        cls,
+        hits: np.ndarray,
+        counted: np.ndarray,
+        unit_of: np.ndarray | None,
+        weights: np.ndarray | None = None,
+        possible: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> "Share":
         """The share of `hits` among the `counted` rows. `unit_of` numbers the rows' groups, if there are any.
 
-        Groups shrink the size by their design effect and their degrees of freedom (Korn and Graubard, 1998).
+        `possible` marks the rows that could have been counted as hits, and as misses, where those are not just the
+        counted ones: a further false alarm would weigh as much as a control does, even if there has been none.
         """
-        total = int(np.count_nonzero(counted))
-        if not total:
+        if not counted.any():
             return cls(np.nan, 0)
-        value = np.count_nonzero(hits & counted) / total
-        if unit_of is None:
-            return cls(value, total)
-        sizes = np.bincount(unit_of[counted])
-        n_units = np.count_nonzero(sizes)
-        # The size if each group's rows all fared alike, which must be assumed where the rows cannot show otherwise.
-        least = total**2 / np.sum(sizes**2)
-        if n_units < 2 or value in (0, 1):
-            return cls(value, least)
-        residuals = np.bincount(unit_of[counted], hits[counted]) - value * sizes
-        variance = np.sum(residuals**2) / total**2 * n_units / (n_units - 1)
-        size = min(value * (1 - value) / variance, total) if variance else total
-        return cls(value, max(size * (Z_95 / stdtrit(n_units - 1, 0.975)) ** 2, least))
+        weights = np.ones(len(hits)) if weights is None else weights
+        could_hit, could_miss = possible or (counted, counted)
+        of_hit = _usual_weight(weights[hits & counted], weights[could_hit if could_hit.any() else counted])
+        of_miss = _usual_weight(weights[~hits & counted], weights[could_miss if could_miss.any() else counted])
+        hits = hits[counted]
+        weights = weights[counted]
+        counts = weights / np.where(hits, of_hit, of_miss)
+        size = counts.sum() if unit_of is None else _size_in_groups(hits, counts, unit_of[counted])
+        return cls(float(np.average(hits, weights=weights)), float(size), of_hit / of_miss)
 
     def discounted(self, extra_variance: float) -> "Share":
         """The same share, measured with this many times the variance."""
-        return Share(self.value, self.size / extra_variance)
+        return Share(self.value, self.size / extra_variance, self.tilt)
 
     @property
     def limits(self) -> Limits:
         """The 95% interval."""
-        return wilson(self.value * self.size, self.size)
+        low, high = wilson(_tilted(self.value, 1 / self.tilt) * self.size, self.size)
+        return _tilted(low, self.tilt), _tilted(high, self.tilt)
+
+
+def _usual_weight(seen: np.ndarray, possible: np.ndarray) -> float:
+    """Of the rows that were seen and one more that might have been, as Fay and Feuer (1997) add one."""
+    return typical_weight(np.append(seen, typical_weight(possible)))
+
+
+def _tilted(share: float, factor: float) -> float:
+    """The share whose odds are so many times as large."""
+    return share * factor / (share * factor + (1 - share))
+
+
+def _size_in_groups(hits: np.ndarray, counts: np.ndarray, unit_of: np.ndarray) -> float:
+    """Groups shrink the size by their design effect and their degrees of freedom (Korn and Graubard, 1998)."""
+    total = counts.sum()
+    sizes = np.bincount(unit_of, counts)
+    n_units = np.count_nonzero(sizes)
+    # The size if each group's rows all fared alike, which must be assumed where the rows cannot show otherwise.
+    least = min(total**2 / np.sum(sizes**2), total)
+    if n_units < 2 or hits.all() or not hits.any():
+        return float(least)
+    value = counts @ hits / total
+    residuals = np.bincount(unit_of, counts * hits) - value * sizes
+    variance = np.sum(residuals**2) / total**2 * n_units / (n_units - 1)
+    size = min(value * (1 - value) / variance, total) if variance else total
+    return float(max(size * (Z_95 / stdtrit(n_units - 1, 0.975)) ** 2, least))
 
 
 @dataclass(frozen=True)
@@ -79,14 +117,16 @@ class ScoreLimits:
 def _class_shares(scorer: Scorer, unit_of: np.ndarray | None) -> dict[str, Share]:
     """Accuracy, and each class's shares under keys such as "recall/2". "overlap" is that of its rows and its calls."""
     is_right = scorer.decisions == scorer.outcomes.values
-    shares = {"accuracy": Share.of(is_right, np.ones(len(is_right), bool), unit_of)}
+    weights = scorer.outcomes.weights
+    everybody = np.ones(len(is_right), bool)
+    shares = {"accuracy": Share.of(is_right, everybody, unit_of, weights)}
     for code in range(len(scorer.outputs)):
         actual = scorer.outcomes.values == code
         called = scorer.decisions == code
-        shares[f"recall/{code}"] = Share.of(is_right, actual, unit_of)
-        shares[f"precision/{code}"] = Share.of(is_right, called, unit_of)
-        shares[f"specificity/{code}"] = Share.of(~called, ~actual, unit_of)
-        shares[f"overlap/{code}"] = Share.of(is_right, actual | called, unit_of)
+        shares[f"recall/{code}"] = Share.of(is_right, actual, unit_of, weights)
+        shares[f"precision/{code}"] = Share.of(is_right, called, unit_of, weights, (actual, ~actual))
+        shares[f"specificity/{code}"] = Share.of(~called, ~actual, unit_of, weights)
+        shares[f"overlap/{code}"] = Share.of(is_right, actual | called, unit_of, weights, (actual, everybody))
     return shares
 
 

@@ -122,9 +122,10 @@ def custom_metric(given: Any, outcomes: Outcomes, reserved: Collection[str]) -> 
             users_scorer=function,
         )
     cause = str(refusals[0]).partition("\n")[0][:LONGEST_CAUSE].rstrip(".")
+    weighting = " With weights, it must also take sample_weight." if outcomes.is_weighted else ""
     raise InputError(
         f"The metric {name!r} cannot score a {task.name} target: {cause}. It must be a scorer, such as "
-        "sklearn.metrics.make_scorer gives, that calls predict or predict_proba and needs no columns."
+        f"sklearn.metrics.make_scorer gives, that calls predict or predict_proba and needs no columns.{weighting}"
     )
 
 
@@ -181,9 +182,9 @@ def _labellings(outcomes: Outcomes, function: Any) -> list[np.ndarray]:
 
 
 def _call(function: Callable[..., Any], stand_in: _Classes | _Numbers, rows: np.ndarray) -> float:
-    weights = stand_in.scorer.outcomes.weights
+    outcomes = stand_in.scorer.outcomes
     # Not every scorer takes weights, so they are passed only where they matter.
-    weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights[rows]}
+    weighting = {"sample_weight": outcomes.weights[rows]} if outcomes.is_weighted else {}
     with warnings.catch_warnings(action="ignore"):
         return float(function(stand_in, _RowsWithoutColumns(rows), stand_in.truth[rows], **weighting))
 

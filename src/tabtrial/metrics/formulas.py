@@ -102,7 +102,7 @@ def mcc(scorer: Scorer) -> np.ndarray:
     right, actual, called = scorer.tallies
     total = actual.sum(axis=1)
     covariance = right.sum(axis=1) * total - (actual * called).sum(axis=1)
-    spreads = (total**2 - (called**2).sum(axis=1)) * (total**2 - (actual**2).sum(axis=1))
+    spreads = (called.sum(axis=1) ** 2 - (called**2).sum(axis=1)) * (total**2 - (actual**2).sum(axis=1))
     return ratio(covariance, np.sqrt(spreads), 0)
 
 

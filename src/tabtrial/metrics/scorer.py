@@ -134,7 +134,7 @@ class Scorer:
         fractions = {
             "precision": (right, called),
             "recall": (right, actual),
-            "specificity": (others - (called - right), others),
+            "specificity": (np.clip(others - (called - right), 0, others), others),
             "f1": (2 * right, actual + called),
         }
         return ratio(*fractions[name])

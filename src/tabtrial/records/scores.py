@@ -19,6 +19,10 @@ def logged_scores(found: Assessment) -> dict[str, float]:
             scores[f"baseline_{name}"] = comparison["scores"][name]
             scores[f"baseline_gain_{name}"] = gain
             scores[f"baseline_gain_{name}_low"], scores[f"baseline_gain_{name}_high"] = comparison["intervals"][name]
+    for benefit in found.net_benefits[-1:]:
+        scores["test_net_benefit"] = benefit.model.value
+        scores["test_net_benefit_low"] = benefit.model.low
+        scores["test_net_benefit_high"] = benefit.model.high
     if found.coverage:
         scores["test_coverage"] = found.coverage.value
     return scores
@@ -44,6 +48,18 @@ def baseline_of(found: Assessment) -> dict[str, Any] | None:
         "gain": {name: gain.value for name, gain in gains.items()},
         "intervals": {name: [float(gain.low), float(gain.high)] for name, gain in gains.items()},
     }
+
+
+def net_benefits_of(found: Assessment) -> list[dict[str, Any]]:
+    """At the chosen threshold, for each horizon if there are any: the net benefit of each policy, with `intervals`."""
+    lines = []
+    for benefit in found.net_benefits:
+        estimates = {"model": benefit.model, "treat_all": benefit.treat_all, "gain_over_all": benefit.gain_over_all}
+        line: dict[str, Any] = {"threshold": benefit.threshold, "horizon": benefit.horizon, "treat_none": 0.0}
+        line |= {name: estimate.value for name, estimate in estimates.items()}
+        line["intervals"] = {name: [float(estimate.low), float(estimate.high)] for name, estimate in estimates.items()}
+        lines.append(line)
+    return lines
 
 
 def report_path(store: Store, run: Run, page: str) -> str:

@@ -11,7 +11,7 @@ from tabtrial.data.ledger import Ledger
 from tabtrial.data.linkage import UNPAIRED
 from tabtrial.data.recognition import recognise
 from tabtrial.evaluation.assessment import FEWEST_TEST_UNITS, paired_gain
-from tabtrial.evaluation.intervals import Estimate, Gain
+from tabtrial.evaluation.intervals import Estimate, Gain, degrees_of_freedom
 from tabtrial.metrics import METRICS, for_verdicts
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
@@ -98,7 +98,7 @@ class _Pair:
         # A few new rows hardly bear on each other's predictions, which the old rows settle.
         is_dependent = 2 * np.count_nonzero(self.is_cross_validated & rows) > len(rows)
         gain = paired_gain(self.metric, ours, self.theirs.subset(rows), units, bool(is_dependent))
-        freedom = len(np.unique(units)) - 1
+        freedom = degrees_of_freedom(units, ours.outcomes.weights)
         margin = (gain.estimate.value - gain.lower_bound_90) * stdtrit(freedom, level) / stdtrit(freedom, LEVEL)
         bound = float(gain.estimate.value - margin)
         return Comparison(self.metric.name, len(units), gain.estimate, bound, level, rows_are)
@@ -108,6 +108,12 @@ def compare(contest: Contest, champion: Contestant, history: History, name: str)
     """Raises IncomparableError. `history` says which rows the champion has seen, and `name` is what to call it."""
     if champion.target and (changed := other_outcomes(contest.cohort, champion.target)):
         raise IncomparableError(changed)
+    is_weighting_lost = history.weights is not None and contest.cohort.weighted_by is None
+    if is_weighting_lost and history.weights in contest.cohort.raw:
+        raise IncomparableError(
+            f"{name} was trained with --weights {history.weights!r}, which these rows have too; counted equally, "
+            "they would favour the sample's risks over the population's, so pass --weights"
+        )
     fair = contest.fair_rows(history)
     answers = _answers(contest, champion, fair, name)
     is_live = fair.is_live & (answers is not None)
@@ -129,6 +135,8 @@ def compare(contest: Contest, champion: Contestant, history: History, name: str)
             f"their --group and --time; {FEWEST_COMMON_ROWS} are needed, from {FEWEST_TEST_UNITS} groups"
         )
     remarks = list(answers.remarks) if answers else [f"{name} cannot read the new rows"]
+    if is_weighting_lost:
+        remarks.append(f"the rows count equally, though the champion's were weighted by {history.weights!r}")
     # A version that is served after learning from every row has honest predictions, but no unseen rows.
     is_unseen = not contest.training or not contest.training.split.learns_from_scored_rows
     rows_are = NEW_TO_BOTH if is_unseen and not is_stored.any() else PREDICTED_BLIND
@@ -184,7 +192,7 @@ def _decided(pair: _Pair, common: np.ndarray, is_new: np.ndarray, rows_are: str)
 def compare_ledgers(ours: History, theirs: History, task: Task, metric: Metric) -> Comparison | None:
     """Two versions by their stored predictions alone. None unless that is fair."""
     is_split_alike = all(ours.setting(key) == theirs.setting(key) for key in ("group", "time"))
-    if not is_split_alike or not ours.ledger or not theirs.ledger:
+    if not is_split_alike or ours.weights != theirs.weights or not ours.ledger or not theirs.ledger:
         return None
     found = recognise(ours.ledger.digests, theirs.ledger)
     n_shared = np.count_nonzero(found.partners != UNPAIRED)

@@ -22,6 +22,7 @@ def breaking_change(ours: Contestant, theirs: Contestant) -> str | None:
         other_meaning(ours.target, theirs.target)
         or _other_event(ours.target, theirs.target)
         or _other_horizons(list(ours.target.horizons), list(theirs.target.horizons))
+        or _other_threshold(ours.target, theirs.target)
         or _other_columns(ours, theirs)
     )
 
@@ -67,6 +68,14 @@ def _other_event(ours: Target, theirs: Target) -> str | None:
     if our_event != their_event:
         return f"its positive class is {our_event!r}, and the champion's is {their_event!r} (see --positive)"
     return None
+
+
+def _other_threshold(ours: Target, theirs: Target) -> str | None:
+    if theirs.threshold is None or (ours.threshold is not None and np.isclose(ours.threshold, theirs.threshold)):
+        return None
+    return (
+        f"it does not decide at the threshold of {theirs.threshold:.3g} that the champion was given (see --threshold)"
+    )
 
 
 def _classes_are_recoded(ours: Target, theirs: Target) -> bool:

@@ -50,7 +50,7 @@ def _contest(store: Store, version: ModelVersion, options: PromoteOptions) -> Co
     if history.provenance is None:
         raise IncomparableError("it was not made by tabtrial, so its training rows are unknown; --force promotes it")
     predictor = packaging.load_model(store, location(store, version))
-    given = read_further_rows(options.data, options, predictor, usual_group=None)
+    given = read_further_rows(options.data, options, predictor, usual_group=None, usual_weights=history.weights)
     rows = given.given_rows()
     found = history.find(rows)
     if found.doubt:

@@ -23,7 +23,7 @@ def explanation_blocks(predictor: Predictor, explanation: Explanation) -> list[B
     if not are_enough(explanation.outcomes.subjects):
         return [Text("The rows explained are about too few subjects for their SHAP values to be shown.")]
     names = predictor.player_names
-    sizes = np.abs(explanation.contributions).mean(axis=0)
+    sizes = np.average(np.abs(explanation.contributions), axis=0, weights=explanation.outcomes.weights)
     largest = np.argsort(-sizes, kind="stable")[:MOST_DRAWN_COLUMNS]
     size_of = {names[player]: float(sizes[player]) for player in largest}
     # The last player may stand for all the other columns, and has no values of its own.
@@ -58,4 +58,9 @@ def _binned_effects(predictor: Predictor, explanation: Explanation, player: int)
     placed = [(index / max(len(bins) - 1, 1) if is_ordered else None, rows) for index, rows in enumerate(bins)]
     placed.append((None, np.flatnonzero(np.isnan(values))))
     contributions = explanation.contributions[:, player]
-    return [(place, float(contributions[rows].mean())) for place, rows in placed if are_enough(subjects[rows])]
+    weights = explanation.outcomes.weights
+    return [
+        (place, float(np.average(contributions[rows], weights=weights[rows])))
+        for place, rows in placed
+        if are_enough(subjects[rows])
+    ]

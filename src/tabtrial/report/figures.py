@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from tabtrial.evaluation.intervals import Estimate
-from tabtrial.evaluation.proportions import wilson
+from tabtrial.evaluation.proportions import Share
 from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, span_of
 from tabtrial.tasks import curves
+from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import relative
 
 # The axis of a probability or a share.
 UNIT = (0.0, 1.0)
@@ -54,48 +56,54 @@ def precision_recall(by_class: Mapping[str, Mapping[str, Any]]) -> str:
     return chart.svg()
 
 
-def calibration(risks: Risks, subjects: np.ndarray) -> str:
+def calibration(risks: Risks, outcomes: Outcomes) -> str:
     """The share of events against the predicted risk, in bins. Honest probabilities lie on the diagonal."""
+    weights = outcomes.weights
     chart = Chart("Calibration", UNIT, "Predicted probability", UNIT, "Observed share")
     chart.line(UNIT, UNIT, GREY, dashed=True)
-    for colour, (label, pair) in zip(COLOURS, risks.items(), strict=False):
-        bins = curves.calibration_bins(*pair, subjects)
-        predicted = [risk for risk, _, _ in bins]
-        observed = [events / rows for _, events, rows in bins]
-        chart.line(predicted, observed, colour, f"Class {label}")
-        for risk, events, rows in bins:
-            chart.dot(risk, events / rows, colour)
+    for colour, (label, (is_event, risk)) in zip(COLOURS, risks.items(), strict=False):
+        predicted = []
+        observed = []
+        for rows in curves.calibration_bins(risk, outcomes.subjects):
+            is_inside = np.bincount(rows, minlength=len(risk)) > 0
+            predicted.append(float(np.average(risk[rows], weights=weights[rows])))
+            observed.append(Share.of(is_event, is_inside, None, weights, (is_event, ~is_event)))
+        chart.line(predicted, [share.value for share in observed], colour, f"Class {label}")
+        for mean, share in zip(predicted, observed, strict=True):
+            chart.dot(mean, share.value, colour)
             # The intervals of several classes would hide each other.
             if len(risks) == 1:
-                chart.line([risk, risk], wilson(events, rows), colour + PALE)
+                chart.line([mean, mean], share.limits, colour + PALE)
     return chart.svg()
 
 
-def decision_curve(risks: Risks) -> str:
+def decision_curve(risks: Risks, weights: np.ndarray) -> str:
     """The net benefit of acting on the model at each threshold, beside acting on everybody and on nobody."""
     thresholds = curves.GRID[1:-1]
     # No model's benefit exceeds the share of events. Harm has no such bound, so only its start is shown.
-    top = max(is_event.mean() for is_event, _ in risks.values())
+    top = max(np.average(is_event, weights=weights) for is_event, _ in risks.values())
     benefits = (-0.15 * top, HEADROOM * top)
     everybody_label = "Act on everybody" if len(risks) == 1 else ""
     chart = Chart("Decision curve", UNIT, "Risk at which one would act", benefits, "Net benefit")
     chart.line(UNIT, (0, 0), BLACK, "Act on nobody", dashed=True)
     for colour, (label, (is_event, risk)) in zip(COLOURS, risks.items(), strict=False):
-        everybody = curves.net_benefit(is_event, np.ones(len(risk)))
+        everybody = curves.net_benefit(is_event, np.ones(len(risk)), weights)
         shown = everybody > chart.y[0]
         chart.line(thresholds[shown], everybody[shown], colour, everybody_label, dashed=True)
-        chart.line(thresholds, curves.net_benefit(is_event, risk), colour, f"Model, class {label}")
+        chart.line(thresholds, curves.net_benefit(is_event, risk, weights), colour, f"Model, class {label}")
     return chart.svg()
 
 
-def risk_distribution(by_outcome: Mapping[str, tuple[np.ndarray, np.ndarray]], x_label: str) -> str:
+def risk_distribution(by_outcome: Mapping[str, tuple[np.ndarray, Outcomes]], x_label: str) -> str:
     """How the predicted risk is spread within each outcome.
 
-    `by_outcome` holds the risks of each outcome's rows, and those rows' subjects.
+    `by_outcome` holds the risks of each outcome's rows, and those rows' outcomes.
     """
     edges = np.linspace(0, 1, N_RISK_BARS + 1)
     shares = {
-        label: curves.histogram(*pair, edges) / len(pair[0]) for label, pair in by_outcome.items() if len(pair[0])
+        label: curves.histogram(risk, rows.subjects, edges, rows.weights) / rows.weights.sum()
+        for label, (risk, rows) in by_outcome.items()
+        if len(risk)
     }
     top = HEADROOM * max(share.max() for share in shares.values()) or 1
     chart = Chart("Predicted risk by outcome", UNIT, x_label, (0, top), "Share of the outcome's rows")
@@ -125,11 +133,11 @@ def residuals(bands: Mapping[str, Sequence[float]], title: str) -> str:
     return chart.svg()
 
 
-def residual_histogram(errors: np.ndarray, subjects: np.ndarray) -> str:
+def residual_histogram(errors: np.ndarray, outcomes: Outcomes) -> str:
     """How the errors are spread. The outermost bars also hold those beyond them."""
-    reach = RESIDUAL_REACH * float(np.sqrt(np.mean(errors**2))) or 1.0
+    reach = RESIDUAL_REACH * float(np.sqrt(np.average(errors**2, weights=outcomes.weights))) or 1.0
     edges = np.linspace(-reach, reach, N_RESIDUAL_BARS + 1)
-    counts = curves.histogram(errors, subjects, edges)
+    counts = curves.histogram(errors, outcomes.subjects, edges, relative(outcomes.weights))
     top = HEADROOM * counts.max() or 1
     chart = Chart("Distribution of residuals", (-reach, reach), "Observed - predicted", (0, top), "Rows")
     # A little less than the space between the edges, which leaves a gap.

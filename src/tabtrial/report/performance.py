@@ -17,7 +17,13 @@ GAIN_HEADINGS = {CONSTANT: "Gain over constant", LINEAR: "Gain over linear"}
 def summary_blocks(found: Assessment, cautions: list[str]) -> list[Block]:
     """A first screen: the scores in words, what to be careful of, and the headline table."""
     words = map(Text, plain_words(found))
-    return [*words, Bullets(cautions, is_caution=True), _headline_table(found), *_baseline_table(found)]
+    return [
+        *words,
+        Bullets(cautions, is_caution=True),
+        _headline_table(found),
+        *_benefit_table(found),
+        *_baseline_table(found),
+    ]
 
 
 def plain_words(found: Assessment) -> list[str]:
@@ -29,7 +35,39 @@ def plain_words(found: Assessment) -> list[str]:
         _verdict(gains[metric.name], f"a {found.baseline_name(key)}", can_tell) for key, gains in found.gains.items()
     ]
     how_sure = f"Brackets hold 95% intervals. On {wording.title(metric)} it is {', and '.join(verdicts)}."
-    return [wording.how_good(found), how_sure, *_against_baseline(found)]
+    if found.outcomes.is_weighted:
+        how_sure = f"Rows are weighted, so the scores are the population's. {how_sure}"
+    return [wording.how_good(found), how_sure, *_benefit_in_words(found), *_against_baseline(found)]
+
+
+def _benefit_in_words(found: Assessment) -> list[str]:
+    """At the chosen threshold; for a time to an event, by the last horizon that the rows can judge."""
+    if not found.net_benefits:
+        return []
+    benefit = found.net_benefits[-1]
+    when = f" by {benefit.horizon}" if benefit.horizon else ""
+    verdict = "It is not shown to be better than both."
+    if benefit.model.high < 0 or benefit.gain_over_all.high < 0:
+        verdict = "At this threshold it is better not to use the model."
+    elif found.can_tell_models_apart and benefit.model.low > 0 and benefit.gain_over_all.low > 0:
+        verdict = "It is clearly better than both."
+    return [
+        f"Acting from a risk of {benefit.threshold:.3g}{when} has a net benefit of {benefit.model}, against "
+        f"{benefit.treat_all.value:.3g} for acting on everybody and 0 for acting on nobody. {verdict}"
+    ]
+
+
+def _benefit_table(found: Assessment) -> list[Block]:
+    if not found.net_benefits:
+        return []
+    lines = [[each.horizon, each.model, each.treat_all, 0, each.gain_over_all] for each in found.net_benefits]
+    headings = ["Horizon", "This model", "Act on everybody", "Act on nobody", "Gain over everybody"]
+    threshold = found.net_benefits[0].threshold
+    caption = (
+        f"Net benefit at a threshold of {threshold:.3g}: the events acted on for each member of the population, less "
+        f"{threshold / (1 - threshold):.3g} for each false alarm."
+    )
+    return [Grid("net_benefit", pd.DataFrame(lines, columns=headings).dropna(axis="columns"), caption)]
 
 
 def _against_baseline(found: Assessment) -> list[str]:
@@ -81,7 +119,9 @@ def size_caution(found: Assessment) -> list[str]:
     cautions = report_for(found.task).cautions(found)
     if not found.is_too_small:
         return cautions
-    if found.n_units < found.n_events:
+    if found.outcomes.is_weighted and found.n_effective < found.n_events:
+        what = f"the equal of {counted(round(found.n_effective), 'independent row')}, given the weights"
+    elif found.n_units < found.n_events:
         what = counted(found.n_units, "group")
     else:
         what = f"{found.n_events} {report_for(found.task).events}"

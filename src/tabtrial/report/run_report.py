@@ -45,6 +45,8 @@ def _data(run: TestedModel) -> list[Block]:
     wording = report_for(table.outcomes.task)
     splits = [{"Split": name, "Rows": len(part)} | wording.split_summary(part) for name, part in parts.items()]
     caption = "The columns used."
+    if table.outcomes.is_weighted:
+        caption += " This describes the sample, without its weights."
     if len(table.features) > MOST_LISTED:
         caption += f" The first {MOST_LISTED} of {len(table.features):,} are shown."
     blocks: list[Block] = [

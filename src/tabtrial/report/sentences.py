@@ -113,6 +113,8 @@ def modelling(run: TestedModel) -> str:
         sentences.append(
             f"Families that cannot be constrained to be monotone ({', '.join(plan.left_out)}) were left out."
         )
+    if config.weights:
+        sentences.append(f"Every fit, calibration and score was weighted by the sampling weights in {config.weights}.")
     if plan.rebalancing:
         methods = ", ".join(plan.rebalancing)
         sentences.append(f"Class rebalancing ({methods}) was searched, and applied to training folds only.")

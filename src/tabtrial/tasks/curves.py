@@ -7,6 +7,7 @@ import numpy as np
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, merged_bins
 from tabtrial.tasks.censoring import sums_from
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import mean_and_spread
 
 GRID = np.linspace(0, 1, 101)
 MOST_RESIDUAL_BINS = 15
@@ -60,13 +61,16 @@ def equal_bins(values: np.ndarray, subjects: np.ndarray, most: int, fewest_rows:
     return merged_bins(np.array_split(np.argsort(values, kind="stable"), count), subjects)
 
 
-def histogram(values: np.ndarray, subjects: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The rows between each pair of edges. Bars of too few subjects share their rows evenly with their neighbours."""
+def histogram(
+    values: np.ndarray, subjects: np.ndarray, edges: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The rows, or their weight, between each pair of edges. Bars of too few subjects share with their neighbours."""
+    weights = np.ones(len(values)) if weights is None else weights
     places = np.searchsorted(edges[1:-1], values, "right")
     heights = np.zeros(len(edges) - 1)
     for rows in merged_bins([np.flatnonzero(places == place) for place in range(len(heights))], subjects):
         span = slice(places[rows].min(), places[rows].max() + 1)
-        heights[span] = len(rows) / (span.stop - span.start)
+        heights[span] = weights[rows].sum() / (span.stop - span.start)
     return heights
 
 
@@ -74,42 +78,52 @@ def residual_bands(outcomes: Outcomes, predictions: np.ndarray) -> dict[str, lis
     """The mean and spread of the residuals, in bins of the prediction."""
     bins = equal_bins(predictions, outcomes.subjects, MOST_RESIDUAL_BINS, 2 * FEWEST_SUMMARISED_SUBJECTS)
     residuals = outcomes.values - predictions
-    return {
-        "prediction": [float(predictions[rows].mean()) for rows in bins],
-        "mean": [float(residuals[rows].mean()) for rows in bins],
-        "deviation": [float(residuals[rows].std(ddof=1)) for rows in bins],
-    }
+    bands: dict[str, list[float]] = {"prediction": [], "mean": [], "deviation": []}
+    for rows in bins:
+        mean, spread = mean_and_spread(residuals[rows], outcomes.weights[rows])
+        bands["prediction"].append(float(np.average(predictions[rows], weights=outcomes.weights[rows])))
+        bands["mean"].append(mean)
+        bands["deviation"].append(spread * (len(rows) / (len(rows) - 1)) ** 0.5)
+    return bands
 
 
-def calibration_bins(is_event: np.ndarray, risk: np.ndarray, subjects: np.ndarray) -> list[tuple[float, int, int]]:
-    """Each bin's mean risk, events and rows."""
-    bins = equal_bins(risk, subjects, MOST_CALIBRATION_BINS, FEWEST_CALIBRATION_ROWS)
-    return [(float(risk[rows].mean()), int(is_event[rows].sum()), len(rows)) for rows in bins]
+def calibration_bins(risk: np.ndarray, subjects: np.ndarray) -> list[np.ndarray]:
+    """The row positions behind each point of a calibration curve."""
+    return equal_bins(risk, subjects, MOST_CALIBRATION_BINS, FEWEST_CALIBRATION_ROWS)
 
 
-def calibration_line(is_event: np.ndarray, risk: np.ndarray) -> dict[str, tuple[float, float]]:
+def calibration_line(
+    is_event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, tuple[float, float]]:
     """The slope of the outcome on the log odds, and the intercept with that slope held at 1; each with its error."""
+    weights = np.ones(len(risk)) if weights is None else weights
     log_odds = np.log(risk / (1 - risk))
     ones = np.ones((len(risk), 1))
-    line = {"intercept": _last_coefficient(ones, log_odds, is_event)}
+    line = {"intercept": _last_coefficient(ones, log_odds, is_event, weights)}
     of_events = log_odds[is_event]
     of_others = log_odds[~is_event]
     # Where the two do not overlap, the slope is infinite.
     if of_events.min() < of_others.max() and of_others.min() < of_events.max():
-        line["slope"] = _last_coefficient(np.column_stack([ones, log_odds]), np.zeros(len(risk)), is_event)
+        line["slope"] = _last_coefficient(np.column_stack([ones, log_odds]), np.zeros(len(risk)), is_event, weights)
     return line
 
 
-def _last_coefficient(x: np.ndarray, offset: np.ndarray, is_event: np.ndarray) -> tuple[float, float]:
+def _last_coefficient(
+    x: np.ndarray, offset: np.ndarray, is_event: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
     """A logistic regression's last coefficient, and its standard error."""
     coefficients = np.zeros(x.shape[1])
     for _ in range(MOST_NEWTON_STEPS):
         fitted = 0.5 + 0.5 * np.tanh((x @ coefficients + offset) / 2)
-        covariance = np.linalg.pinv((x.T * fitted * (1 - fitted)) @ x)
-        move = covariance @ (x.T @ (is_event - fitted))
+        covariance = np.linalg.pinv((x.T * weights * fitted * (1 - fitted)) @ x)
+        move = covariance @ (x.T @ (weights * (is_event - fitted)))
         coefficients += move / max(1, np.abs(move).max())
         if np.abs(move).max() < 1e-8:
             break
+    if (weights != 1).any():
+        # Weights are no counts, so the error is the sandwich estimate.
+        influence = covariance @ (x.T * weights * (is_event - fitted))
+        covariance = influence @ influence.T
     return float(coefficients[-1]), float(np.sqrt(covariance[-1, -1]))
 
 

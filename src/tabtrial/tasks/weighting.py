@@ -24,6 +24,11 @@ def effective_size(weights: np.ndarray) -> float:
     return float(effective_weights(weights).sum())
 
 
+def effective_units(units: np.ndarray, weights: np.ndarray) -> float:
+    """The number of independent rows or groups, less the share that unequal weights cost."""
+    return len(np.unique(units)) * effective_size(weights) / len(weights)
+
+
 def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The population's mean and standard deviation."""
     mean = np.average(values, weights=weights)

@@ -37,13 +37,13 @@ def choose_players(values: np.ndarray, outcomes: Outcomes) -> list[int]:
     if values.shape[1] <= MOST_PLAYERS:
         return list(range(values.shape[1]))
     contrasts = outcomes.task.contrasts(outcomes, MOST_RANKED_CLASSES)
-    centred = contrasts - contrasts.mean(axis=1, keepdims=True)
+    centred = (contrasts - np.average(contrasts, axis=1, weights=outcomes.weights)[:, None]) * outcomes.weights
     relatedness = np.abs(centred @ _ranks(values)).max(axis=0)
     return sorted(np.argsort(-relatedness, kind="stable")[:MOST_PLAYERS].tolist())
 
 
 def fit_background(
-    schema: Schema, ensemble: Ensemble, values: np.ndarray, subjects: np.ndarray, players: list[int]
+    schema: Schema, ensemble: Ensemble, values: np.ndarray, outcomes: Outcomes, players: list[int]
 ) -> Background:
     """Centroids of at least five subjects each, weighted so that their mean prediction is near that of the rows.
 
@@ -54,12 +54,12 @@ def fit_background(
     n_rows = max(int(AVERAGING_NANOSECONDS / nanoseconds_a_row), FEWEST_AVERAGED_ROWS)
     rows = np.random.default_rng(0).permutation(len(values))[:n_rows]
     outputs = ensemble.outputs(schema.features(values[rows]))
-    average = outputs.mean(axis=1)
+    average = np.average(outputs, axis=1, weights=outcomes.weights[rows])
     # A model that predicts a constant has no spread to divide by.
     spread = np.sqrt(outputs.var(axis=1).sum()) or 1
     scores = (outputs - average[:, None]) / spread
 
-    apart = one_row_each(subjects[rows])[:MOST_CLUSTERED_ROWS]
+    apart = one_row_each(outcomes.subjects[rows])[:MOST_CLUSTERED_ROWS]
     values = values[rows[apart]]
     # Scaled, so that all the columns together count as much as the prediction.
     ranks = _ranks(values[:, players]) / np.sqrt(len(players))
@@ -68,7 +68,8 @@ def fit_background(
     centroids = np.array([_centroid(schema.columns, part, players) for part in parts])
 
     misses = (ensemble.outputs(schema.features(centroids)) - average[:, None]) / spread
-    weights = _tilted(np.array([len(part) / len(values) for part in parts]), misses)
+    sizes = np.bincount(clusters, outcomes.weights[rows[apart]])[np.unique(clusters)]
+    weights = _tilted(sizes / sizes.sum(), misses)
     return Background(centroids, weights, players, average)
 
 

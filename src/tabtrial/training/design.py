@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from tabtrial.config import RunConfig
 from tabtrial.data.table import Table
 from tabtrial.search.plan import default_time_limit
+from tabtrial.tasks.weighting import effective_units
 
 Evaluation = Literal["nested", "held_out", "test_file"]
 
@@ -62,7 +61,7 @@ def _reason_to_hold_out(table: Table, config: RunConfig) -> str | None:
     outcomes = table.outcomes
     if config.time:
         return "--time asks for a test on the latest rows"
-    n_units = len(np.unique(outcomes.units))
+    n_units = effective_units(outcomes.units, outcomes.weights)
     has_enough_units = TEST_SHARE * n_units >= ENOUGH_TEST_UNITS
     has_enough_events = TEST_SHARE * outcomes.task.n_events(outcomes) >= ENOUGH_TEST_EVENTS
     if has_enough_units and has_enough_events:

@@ -110,7 +110,9 @@ def plain_model(prepared: Prepared, executor: Executor) -> PlainModel:
         trial=(member, out_of_fold),
         baselines=Baselines(linear, dataset.task.constant(dataset.outcomes)),
         players=players,
-        drift_reference=drift_reference(prepared.schema, sample.values, sample.outcomes.subjects),
+        drift_reference=drift_reference(
+            prepared.schema, sample.values, sample.outcomes.subjects, sample.outcomes.weights
+        ),
     )
 
 
@@ -129,7 +131,7 @@ def _predictor(prepared: Prepared, ensemble: Ensemble, out_of_fold: np.ndarray, 
         schema=prepared.schema,
         target=dataset.task.target,
         ensemble=ensemble,
-        background=fit_background(prepared.schema, ensemble, sample.values, sample.outcomes.subjects, players),
+        background=fit_background(prepared.schema, ensemble, sample.values, sample.outcomes, players),
         class_weights=prepared.plan.class_weights(dataset.validated, out_of_fold),
         interval_radius=dataset.task.interval_radius(dataset.validated, out_of_fold),
     )

@@ -45,7 +45,7 @@ def refit(
         members = _members(model, searched, whole, executor, cache, deadline)
     ensemble = dataclasses.replace(model.predictor.ensemble, members=members)
     sample = whole.sample
-    background = fit_background(whole.schema, ensemble, sample.values, sample.outcomes.subjects, plain.players)
+    background = fit_background(whole.schema, ensemble, sample.values, sample.outcomes, plain.players)
     predictor = dataclasses.replace(model.predictor, schema=whole.schema, ensemble=ensemble, background=background)
     return Model(predictor, model.winner, plain.baselines, plain.drift_reference)
 

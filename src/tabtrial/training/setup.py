@@ -85,7 +85,7 @@ def set_up(
     # That a resumed run keeps its own split is no news.
     about_split = [finding for finding in split.findings if not (is_resumed and finding.code == INHERITED_SPLIT)]
     findings = [*table.findings, *about_split, *cohort.findings, *find_leaks(table, config.allow, split.train)]
-    provenance = provenance_of(table, split, cohort)
+    provenance = provenance_of(table, split, cohort, config.weights)
     return Setup(name, config, table, design, split, prepared, outer_folds, whole, cohort, provenance, findings)
 
 

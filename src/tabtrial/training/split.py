@@ -125,10 +125,11 @@ def cohort_to_score(table: Table, split: Split, schema: Schema, config: RunConfi
         schema=schema,
         hints=table.declared.hints(config),
         baseline=table.frame[config.baseline].iloc[split.scored] if config.baseline else None,
+        weighted_by=config.weights,
     )
 
 
-def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
+def provenance_of(table: Table, split: Split, cohort: Cohort, weights: str | None) -> Provenance:
     """The record of these rows that goes with the version."""
     n_rows = len(table.outcomes)
     columns = [*table.target.columns, *table.features]
@@ -143,6 +144,7 @@ def provenance_of(table: Table, split: Split, cohort: Cohort) -> Provenance:
         test_file_fingerprint=fingerprint(cohort.raw) if split.scored is None else None,
         unordered_fingerprint=digest_of(np.sort(hashes)),
         split_from=list(split.inherited_from),
+        weights=weights,
     )
 
 
@@ -150,7 +152,9 @@ def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) ->
     """The rows of --test, less those that copy a training row or share its subject."""
     # --sheet and --query are about the training table.
     options = dataclasses.replace(config, sheet=None, query=None)
-    cohort = read_cohort(config.test, options, schema, table.target, config.group, config.subgroups)
+    cohort = read_cohort(
+        config.test, options, schema, table.target, config.group, config.subgroups, usual_weights=config.weights
+    )
     is_shared = rows_among(cohort.values, table_values(table, schema, split.train), table.outcomes[split.train])
     for name in cohort.raw.columns.intersection([config.group, config.id, *table.identifiers]):
         trained = set(table.raw[name].map(level_key)) - {""}

@@ -38,7 +38,8 @@ class TestedModel:
     def output_reference(self) -> OutputReference:
         """What the served model's predictions are like on rows that it did not learn from, for `monitor`."""
         validated = self.setup.prepared.dataset.validated
-        return summarise_outputs(self.model.predictor.reply, self.model.winner.out_of_fold, validated.subjects)
+        reply = self.model.predictor.reply
+        return summarise_outputs(reply, self.model.winner.out_of_fold, validated.subjects, validated.weights)
 
     @property
     def findings(self) -> list[Finding]:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.metrics.base import Metric
 from tabtrial.predictor.model import Predictor
@@ -44,6 +46,14 @@ class TaskReport(ABC):
     @abstractmethod
     def performance(self, found: Assessment) -> list[Block]:
         """The tables and figures that follow the table of metrics."""
+
+    @staticmethod
+    def count_and_share(has_it: np.ndarray, outcomes: Outcomes) -> str:
+        """The marked rows, and their share of all. Under sampling weights, also their share of the population."""
+        text = f"{has_it.sum():,} ({has_it.mean():.1%}"
+        if outcomes.is_weighted:
+            text += f"; weighted {np.average(has_it, weights=outcomes.weights):.2%}"
+        return f"{text})"
 
     @abstractmethod
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:

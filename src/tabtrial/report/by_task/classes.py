@@ -49,10 +49,13 @@ class _ClassReport(TaskReport):
             by_class[metric.title] = [found.estimates[f"{metric.name}/{code}"] for code in range(n_classes)]
         blocks: list[Block] = [Grid("classes", by_class, "Each class against the rest.")]
         if n_classes <= MOST_CONFUSED_CLASSES:
-            counts = np.bincount(found.outcomes.values * n_classes + scorer.decisions, minlength=n_classes**2)
-            confusion = pd.DataFrame(counts.reshape(n_classes, -1), columns=[f"Predicted {label}" for label in labels])
-            confusion.insert(0, "Observed", labels)
-            blocks.append(Grid("confusion", confusion, "Confusion matrix."))
+            cells = found.outcomes.values * n_classes + scorer.decisions
+            counts = np.bincount(cells, minlength=n_classes**2)
+            if found.outcomes.is_weighted:
+                shares = np.bincount(cells, found.outcomes.weights, n_classes**2) / found.outcomes.weights.sum()
+                caption = "Confusion matrix, in percent of the population."
+                blocks.append(Grid("weighted_confusion", _confusion(100 * shares, labels), caption))
+            blocks.append(Grid("confusion", _confusion(counts, labels), "Confusion matrix, in rows."))
         return blocks
 
     def _risks(self, scorer: Scorer) -> figures.Risks:
@@ -65,28 +68,31 @@ class _ClassReport(TaskReport):
         risks = self._risks(scorer)
         if not risks:
             return [Text("These rows hold one class only, so no curve can be drawn.")]
-        drawn = {label: curves.roc_and_precision(*pair) for label, pair in risks.items()}
-        calibration = figures.calibration(risks, scorer.outcomes.subjects)
-        decision_curve = figures.decision_curve(risks)
+        weights = scorer.outcomes.weights
+        drawn = {label: curves.roc_and_precision(*pair, weights) for label, pair in risks.items()}
+        calibration = figures.calibration(risks, scorer.outcomes)
+        decision_curve = figures.decision_curve(risks, weights)
         return [
             Figure("roc", figures.roc(drawn, "ROC curve"), "Each class against the rest." if len(risks) > 1 else ""),
             Figure("precision_recall", figures.precision_recall(drawn)),
             Figure("calibration", calibration, "Bins of equal size. On the diagonal, risks are right."),
             Figure("decision_curve", decision_curve, "The model helps where it is above the dashed lines."),
             Figure("risk_distribution", self._risk_distribution(scorer)),
-            _calibration_lines(risks),
+            _calibration_lines(risks, weights),
         ]
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
         summary = {}
         for code, label in enumerate(self.target.classes[:MOST_CLASSES_BY_SPLIT]):
             has_it = outcomes.values == code
-            summary[f"{self.target.name} = {label}"] = f"{has_it.sum():,} ({has_it.mean():.1%})"
+            summary[f"{self.target.name} = {label}"] = self.count_and_share(has_it, outcomes)
         return summary
 
     def decision_rule(self, predictor: Predictor, metric: Metric, min_sensitivity: float | None) -> str:
         if predictor.class_weights is None:
             return f"{self.likeliest_rule}, because the metric, {metric.name}, calls for no other rule."
+        if self.target.threshold is not None:
+            return f"{self._weighted_rule(predictor)}. This was given beforehand; the probabilities are unchanged."
         goal = f"a sensitivity of at least {min_sensitivity:g}" if min_sensitivity else f"the metric {metric.name}"
         return (
             f"{self._weighted_rule(predictor)}. This was chosen on out-of-fold predictions for {goal}; "
@@ -129,7 +135,7 @@ class BinaryReport(_ClassReport):
         by_outcome = {}
         for code, label in enumerate(self.target.classes):
             rows = scorer.outcomes.values == code
-            by_outcome[str(label)] = (scorer.outputs[self.target.positive, rows], scorer.outcomes.subjects[rows])
+            by_outcome[str(label)] = (scorer.outputs[self.target.positive, rows], scorer.outcomes[rows])
         return figures.risk_distribution(by_outcome, f"Predicted probability of {self._positive}")
 
 
@@ -156,17 +162,22 @@ class MulticlassReport(_ClassReport):
         return f"The class with the largest weighted probability is predicted ({weights})"
 
     def _risk_distribution(self, scorer: Scorer) -> str:
-        subjects = scorer.outcomes.subjects
-        by_outcome = {label: (risk[rows], subjects[rows]) for label, (rows, risk) in self._risks(scorer).items()}
+        by_outcome = {label: (risk[rows], scorer.outcomes[rows]) for label, (rows, risk) in self._risks(scorer).items()}
         return figures.risk_distribution(by_outcome, "Probability given to the true class")
 
 
-def _calibration_lines(risks: figures.Risks) -> Grid:
+def _confusion(cells: np.ndarray, labels: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(cells.reshape(len(labels), -1), columns=[f"Predicted {label}" for label in labels])
+    table.insert(0, "Observed", labels)
+    return table
+
+
+def _calibration_lines(risks: figures.Risks, weights: np.ndarray) -> Grid:
     lines = []
     for label, pair in risks.items():
         line = {
             name: Estimate(value, value - Z_95 * error, value + Z_95 * error)
-            for name, (value, error) in curves.calibration_line(*pair).items()
+            for name, (value, error) in curves.calibration_line(*pair, weights).items()
         }
         lines.append([label, line.get("slope", "not defined"), line["intercept"]])
     table = pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"])

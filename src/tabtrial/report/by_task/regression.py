@@ -32,14 +32,17 @@ class RegressionReport(TaskReport):
         return [
             Grid("coverage", coverage, "How often the conformal prediction interval held the true value."),
             Figure("residuals", figures.residuals(curves.residual_bands(outcomes, predictions), "Residuals")),
-            Figure("residual_histogram", figures.residual_histogram(outcomes.values - predictions, outcomes.subjects)),
+            Figure("residual_histogram", figures.residual_histogram(outcomes.values - predictions, outcomes)),
         ]
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
         heading = f"{self.target.name}: mean (SD)"
         if not are_enough(outcomes.subjects):
             return {heading: "too few"}
-        return {heading: f"{outcomes.values.mean():.4g} ({outcomes.values.std(ddof=1):.4g})"}
+        summary = {heading: f"{outcomes.values.mean():.4g} ({outcomes.values.std(ddof=1):.4g})"}
+        if outcomes.is_weighted:
+            summary["Weighted mean"] = f"{outcomes.task.constant(outcomes)[0]:.4g}"
+        return summary
 
     @property
     def explained(self) -> str:

@@ -6,7 +6,9 @@ import pandas as pd
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.metrics import METRICS
+from tabtrial.metrics.base import Metric
 from tabtrial.predictor.errors import listed
+from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import are_enough
 from tabtrial.report import figures
 from tabtrial.report.by_task import survival_figures
@@ -114,7 +116,7 @@ class SurvivalReport(TaskReport):
         summary = {}
         for ending, heading in headings.items():
             has_it = endings_of(outcomes.values) == ending
-            summary[heading] = f"{has_it.sum():,} ({has_it.mean():.1%})"
+            summary[heading] = self.count_and_share(has_it, outcomes)
         # The median would be one subject's time.
         mean = f"{times_of(outcomes.values).mean():.4g}" if are_enough(outcomes.subjects) else "too few"
         return summary | {f"{self.target.name}: mean": mean}
@@ -126,6 +128,14 @@ class SurvivalReport(TaskReport):
     @property
     def directed(self) -> str:
         return "the risk by each horizon"
+
+    def decision_rule(self, predictor: Predictor, metric: Metric, min_sensitivity: float | None) -> str | None:
+        if self.target.threshold is None:
+            return None
+        return (
+            f"The reply's decision is 1 where {self.explained} is {self.target.threshold:.3g} or more. This threshold "
+            "was given beforehand; the risks are unchanged."
+        )
 
     @property
     def output(self) -> str:
