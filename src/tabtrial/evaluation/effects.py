@@ -158,15 +158,12 @@ class HazardRatios(_Ratios):
         estimates = np.full((2, design.shape[1], 1), np.nan)
         if not has_event.any() or design.shape[1] == 1:
             return estimates
-        if complete.is_weighted:
+        # statsmodels' clustered errors are NaN if any row is censored before the first event.
+        if complete.is_weighted or clustering:
             likelihood = cox(design[:, 1:], times_of(complete.values), has_event, complete.weights)
             estimates[:, 1:, 0] = fit_weighted(likelihood, design.shape[1] - 1, complete.units)
         else:
-            # statsmodels has clustered errors only for Breslow's handling of ties.
-            model = PHReg(
-                times_of(complete.values), design[:, 1:], has_event, ties="breslow" if clustering else "efron"
-            )
-            fit = model.fit(groups=complete.units if clustering else None)
+            fit = PHReg(times_of(complete.values), design[:, 1:], has_event, ties="efron").fit()
             estimates[:, 1:, 0] = [fit.params, fit.bse]
         estimates[:, ~(estimates[1] < SEPARATED_ERROR)] = np.nan
         return estimates

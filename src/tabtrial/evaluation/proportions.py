@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from tabtrial.metrics import METRICS, by_class_metrics
-from tabtrial.metrics.scorer import Scorer
+from tabtrial.metrics.scorer import Scorer, ratio
+from tabtrial.tasks.curves import ranked_counts
 from tabtrial.tasks.weighting import typical_weight
 
 Z_95 = float(ndtri(0.975))
@@ -158,9 +159,28 @@ def _least_limits(scorer: Scorer, shares: dict[str, Share], balanced: Limits) ->
     n_events, n_others = task.ranked_pairs(sizes)
     auc = scorer.value(METRICS["roc_auc"])
     limits["roc_auc"] = (_auc_lower_limit(auc, n_events, n_others), auc)
-    limits["average_precision"] = wilson(scorer.value(METRICS["average_precision"]) * n_events, n_events)
+    low, high = wilson(scorer.value(METRICS["average_precision"]) * n_events, n_events)
+    if scorer.outcomes.is_weighted:
+        low = wilson(_cautious_average_precision(scorer) * n_events, n_events)[0]
+    limits["average_precision"] = (low, high)
     limits["mcc"] = _mcc_limits(scorer, balanced)
     return limits
+
+
+def _cautious_average_precision(scorer: Scorer) -> float:
+    """As if one more false alarm outranked every event, by as much as it outweighs one.
+
+    Where few controls stand for many, a sample mostly lacks those with the very highest risks. Its precision there is
+    then too high, and no resample can show that.
+    """
+    outcomes = scorer.outcomes
+    areas = []
+    for code in np.intersect1d(scorer.classification.scored_classes, outcomes.values):
+        is_event = outcomes.values == code
+        unseen = max(typical_weight(outcomes.weights[~is_event]) - typical_weight(outcomes.weights[is_event]), 0)
+        (events,), (others,) = ranked_counts(is_event, scorer.outputs[code], outcomes.weights[None])
+        areas.append(np.diff(events, prepend=0) @ ratio(events, events + others + unseen, 0) / events[-1])
+    return float(np.mean(areas))
 
 
 def _mcc_limits(scorer: Scorer, balanced: Limits) -> Limits:

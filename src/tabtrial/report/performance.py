@@ -161,6 +161,8 @@ def performance_blocks(found: Assessment) -> list[Block]:
     wording = report_for(found.task)
     caption = f"95% intervals from {found.n_samples:,} bootstrap resamples of {found.resampled}.{wording.metrics_note}"
     caption += folds_note(found)
+    if found.outcomes.is_weighted and "average_precision" in found.estimates:
+        caption += " Where few controls stand for many, average precision tends to be too high: go by its interval."
     table = Grid("metrics", _scores_table(found, found.metrics, with_gains=False), caption)
     return [*map(Text, size_caution(found)), table, *wording.performance(found)]
 

@@ -178,7 +178,7 @@ class Survival(Task):
         # A horizon that these rows cannot judge keeps the risks that the model gave it.
         powers = np.ones(self.target.size)
         biases = np.zeros(self.target.size)
-        scale = outcomes.fitting_weights().mean()
+        scale = outcomes.fitting_weights().mean() / outcomes.weights.mean()
         for index, (has_event, weights) in self.statuses(outcomes).items():
             powers[index], biases[index] = fit_log_odds(Status(has_event, scale * weights), outputs[index])
         return Calibration(biases, powers, form=self.predicts)
