@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import tabtrial
+from tabtrial.cli import printing
 from tabtrial.config import TableOptions
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.table import load_table
@@ -131,3 +132,9 @@ def test_a_classification_with_a_follow_up_time_is_pointed_to_event(name, target
     found = [finding for finding in find_leaks(table, ()) if "--event" in finding.message]
     assert [finding.column for finding in found] == [name] * is_found
     assert find_leaks(table, (name,)) == []
+
+
+def test_inspect_shows_the_event_column_and_the_horizons():
+    found = tabtrial.inspect(cohort(["dead", "alive", "alive"]), target="days", event="status")
+    assert found["columns"]["status"]["counts"] == {"alive": 160, "dead": 80}
+    assert "risk of status = 'dead' by 365, 730, 1825" in printing.inspection(found)

@@ -33,6 +33,8 @@ def inspection(found: dict[str, Any]) -> str:
 def _use_of(name: str, found: dict[str, Any]) -> str:
     if name == found.get("target"):
         return "target"
+    if name == found.get("event"):
+        return "event"
     if name in found["ignored"]:
         return f"no: {found['ignored'][name]}"
     return "yes"
@@ -53,7 +55,9 @@ def _values_of(column: dict[str, Any]) -> str:
 
 def _about_target(found: dict[str, Any]) -> str:
     text = f"Target {found['target']!r}: {found['task']}"
-    if "positive" in found:
+    if "event" in found:
+        text += f", risk of {found['event']} = {found['positive']!r} by {', '.join(found['horizons'])}"
+    elif "positive" in found:
         text += f", positive class {found['positive']!r}"
     for label, count in found["columns"][found["target"]].get("counts", {}).items():
         text += f"\n  {label}: {count:,} ({count / found['rows']:.1%})"

@@ -12,6 +12,7 @@ from tabtrial.data.profile import describe_column
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.table import interpret, parse_columns, resolve_columns
+from tabtrial.predictor.cells import spelling
 
 
 def inspect(data: Any, options: TableOptions) -> dict[str, Any]:
@@ -40,9 +41,12 @@ def _with_target(raw: RawTable, options: TableOptions) -> dict[str, Any]:
     columns = {name: describe_column(column.kind, table.cleaned[name]) for name, column in table.columns.items()}
     columns[table.target.name] = describe_column(*task.as_column(table.outcomes))
     about_target = {"target": table.target.name, "task": task.name, "classes": table.target.classes}
+    if options.event:
+        columns[options.event] = describe_column("category", table.raw[options.event].map(spelling, na_action="ignore"))
+        about_target |= {"event": options.event, "horizons": list(table.target.horizons)}
     return {
         "rows": len(table.outcomes),
-        "columns": {name: columns[name] for name in raw.frame.columns if name in columns},
+        "columns": {name: columns[name] for name in raw.frame.columns},
         **about_target,
         **({} if task.positive_label is None else {"positive": task.positive_label}),
         "ignored": table.ignored,
