@@ -6,10 +6,12 @@ Outputs are laid out output by row: one line for each class or horizon, or a sin
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import threadpoolctl
 
+from .hazards import JoinedFolds, joined
 from .links import FORMS, SMALLEST_PROBABILITY, FormName, Link, Rule
 from .parts import Part, Preprocessing
 
@@ -66,13 +68,22 @@ class Member:
     output: Output
     calibration: Calibration
 
+    @cached_property
+    def _joined(self) -> JoinedFolds | None:
+        return joined(self.parts)
+
+    def _scores(self, views: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+        if self._joined:
+            return self._joined.scores(views)
+        return [part.scores(x) for part, x in zip(self.parts, views, strict=True)]
+
     def outputs(self, views: list[np.ndarray]) -> np.ndarray:
         """Outputs for one block, given as each fold's preprocessing made it."""
-        scores = [part.scores(x) for part, x in zip(self.parts, views, strict=True)]
+        scores = self._scores(views)
         if any(self.fold_classes):
             each = np.array([self.output.apply(*fold) for fold in zip(scores, self.fold_classes, strict=True)])
         else:
-            each = self.output.apply(np.array(scores))
+            each = self.output.apply(np.asarray(scores))
         return self.calibration.apply(each.sum(axis=0) / len(each))
 
     def cost(self) -> float:

@@ -4,8 +4,9 @@ Where other events compete, that is the hazard of the subdistribution, so that `
 cumulative incidence. No part holds a time other than the horizons.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -25,15 +26,58 @@ def bounded_exp(scores: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Hazards:
-    """Cox's form. `part` gives the logarithm of a row's hazard ratio in each of a few periods of follow-up."""
+class HazardModel(ABC):
+    """A `part`, and the formula that makes cumulative hazards of its scores."""
 
     part: Part
+
+    # The field in which the formulas of one trial's folds differ.
+    own_array: ClassVar[str]
+
+    @abstractmethod
+    def hazards(self, scores: np.ndarray) -> np.ndarray:
+        """From the part's scores. After `joined`, both have a first axis of folds."""
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.hazards(self.part.scores(x))
+
+
+def joined(parts: list[Part]) -> "JoinedFolds | None":
+    """The fold models with one formula for all, or None if they are not alike. On one row, that saves most calls."""
+    models = [part for part in parts if isinstance(part, HazardModel)]
+    if len(models) < len(parts):
+        return None
+    name = models[0].own_array
+    arrays = [getattr(model, name) for model in models]
+    if len({array.shape for array in arrays}) > 1:
+        return None
+    stacked: dict[str, Any] = {name: np.array(arrays)}
+    return JoinedFolds([model.part for model in models], replace(models[0], **stacked))
+
+
+@dataclass
+class JoinedFolds:
+    """See `joined`."""
+
+    parts: list[Part]
+    formula: HazardModel
+
+    def scores(self, views: list[np.ndarray]) -> np.ndarray:
+        """Each fold's scores for its own view of a block."""
+        return self.formula.hazards(np.array([part.scores(x) for part, x in zip(self.parts, views, strict=True)]))
+
+
+@dataclass
+class Hazards(HazardModel):
+    """Cox's form. `part` gives the logarithm of a row's hazard ratio in each of a few periods of follow-up."""
+
     # The hazard that a ratio of 1 gathers in each period by each horizon, laid out horizon by period.
     baseline: np.ndarray
 
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(self.baseline @ bounded_exp(self.part.scores(x)))
+    own_array = "baseline"
+
+    def hazards(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(self.baseline @ bounded_exp(scores))
 
     def cost(self) -> float:
         return self.part.cost() + FUNCTION_COST * self.baseline.shape[1]
@@ -58,32 +102,34 @@ class ByPeriod:
 
 
 @dataclass
-class ObservedOverExpected:
+class ObservedOverExpected(HazardModel):
     """As `Hazards`, for a `part` that gives similar rows' events in each period, and then their expected events."""
 
-    part: Part
     baseline: np.ndarray
 
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        counts = self.part.scores(x)
-        n_periods = self.baseline.shape[1]
-        return np.asarray(self.baseline @ (counts[:n_periods] / counts[n_periods:]))
+    own_array = "baseline"
+
+    def hazards(self, scores: np.ndarray) -> np.ndarray:
+        n_periods = self.baseline.shape[-1]
+        return np.asarray(self.baseline @ (scores[..., :n_periods, :] / scores[..., n_periods:, :]))
 
     def cost(self) -> float:
         return self.part.cost() + self.baseline.size
 
 
 @dataclass
-class AcceleratedTime:
+class AcceleratedTime(HazardModel):
     """A distribution of the time's logarithm. `part` gives its centre, and the logarithm of one over its spread."""
 
-    part: Part
     distribution: Distribution
     log_horizons: np.ndarray
 
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        centre, sharpness = self.part.scores(x)
-        return CUMULATIVE_HAZARDS[self.distribution]((self.log_horizons[:, None] - centre) * bounded_exp(sharpness))
+    own_array = "log_horizons"
+
+    def hazards(self, scores: np.ndarray) -> np.ndarray:
+        centre = scores[..., :1, :]
+        sharpness = bounded_exp(scores[..., 1:, :])
+        return CUMULATIVE_HAZARDS[self.distribution]((self.log_horizons[..., None] - centre) * sharpness)
 
     def cost(self) -> float:
         return self.part.cost() + FUNCTION_COST * self.log_horizons.size
