@@ -128,3 +128,11 @@ def test_rows_of_different_folds_are_not_ranked_against_each_other():
     assert Scorer(outcomes, outputs, folds=folds).values(map(METRICS.get, NAMES[1:])) == pytest.approx(
         {"time_auc": 0.5, "uno_c": 0.5}
     )
+
+
+def test_a_subset_keeps_its_rows_folds():
+    frame, truth = simulated("competing events", 300)
+    folds = np.arange(300) % 3
+    part = Scorer(outcomes_of(frame.outcome, frame.status), truth.T, folds=folds).subset(np.arange(200))
+    assert part.folds.tolist() == folds[:200].tolist()
+    assert 0 < part.value(METRICS["brier"]) < 0.25

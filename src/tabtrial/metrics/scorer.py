@@ -5,7 +5,7 @@ for each sample; without `resamples` there is one sample, the rows as they are.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -52,7 +52,7 @@ class Scorer:
     # How often each bootstrap sample draws each row, laid out sample by row.
     resamples: np.ndarray | None = None
     # For a subgroup, all the rows. Its scores must be about the same horizons as theirs, or are not defined.
-    whole: Outcomes | None = None
+    whole: Outcomes | None = field(default=None, kw_only=True)
     # Each row's outer fold, if every fold was predicted by a model of its own.
     folds: np.ndarray | None = None
 
