@@ -163,8 +163,8 @@ def test_the_targets_units_change_nothing(folder, factor, shift):
     assert moved.promoted
     assert np.divide(moved.intervals["rmse"], factor) == pytest.approx(plain.intervals["rmse"], rel=0.01)
     assert np.divide(moved.intervals["mse"], factor**2) == pytest.approx(plain.intervals["mse"], rel=0.02)
-    radius = tabtrial.load("moved").interval_radius
-    assert radius / factor == pytest.approx(tabtrial.load("plain").interval_radius, rel=0.01)
+    radius = tabtrial.load("moved").interval.above
+    assert radius / factor == pytest.approx(tabtrial.load("plain").interval.above, rel=0.01)
 
 
 @given(st.floats(-3, 3), st.floats(0, 3), st.floats(0, 3), st.floats(0, 3))

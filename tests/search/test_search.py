@@ -167,7 +167,8 @@ def test_every_familys_default_learns_the_target_as_it_is_and_each_also_tries_it
     frame = patients(task="regression")
     plan = prepare(frame.assign(outcome=np.exp(frame.outcome / 8)), models=None, resampling="none").plan
     for family in plan.families:
-        assert [start.params["log_target"] for start in plan.starts(family)][:2] == [False, True]
+        squared = [start for start in plan.starts(family) if start.params.get("target_loss") != "tweedie"]
+        assert [start.params["log_target"] for start in squared][:2] == [False, True]
 
 
 def test_the_leaderboards_default_is_the_default_configuration_whenever_it_ran():

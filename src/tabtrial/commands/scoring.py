@@ -67,12 +67,13 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
 
     given = read_further_rows(data, options, predictor, history.setting("group"), history.weights)
     cohort, left_out = _unseen(given, history)
+    scorer = scorer_of(predictor, cohort.values, cohort.outcomes)
     found = assess(
-        scorer_of(predictor, cohort.values, cohort.outcomes),
+        scorer,
         recorded_metric(version_facts.metric_of(store, version), cohort.outcomes.task),
         baselines.scorers(cohort.values, cohort.outcomes),
         cohort.frame,
-        predictor.interval_radius,
+        predictor.bounds(scorer.outputs),
     ).with_baseline(cohort.baseline, predictor.class_weights)
     if not left_out.checked:
         cohort = _with_findings(cohort, _too_good(store, version, found))
@@ -133,15 +134,15 @@ def _score_incumbent(store: Store, version: ModelVersion, data: Any, options: Ev
     answers = model.answers(cohort)
     metric = METRICS[METRIC_OF_DECISIONS] if answers.are_decisions else recorded_metric(None, outcomes.task)
     baselines = {CONSTANT: constant_scorer(outcomes.task.constant(outcomes), outcomes)}
-    found = assess(answers.scorer, metric, baselines, cohort.frame, 0.0).with_baseline(cohort.baseline, None)
+    found = assess(answers.scorer, metric, baselines, cohort.frame, None).with_baseline(cohort.baseline, None)
     only = None
     if answers.are_decisions:
         only = [each for each in found.metrics if each.needs == "decisions"]
-    elif found.coverage:
+    elif outcomes.task.predicts == "numbers":
         only = found.metrics
     remarks = [f"{remark[0].upper()}{remark[1:]}." for remark in answers.remarks]
     cohort = _with_findings(cohort, [_unchecked(NOT_OURS), *remarks])
-    return Scored(cohort, dataclasses.replace(found, coverage=None), LeftOut(), only=only)
+    return Scored(cohort, found, LeftOut(), only=only)
 
 
 def _read_without_a_model(store: Store, version: ModelVersion, data: Any, options: EvaluateOptions) -> Cohort:

@@ -56,6 +56,8 @@ class Assessment:
     coverage: Estimate | None
     # At the threshold that the user chose, if any.
     net_benefits: list[NetBenefit]
+    # The lower and the upper ends of those intervals.
+    bounds: np.ndarray | None = None
     # With --baseline. `with_baseline` adds it.
     against_baseline: BaselineComparison | None = None
 
@@ -140,7 +142,7 @@ def assess(
     metric: Metric,
     baselines: dict[str, Scorer],
     subgroup_columns: pd.DataFrame,
-    interval_radius: float | np.ndarray,
+    bounds: np.ndarray | None,
 ) -> Assessment:
     """Scores with intervals, paired gains over the `baselines`, and scores within each level of some columns."""
     outcomes = scorer.outcomes
@@ -152,7 +154,7 @@ def assess(
     for name, baseline in baselines.items():
         theirs = bootstrap.samples(baseline, headline)
         gains[name] = {each.name: bootstrap.gain(each, samples[each.name], theirs[each.name]) for each in headline}
-    covered = outcomes.task.are_covered(outcomes, scorer.outputs, interval_radius)
+    covered = None if bounds is None else outcomes.are_within(bounds)
     return Assessment(
         scorer=scorer,
         metric=metric,
@@ -163,6 +165,7 @@ def assess(
         subgroups=_subgroups(scorer, headline, subgroup_columns),
         coverage=None if covered is None else _share_of(covered, outcomes.weights, bootstrap),
         net_benefits=net_benefits(scorer, bootstrap),
+        bounds=bounds,
     )
 
 

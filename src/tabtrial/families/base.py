@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tabtrial.predictor.framing import NamedColumn
 from tabtrial.predictor.links import Link
 from tabtrial.predictor.parts import Dense, Part
 from tabtrial.predictor.target import TaskName
@@ -59,6 +60,8 @@ class Shape:
     has_skewed_target: bool
     # Whether --monotone binds some features. See `Rows.directions`.
     has_directions: bool = False
+    # For a target that is never negative, the loss that should suit it best. See `support/counts.py`.
+    suited_loss: str | None = None
 
     @property
     def predicts(self) -> Predicts:
@@ -137,6 +140,8 @@ class Rows:
     # Under --monotone, for each input: 1 if it may only raise the second class's score, the number or every risk;
     # -1 if it may only lower them; else 0. This must hold for any known values, and at every stage of the fit.
     directions: np.ndarray | None = None
+    # For a family that `is_raw`: how its inputs become a frame.
+    named_columns: list[NamedColumn] = field(default_factory=list)
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""
@@ -231,6 +236,8 @@ class Family:
     most_rows: int = 10**9
     # The optional extra that it needs, and a module that shows whether it is installed.
     extra: tuple[str, str] | None = None
+    # Whether it is a user's pipeline that takes the columns by name, and the target as it is.
+    is_raw: bool = False
     # Tells apart a user's families of one name, so that a search is never resumed with another.
     identity: str = ""
 

@@ -24,6 +24,7 @@ from tabtrial.families.base import (
     tree_views,
 )
 from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
+from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, loss_space
 from tabtrial.families.support.pairs import pair_counts, with_pairs
 from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack
@@ -42,6 +43,11 @@ OBJECTIVES = {
     "regression": {"objective": "regression", "max_delta_step": 0},
     # `Rows.objective` gives the loss.
     "survival": {"objective": "none", "metric": "none", "max_delta_step": 2},
+}
+# By `TARGET_LOSS`. Like every fit of a number, these stop by their squared error.
+COUNT_OBJECTIVES: dict[str, Params] = {
+    "poisson": {"objective": "poisson", "metric": "l2"},
+    "tweedie": {"objective": "tweedie", "metric": "l2", "tweedie_variance_power": VARIANCE_POWERS["tweedie"]},
 }
 # On fewer rows, every distinct value may have a bin.
 TINY_FOLD_ROWS = 200
@@ -64,6 +70,7 @@ def space(shape: Shape) -> Space:
         "lambda_l2": Range(1e-3, 30.0, log=True),
         "extra_trees": [False, True],
         "pairs": pair_counts(shape),
+        **loss_space(shape),
     }
 
 
@@ -136,6 +143,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
     import lightgbm
 
     params |= OBJECTIVES[rows.task] | rows.constraints("monotone_constraints")
+    params |= COUNT_OBJECTIVES.get(params.pop(TARGET_LOSS, ""), {})
     params |= {
         "num_class": rows.n_outputs,
         "bagging_freq": 1,

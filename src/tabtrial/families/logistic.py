@@ -15,12 +15,13 @@ from tabtrial.families.base import (
     smooth_views,
     starts_from,
 )
-from tabtrial.families.support.linear import USUAL_LOSSES, fit_signed, fitted_linear
+from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, learns_log_mean, loss_space
+from tabtrial.families.support.linear import USUAL_LOSSES, fit_signed, fitted_linear, tweedie_loss
 
 
 def space(shape: Shape) -> Space:
-    """The preprocessing, and `C`: the inverse of the penalty's strength."""
-    return {"view": smooth_views(shape), "C": Range(1e-3, 300.0, log=True)}
+    """The preprocessing; `C`, the inverse of the penalty's strength; and the loss, if the target is never negative."""
+    return {"view": smooth_views(shape), "C": Range(1e-3, 300.0, log=True), **loss_space(shape)}
 
 
 def starts(shape: Shape) -> list[Start]:
@@ -35,7 +36,9 @@ def starts(shape: Shape) -> list[Start]:
 
 
 def fit(params: Params, rows: Rows) -> Fitted:
-    """Fit with scikit-learn, unless some signs are bound."""
+    """Fit with scikit-learn, unless the loss is one of counts or some signs are bound."""
+    if learns_log_mean(params):
+        return fit_signed(rows, tweedie_loss(VARIANCE_POWERS[params[TARGET_LOSS]]), ridge=1 / params["C"])
     if rows.directions is not None:
         return fit_signed(rows, USUAL_LOSSES[rows.task], ridge=1 / params["C"])
     return fitted_linear(FITS[rows.predicts](params["C"], rows))

@@ -20,6 +20,7 @@ from tabtrial.families.base import (
     tree_views,
 )
 from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
+from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, loss_space
 from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack, with_starting_score
 from tabtrial.predictor.trees import Trees
@@ -30,6 +31,15 @@ OBJECTIVES = {
     "regression": "reg:squarederror",
     # `Rows.objective` gives the loss. This only leaves the scores as they are.
     "survival": "reg:squarederror",
+}
+# By `TARGET_LOSS`. Like every fit of a number, these stop by their squared error.
+COUNT_OBJECTIVES: dict[str, Params] = {
+    "poisson": {"objective": "count:poisson", "eval_metric": "rmse"},
+    "tweedie": {
+        "objective": "reg:tweedie",
+        "eval_metric": "rmse",
+        "tweedie_variance_power": VARIANCE_POWERS["tweedie"],
+    },
 }
 
 
@@ -43,6 +53,7 @@ def space(shape: Shape) -> Space:
         "subsample": Range(0.5, 1.0),
         "colsample_bynode": Range(0.15, 1.0),
         "reg_lambda": Range(0.01, 30.0, log=True),
+        **loss_space(shape),
     }
 
 
@@ -83,6 +94,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "seed": rows.seed,
         "verbosity": 0,
     }
+    params |= COUNT_OBJECTIVES.get(params.pop(TARGET_LOSS, ""), {})
     if rows.directions is not None:
         params["monotone_constraints"] = tuple(rows.directions.tolist())
     train = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weights, nthread=1, max_bin=params["max_bin"])

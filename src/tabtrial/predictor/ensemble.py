@@ -25,15 +25,17 @@ _BLAS_SETTING = threading.Lock()
 
 @dataclass
 class Calibration:
-    """Probabilities proportional to `(p + floor) ** power * exp(bias)`. For regression, `p + bias`.
+    """Probabilities proportional to `(p + floor) ** power * exp(bias)`.
 
-    Risks have a `power` and a `bias` for each horizon, which act on their log odds.
+    Numbers become `p + bias`, but no less than `lowest`. Risks have a `power` and a `bias` for each horizon, which
+    act on their log odds.
     """
 
     bias: np.ndarray
     power: float | np.ndarray = 1.0
     floor: float = SMALLEST_PROBABILITY
     form: FormName = field(kw_only=True)
+    lowest: float | None = None
 
     def apply(self, outputs: np.ndarray) -> np.ndarray:
         """The corrected outputs."""

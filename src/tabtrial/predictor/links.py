@@ -11,13 +11,15 @@ import numpy as np
 if TYPE_CHECKING:
     from .ensemble import Calibration, Output
 
-Link = Literal["identity", "softmax", "exp", "hazard"]
+Link = Literal["identity", "unscaled", "softmax", "exp", "log_mean", "hazard"]
 FormName = Literal["probabilities", "numbers", "risks"]
 Rule = Literal["mean", "vote", "stack"]
 # No class is ever ruled out, so that a log loss stays finite.
 SMALLEST_PROBABILITY = 1e-7
 # A predicted logarithm is capped so many deviations above its mean, so that a wild row cannot overflow.
 MOST_LOG_DEVIATIONS = 8
+# Likewise a mean that was learned on a logarithmic scale, in deviations of the target itself.
+MOST_DEVIATIONS = 20
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -102,13 +104,18 @@ class Numbers(Form):
     """A single line, in the target's own units."""
 
     def from_scores(self, scores: np.ndarray, output: "Output", classes: list[int] | None) -> np.ndarray:
+        if output.link == "log_mean":
+            # A score is the logarithm of a ratio to the training rows' mean.
+            largest = np.log1p(MOST_DEVIATIONS * output.scale / output.centre)
+            return np.asarray(output.centre * np.exp(np.minimum(scores, largest)))
         values = scores * output.scale + output.centre
         if output.link == "exp":
             return np.exp(np.minimum(values, output.centre + MOST_LOG_DEVIATIONS * output.scale))
         return values
 
     def calibrated(self, outputs: np.ndarray, calibration: "Calibration") -> np.ndarray:
-        return outputs + calibration.bias[0]
+        shifted = outputs + calibration.bias[0]
+        return shifted if calibration.lowest is None else np.maximum(shifted, calibration.lowest)
 
 
 class Risks(Form):

@@ -13,6 +13,7 @@ from .ensemble import Ensemble
 from .errors import InputWarning
 from .explain import Background, shap_values
 from .frames import as_rows
+from .intervals import Interval
 from .schema import Schema
 from .surprises import Surprises
 from .target import REPLIES, Reply, Target
@@ -37,7 +38,8 @@ class Predictor:
     background: Background
     # The class with the largest weighted probability is predicted: this is how thresholds are applied.
     class_weights: np.ndarray | None = None
-    interval_radius: float = 0.0
+    # Only for a number.
+    interval: Interval | None = None
 
     def __post_init__(self) -> None:
         # What it is registered as, if it is. They are no fields, since a model is saved before it has them.
@@ -127,7 +129,7 @@ class Predictor:
     @cached_property
     def reply(self) -> Reply:
         """How this model's outputs are shown."""
-        return REPLIES[self.target.task](self.target, self.class_weights, self.interval_radius)
+        return REPLIES[self.target.task](self.target, self.class_weights, self.interval)
 
     @property
     def threshold(self) -> float | None:
@@ -153,6 +155,10 @@ class Predictor:
             for start in range(0, max(len(values), 1), ROWS_AT_ONCE)
         ]
         return np.concatenate(pieces, axis=1)
+
+    def bounds(self, outputs: np.ndarray) -> np.ndarray | None:
+        """The lower and the upper ends of the prediction intervals around some outputs, if the model has any."""
+        return self.interval.bounds(outputs[0]) if self.interval else None
 
     def contributions(self, values: np.ndarray, n_orders: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's base value, and its SHAP values in the order of `player_names`."""

@@ -11,11 +11,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import kernels
+from .framing import NamedColumn, frame_of
 
 # A made feature beyond this size came from dividing by almost nothing, and counts as missing.
 LARGEST_MADE_VALUE = 1e30
-# Nothing is known of a user's estimator, so it is taken to be about as slow as a forest.
-USER_ESTIMATOR_COST = 2000.0
+# The least that a user's estimator is taken to cost: about as much as a forest. Older models did not measure theirs.
+LEAST_USER_COST = 2000.0
 
 
 class Part(Protocol):
@@ -28,7 +29,7 @@ class Part(Protocol):
         """About how many nanoseconds one row of a large batch takes.
 
         It is counted from the model's size, with rough times for each operation. A clock would make the blend, which
-        weighs costs, differ from run to run.
+        weighs costs, differ from run to run, so only a user's estimator is timed, and that coarsely.
         """
 
 
@@ -162,6 +163,9 @@ class UserEstimator:
     saved: np.ndarray
     method: str
     trusted_types: list[str] = field(default_factory=list)
+    # If there are any, it takes a frame of these in place of an array.
+    columns: list[NamedColumn] = field(default_factory=list)
+    nanoseconds: float = LEAST_USER_COST
 
     @cached_property
     def _estimator(self) -> Any:
@@ -169,9 +173,18 @@ class UserEstimator:
 
         return skops.io.loads(self.saved.tobytes(), trusted=self.trusted_types)
 
+    def load(self) -> Any:
+        """The estimator itself. It is read from its bytes once."""
+        return self._estimator
+
     def scores(self, x: np.ndarray) -> np.ndarray:
-        predict = getattr(self._estimator, self.method)
-        return np.atleast_2d(predict(x.T.astype(float)).T).astype(float)
+        predict = getattr(self.load(), self.method)
+        return np.atleast_2d(predict(users_inputs(self.columns, x)).T).astype(float)
 
     def cost(self) -> float:
-        return USER_ESTIMATOR_COST
+        return self.nanoseconds
+
+
+def users_inputs(columns: list[NamedColumn], x: np.ndarray) -> Any:
+    """A block that is laid out feature by row, as a user's estimator takes it."""
+    return frame_of(columns, x) if columns else x.T.astype(float)

@@ -15,6 +15,8 @@ from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
 from .errors import InputError, TabtrialError
 from .explain import Background
+from .framing import NamedColumn
+from .intervals import Interval
 from .model import Predictor
 from .schema import Schema
 from .target import Event, Target
@@ -34,6 +36,7 @@ KINDS: dict[str, type] = {
     "schema": Schema,
     "column": Column,
     "background": Background,
+    "interval": Interval,
     "ensemble": Ensemble,
     "member": Member,
     "output": Output,
@@ -54,6 +57,7 @@ KINDS: dict[str, type] = {
     "observed_over_expected": hazards.ObservedOverExpected,
     "accelerated_time": hazards.AcceleratedTime,
     "user_estimator": parts.UserEstimator,
+    "named_column": NamedColumn,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
@@ -124,7 +128,12 @@ def load(folder: Path) -> Any:
 
 
 def _migrated(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """Formats 1 and 2 did not name the form of the outputs. A single line was a number, and several were classes."""
+    """The fields of formats 1 and 2, as today's classes take them."""
+    if "interval_radius" in fields:
+        # Every interval had one width.
+        radius = fields.pop("interval_radius")
+        return fields | {"interval": Interval.constant(radius) if fields["target"].task == "regression" else None}
+    # The form of the outputs was not named. A single line was a number, and several were classes.
     if kind not in ("output", "calibration") or "form" in fields:
         return fields
     size = fields["size"] if kind == "output" else len(fields["bias"])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import Column
+from .intervals import Interval
 
 TaskName = Literal["binary", "multiclass", "regression", "survival"]
 
@@ -81,7 +82,7 @@ class Reply(ABC):
 
     target: Target
     class_weights: np.ndarray | None
-    interval_radius: float
+    interval: Interval | None
 
     @property
     @abstractmethod
@@ -169,8 +170,9 @@ class RegressionReply(Reply):
         return float
 
     def table(self, outputs: np.ndarray, index: pd.Index) -> pd.DataFrame:
-        offsets = np.array([0, -self.interval_radius, self.interval_radius])
-        return pd.DataFrame(outputs.T + offsets, index=index, columns=self.columns)
+        assert self.interval is not None
+        lines = np.concatenate([outputs, self.interval.bounds(outputs[0])])
+        return pd.DataFrame(lines.T, index=index, columns=self.columns)
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         return np.zeros(outputs.shape[1], int)

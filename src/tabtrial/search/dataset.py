@@ -8,8 +8,10 @@ import numpy as np
 
 from tabtrial.evaluation.splits import Fold
 from tabtrial.families.base import Params, Shape
+from tabtrial.families.support.counts import learns_log_mean
 from tabtrial.families.support.views import View, fit_view
 from tabtrial.predictor.ensemble import Link, Output
+from tabtrial.predictor.framing import NamedColumn
 from tabtrial.tasks.base import Task
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -26,6 +28,8 @@ class Dataset:
     seed: int
     # Under --monotone, the way in which each feature may move the last output: 1, -1, or 0 for either.
     directions: np.ndarray | None = None
+    # Only if a family asks for a frame. See `Family.is_raw`.
+    named_columns: list[NamedColumn] = field(default_factory=list)
     _views: dict[tuple[str, int], View] = field(default_factory=dict)
 
     @property
@@ -50,6 +54,7 @@ class Dataset:
             has_categories=bool((self.levels > 2).any()),
             has_skewed_target=self.task.has_long_tail(self.outcomes),
             has_directions=self.directions is not None,
+            suited_loss=self.task.suited_loss(self.outcomes),
         )
 
     def view(self, name: str, fold: int) -> View:
@@ -61,6 +66,8 @@ class Dataset:
 
     def output(self, link: Link, params: Params) -> Output:
         """How the scores of a trial with these parameters become outputs."""
+        if learns_log_mean(params):
+            return self.task.output(self.outcomes, "log_mean", log_target=False)
         return self.task.output(self.outcomes, link, params.get("log_target", False))
 
     def fingerprint(self) -> str:

@@ -12,6 +12,7 @@ from tabtrial.evaluation.splits import is_stratified
 from tabtrial.evaluation.thresholds import fit_class_weights
 from tabtrial.families import FAMILIES, find_family
 from tabtrial.families.base import Family, Params, Shape, Space, Start
+from tabtrial.families.support.counts import TARGET_LOSS
 from tabtrial.families.support.resampling import RESAMPLINGS
 from tabtrial.families.support.settings import checked_setting
 from tabtrial.metrics import choose_metric
@@ -20,10 +21,13 @@ from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.target import decide
 from tabtrial.search.dataset import Dataset
+from tabtrial.tasks.base import SQUARED_ERROR
 from tabtrial.tasks.outcomes import Outcomes
 
 # A variant of a family's default configuration waits this many turns, so that other families start first.
 VARIANT_DELAY = 8
+# The variant with Poisson's or Tweedie's loss is often the better one, so it hardly waits.
+SUITED_LOSS_DELAY = 0.5
 # The default limit grows with the root of the table's cells: a million get about four minutes.
 ROOT_CELLS_PER_SECOND = 4
 # Enough for every family to start on a small table, and no more than a user will wait without having asked for it.
@@ -106,9 +110,12 @@ class Plan:
         space = dict(family.space(self.shape))
         if self.resampling:
             space["resampling"] = self.resampling
-        if self.shape.has_skewed_target:
+        if self._tries_logarithm(family):
             space["log_target"] = [False, True]
         return space | {name: [value] for name, value in self.fixed.get(family.name, {}).items()}
+
+    def _tries_logarithm(self, family: Family) -> bool:
+        return self.shape.has_skewed_target and not family.is_raw
 
     def starts(self, family: Family) -> list[Start]:
         """With a number of trials the default configuration leads; against the clock, whatever pays soonest."""
@@ -134,11 +141,13 @@ class Plan:
             others = [Start(later, default.params | {"resampling": name}) for name in self.resampling[1:]]
             starts = [Start(start.turn, start.params | {"resampling": self.resampling[0]}) for start in starts]
             starts[1:1] = others
-        if self.shape.has_skewed_target:
+        if self._tries_logarithm(family):
             # Every second start learns the logarithm, so that each family gives the blend both kinds.
             if len(starts) == 1:
                 starts = [*starts, Start(later, starts[0].params)]
             starts = [Start(s.turn, s.params | {"log_target": place % 2 == 1}) for place, s in enumerate(starts)]
+        if TARGET_LOSS in family.space(self.shape):
+            starts = _with_losses(starts, self.shape)
         return [Start(start.turn, start.params | self.fixed.get(family.name, {})) for start in starts]
 
     def class_weights(self, outcomes: Outcomes, outputs: np.ndarray) -> np.ndarray | None:
@@ -162,6 +171,17 @@ class Plan:
                 f"Models of {listed(embedding)} can hold training rows. If one is registered, guard it like the data."
             )
         return notices
+
+
+def _with_losses(starts: list[Start], shape: Shape) -> list[Start]:
+    """The default keeps the squared error, and is soon tried with the loss that suits the target, as are the rest."""
+    default, *others = starts
+    again = Start(default.turn + SUITED_LOSS_DELAY, default.params)
+    with_losses = [Start(default.turn, default.params | {TARGET_LOSS: SQUARED_ERROR})]
+    for start in [again, *others]:
+        loss = SQUARED_ERROR if start.params.get("log_target") else shape.suited_loss
+        with_losses.append(Start(start.turn, start.params | {TARGET_LOSS: loss}))
+    return with_losses
 
 
 def _named_families(options: SearchOptions, shape: Shape) -> list[Family]:

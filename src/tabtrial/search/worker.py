@@ -60,9 +60,13 @@ def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     except MemoryError:
         raise
     except Exception as error:
-        # Only the first line: scikit-learn goes on to quote the data.
-        first_line = next(iter(str(error).strip().splitlines()), "")
-        return f"{type(error).__name__}: {first_line[:MOST_CAUSE_CHARACTERS]}"
+        return cause_of(error)
+
+
+def cause_of(error: Exception) -> str:
+    """Only the first line: scikit-learn goes on to quote the data."""
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line[:MOST_CAUSE_CHARACTERS]}"
 
 
 def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.inf) -> tuple[Rows, list[int] | None]:
@@ -106,6 +110,7 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         deadline=deadline,
         wants_stages=len(dataset.validated) < most_staged_rows,
         horizons=targets.horizons,
+        named_columns=dataset.named_columns,
         directions=view.directions(dataset.directions),
         valid_weights=valid_weights,
         sampling_weights=sampling_weights,

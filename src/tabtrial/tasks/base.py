@@ -13,12 +13,14 @@ import pandas as pd
 
 from tabtrial.predictor.ensemble import Calibration, Output
 from tabtrial.predictor.errors import InputError
+from tabtrial.predictor.intervals import Interval
 from tabtrial.predictor.links import FormName, Link
 from tabtrial.predictor.target import Target, TaskName
 from tabtrial.tasks.outcomes import Outcomes
 
 # What a task's outputs are. Tables that treat two classes and several alike are keyed by this.
 Predicts = FormName
+SQUARED_ERROR = "squared_error"
 
 
 @dataclass
@@ -129,6 +131,10 @@ class Task(ABC):
         """Whether it is worth trying to learn the outcome's logarithm."""
         return False
 
+    def suited_loss(self, outcomes: Outcomes) -> str | None:
+        """Which of "poisson", "tweedie" and `SQUARED_ERROR` should suit best, or None if the first two cannot fit."""
+        return None
+
     @abstractmethod
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
         """How the scores of a family with this link, trained on these outcomes, become outputs."""
@@ -206,15 +212,11 @@ class Task(ABC):
         """The class weights that apply the target's own threshold. None without one, or without classes."""
         return None
 
-    def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
-        """Half the width of a prediction interval, or 0 where predictions have none."""
-        return 0.0
+    def interval(self, outcomes: Outcomes, outputs: np.ndarray, must_rise: bool) -> Interval | None:
+        """The prediction interval, if the task has one. With `must_rise`, its ends never fall as predictions rise."""
+        return None
 
     # Scoring
-
-    def are_covered(self, outcomes: Outcomes, outputs: np.ndarray, radius: float | np.ndarray) -> np.ndarray | None:
-        """Marks the rows whose prediction interval holds their outcome. None where there are no intervals."""
-        return None
 
     @abstractmethod
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:

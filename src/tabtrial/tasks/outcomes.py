@@ -69,6 +69,10 @@ class Outcomes:
         squares = ((residuals / np.abs(residuals).max()) ** 2).sum(axis=0)
         return np.asarray(weights * (weights @ squares) / (weights**2 @ squares))
 
+    def are_within(self, bounds: np.ndarray) -> np.ndarray:
+        """Marks the rows whose prediction interval holds their outcome. `bounds` are the lower and the upper ends."""
+        return np.asarray((bounds[0] <= self.values) & (self.values <= bounds[1]))
+
     def mean_loss(self, outputs: np.ndarray) -> float:
         """The proper loss of some outputs for these rows."""
         return self.task.mean_loss(self, outputs)

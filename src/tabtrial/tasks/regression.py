@@ -6,14 +6,20 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.predictor.ensemble import Calibration, Output
+from tabtrial.predictor.intervals import Interval
 from tabtrial.predictor.links import Link
 from tabtrial.tasks import curves
-from tabtrial.tasks.base import FoldTargets, Task
+from tabtrial.tasks.base import SQUARED_ERROR, FoldTargets, Task
+from tabtrial.tasks.conformal import fit_interval
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import conformal_shares, mean_and_spread, relative
 
-# The share of further rows that a prediction interval should hold.
-INTERVAL_COVERAGE = 0.9
+# Both are a deviation as a share of the mean. Below the first, float32 would blur the target's ratios to its mean.
+# From the second, zero is near enough to shape the errors, and effects mostly multiply.
+LEAST_SPREAD_FOR_RATIOS = 0.01
+SPREAD_NEAR_ZERO = 0.3
+# Whole numbers whose variance is more times their mean than this are amounts, such as prices, rather than counts.
+MOST_DISPERSION_OF_COUNTS = 20
 # Splits are balanced over these quantiles' five bands.
 STRATA_QUANTILES = (0.2, 0.4, 0.6, 0.8)
 # A blank cell may give away that the outcome is in a tail of this size.
@@ -59,14 +65,28 @@ class Regression(Task):
         values = outcomes.values
         return bool(values.min() > 0 and _skew(values) > max(1, 2 * abs(_skew(np.log(values)))))
 
+    def suited_loss(self, outcomes: Outcomes) -> str | None:
+        values = outcomes.values
+        if values.min() < 0 or values.std() <= LEAST_SPREAD_FOR_RATIOS * values.mean():
+            return None
+        if values.std() < SPREAD_NEAR_ZERO * values.mean():
+            return SQUARED_ERROR
+        are_counts = (values % 1 == 0).all() and values.var() <= MOST_DISPERSION_OF_COUNTS * values.mean()
+        return "poisson" if are_counts else "tweedie"
+
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
+        if link == "unscaled":
+            return Output("identity", 1, form=self.predicts)
         learned = np.log(outcomes.values) if log_target else outcomes.values
-        link = "exp" if log_target else "identity"
+        if link != "log_mean":
+            link = "exp" if log_target else "identity"
         centre, spread = mean_and_spread(learned, outcomes.weights)
         return Output(link, 1, centre, spread or 1.0, form=self.predicts)
 
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         def standardised(values: np.ndarray) -> np.ndarray:
+            if output.link == "log_mean":
+                return values / output.centre
             learned = np.log(values) if output.link == "exp" else values
             return np.asarray((learned - output.centre) / output.scale)
 
@@ -107,20 +127,14 @@ class Regression(Task):
         design = np.vstack([(x - np.average(x, axis=0, weights=counts)) * roots[:, None], pull * np.eye(n_members)])
         wanted = np.append((y - np.average(y, weights=counts)) * roots, pull * np.full(n_members, 1 / n_members))
         weights = nnls(design, wanted)[0]
-        return weights, Calibration(np.array([np.average(y - x @ weights, weights=counts)]), form=self.predicts)
+        bias = np.array([np.average(y - x @ weights, weights=counts)])
+        return weights, Calibration(bias, form=self.predicts, lowest=_lowest(outcomes))
 
     def calibration(self, outcomes: Outcomes, outputs: np.ndarray, floor: float) -> Calibration:
-        return Calibration(np.zeros(1), form=self.predicts)
+        return Calibration(np.zeros(1), form=self.predicts, lowest=_lowest(outcomes))
 
-    def interval_radius(self, outcomes: Outcomes, outputs: np.ndarray) -> float:
-        # Conformal prediction: the error that a further row stays within, with the stated probability.
-        errors = np.abs(outcomes.values - outputs[0])
-        order = np.argsort(errors)
-        place = np.searchsorted(conformal_shares(outcomes.weights[order]), INTERVAL_COVERAGE)
-        return float(errors[order[min(int(place), len(errors) - 1)]])
-
-    def are_covered(self, outcomes: Outcomes, outputs: np.ndarray, radius: float | np.ndarray) -> np.ndarray:
-        return np.asarray(np.abs(outcomes.values - outputs[0]) <= radius)
+    def interval(self, outcomes: Outcomes, outputs: np.ndarray, must_rise: bool) -> Interval:
+        return fit_interval(outcomes, outputs[0], _lowest(outcomes), must_rise)
 
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         return {"residuals": curves.residual_bands(outcomes, outputs[0])}
@@ -155,6 +169,11 @@ class Regression(Task):
 
     def leak_share(self, has_few_levels: bool) -> float:
         return LEAK_SHARE
+
+
+def _lowest(outcomes: Outcomes) -> float | None:
+    """A target that was never negative is taken never to be."""
+    return 0.0 if outcomes.values.min() >= 0 else None
 
 
 def _skew(values: np.ndarray) -> float:

@@ -133,7 +133,7 @@ def _predictor(prepared: Prepared, ensemble: Ensemble, out_of_fold: np.ndarray, 
         ensemble=ensemble,
         background=fit_background(prepared.schema, ensemble, sample.values, sample.outcomes, players),
         class_weights=prepared.plan.class_weights(dataset.validated, out_of_fold),
-        interval_radius=dataset.task.interval_radius(dataset.validated, out_of_fold),
+        interval=dataset.task.interval(dataset.validated, out_of_fold, must_rise=dataset.shape.has_directions),
     )
 
 
@@ -144,6 +144,6 @@ def _speed_check(prepared: Prepared, like: Predictor) -> Callable[[Ensemble], bo
         return None
 
     def is_fast_enough(ensemble: Ensemble) -> bool:
-        return one_row_ms(Predictor(like.schema, like.target, ensemble, like.background)) <= LATENCY_MARGIN * slowest
+        return one_row_ms(dataclasses.replace(like, ensemble=ensemble)) <= LATENCY_MARGIN * slowest
 
     return is_fast_enough

@@ -13,17 +13,17 @@ from tabtrial.training.fitting import Model
 
 @dataclass(frozen=True)
 class Predictions:
-    """All that a test needs. `radii` holds half the width of each row's prediction interval."""
+    """All that a test needs. `bounds` are the lower and the upper ends of the prediction intervals, if any."""
 
     scorer: Scorer
     baselines: dict[str, Scorer]
-    radii: np.ndarray
+    bounds: np.ndarray | None
 
     @classmethod
     def of(cls, model: Model, values: np.ndarray, outcomes: Outcomes) -> Self:
         """For rows as the model's schema read them."""
-        radii = np.full(len(outcomes), model.predictor.interval_radius)
-        return cls(scorer_of(model.predictor, values, outcomes), model.baselines.scorers(values, outcomes), radii)
+        scorer = scorer_of(model.predictor, values, outcomes)
+        return cls(scorer, model.baselines.scorers(values, outcomes), model.predictor.bounds(scorer.outputs))
 
     @classmethod
     def pooled(cls, parts: list[Self], positions: list[np.ndarray], outcomes: Outcomes) -> Self:
@@ -36,8 +36,9 @@ class Predictions:
             decisions = np.concatenate([scorer.decisions for scorer in scorers])
             return Scorer(outcomes, outputs[:, order], decisions[order], folds=folds)
 
+        bounds = [part.bounds for part in parts if part.bounds is not None]
         return cls(
             joined([part.scorer for part in parts]),
             {name: joined([part.baselines[name] for part in parts]) for name in parts[0].baselines},
-            np.concatenate([part.radii for part in parts])[order],
+            np.concatenate(bounds, axis=1)[:, order] if bounds else None,
         )

@@ -9,6 +9,7 @@ from tabtrial.config import SearchOptions
 from tabtrial.data.encoding import fit_schema, table_values
 from tabtrial.data.table import Table
 from tabtrial.evaluation.splits import Splitter, default_fold_count
+from tabtrial.families import find_family
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.model import ROWS_AT_ONCE
 from tabtrial.predictor.schema import Schema
@@ -16,6 +17,7 @@ from tabtrial.search.dataset import Dataset
 from tabtrial.search.plan import Plan
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.training.directions import feature_directions, with_directions
+from tabtrial.training.own_pipelines import named_columns
 
 # Enough training rows for the drift reference and for SHAP's background.
 MOST_SAMPLED_ROWS = 5000
@@ -52,6 +54,7 @@ class Prepared:
         folds = splitter.folds(rows, options.folds or default_fold_count(len(rows)))
         if is_refit and table.times is not None:
             folds = [(np.setdiff1d(np.arange(len(rows)), valid), valid) for _, valid in folds]
+        has_raw_family = any(find_family(model).is_raw for model in options.models)
         dataset = Dataset(
             x=_features(table, schema, rows),
             outcomes=outcomes,
@@ -59,6 +62,7 @@ class Prepared:
             folds=folds,
             seed=options.seed,
             directions=feature_directions(schema, outcomes.task),
+            named_columns=named_columns(schema, table) if has_raw_family else [],
         )
         # At random, since every nth row of a table of visits could be every patient's first.
         sampled = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED_ROWS])

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from tabtrial.families.support.counts import TARGET_LOSS
 from tabtrial.predictor.ensemble import Member
 from tabtrial.search.cache import Cache, TrialRecord
 from tabtrial.search.executors import Executor
@@ -77,7 +78,9 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
     if record.rows >= len(searched.dataset.outcomes):
         rows = min(len(dataset.outcomes), family.most_rows)
     params = dict(record.params)
-    # The further rows may hold an outcome that has no logarithm.
+    # The further rows may hold an outcome that is negative, or has no logarithm.
+    if not dataset.shape.suited_loss:
+        params.pop(TARGET_LOSS, None)
     with np.errstate(all="ignore"):
         if not np.isfinite(dataset.output(family.link, params).centre):
             params["log_target"] = False

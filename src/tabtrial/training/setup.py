@@ -16,6 +16,7 @@ from tabtrial.evaluation.baseline import check_score
 from tabtrial.predictor.errors import InputError
 from tabtrial.search.plan import default_time_limit
 from tabtrial.training.design import Design, choose_design, held_out
+from tabtrial.training.own_pipelines import rehearse
 from tabtrial.training.preparation import Prepared
 from tabtrial.training.split import INHERITED_SPLIT, Split, choose_split, cohort_to_score, provenance_of
 
@@ -78,6 +79,7 @@ def set_up(
         design = held_out("the groups or events are too few for nested folds")
         split, outer_folds = _split(table, config, design, earlier)
     prepared = Prepared.of(table, split.train, _search_options(config, design))
+    rehearse(prepared.schema, prepared.dataset, prepared.plan)
     whole = Prepared.of(table, split.learned, config, is_refit=True) if design.is_refitted else None
     cohort = cohort_to_score(table, split, (whole or prepared).schema, config)
     if cohort.baseline is not None:

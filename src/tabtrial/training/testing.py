@@ -84,7 +84,7 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
 
     metric = setup.prepared.plan.metric
     cohort = setup.cohort
-    assessment = assess(predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.radii)
+    assessment = assess(predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.bounds)
     assessment = assessment.with_baseline(cohort.baseline, model.predictor.class_weights)
     return TestedModel(setup, model, assessment, explain(model.predictor, cohort, explaining_seconds(setup)))
 

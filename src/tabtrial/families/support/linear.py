@@ -1,4 +1,4 @@
-"""Linear models in the `Dense` form: scikit-learn's, and those with bound signs, which it lacks."""
+"""Linear models in the `Dense` form: scikit-learn's, and those with bound signs or a logarithmic link."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from tabtrial.families.base import Fitted, Rows
 from tabtrial.families.support.descending import minimise
+from tabtrial.predictor.hazards import bounded_exp
 from tabtrial.predictor.links import logistic
 from tabtrial.predictor.parts import Dense
 
@@ -31,6 +32,19 @@ def _squared_error(scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 USUAL_LOSSES: dict[str, Loss] = {"binary": _log_loss, "regression": _squared_error}
+
+
+def tweedie_loss(power: float) -> Loss:
+    """Half the deviance but for a constant, where the variance is this power of the mean. Scores are log means."""
+
+    def loss(scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected = bounded_exp((2 - power) * scores)
+        observed = y * bounded_exp((1 - power) * scores)
+        # At Poisson's power, the general form's limit.
+        fit = y * scores if power == 1 else observed / (1 - power)
+        return expected / (2 - power) - fit, expected - observed
+
+    return loss
 
 
 def fit_signed(rows: Rows, loss: Loss, ridge: float = 0.0, lasso: float = 0.0) -> Fitted:

@@ -66,6 +66,8 @@ VIEWS = {
     "quantile": Recipe("quantile", 32),
     "pieces": Recipe("pieces", 32),
 }
+# The view that changes nothing, for a pipeline with preprocessing of its own.
+RAW_VIEW = "raw"
 
 
 @dataclass
@@ -131,8 +133,12 @@ class _Builder:
 
 def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, outcomes: Outcomes) -> View:
     """`rows` are the training rows in `x`, and `outcomes` are theirs. A number has 0 `levels`."""
-    recipe = VIEWS[name]
     builder = _Builder()
+    if name == RAW_VIEW:
+        for feature in range(x.shape[1]):
+            builder.copy(feature, np.nan)
+        return builder.view()
+    recipe = VIEWS[name]
     step = len(rows) // MOST_SAMPLED_ROWS + 1
     sample = x[rows[::step]]
     apart = one_row_each(outcomes.subjects[::step])

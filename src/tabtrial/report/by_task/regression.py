@@ -1,5 +1,6 @@
 """The report on a model of a number."""
 
+import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
@@ -8,8 +9,10 @@ from tabtrial.report import figures
 from tabtrial.report.by_task.base import TaskReport
 from tabtrial.report.document import Block, Figure, Grid
 from tabtrial.tasks import curves
+from tabtrial.tasks.conformal import INTERVAL_COVERAGE, prediction_bands
 from tabtrial.tasks.outcomes import Outcomes
-from tabtrial.tasks.regression import INTERVAL_COVERAGE
+
+THIRDS = ("Lowest third", "Middle third", "Highest third")
 
 
 class RegressionReport(TaskReport):
@@ -31,6 +34,7 @@ class RegressionReport(TaskReport):
         coverage = pd.DataFrame({"Nominal coverage": [INTERVAL_COVERAGE], "Measured coverage": [found.coverage]})
         return [
             Grid("coverage", coverage, "How often the conformal prediction interval held the true value."),
+            *_coverage_by_third(found),
             Figure("residuals", figures.residuals(curves.residual_bands(outcomes, predictions), "Residuals")),
             Figure("residual_histogram", figures.residual_histogram(outcomes.values - predictions, outcomes)),
         ]
@@ -56,5 +60,24 @@ class RegressionReport(TaskReport):
     def output(self) -> str:
         return (
             f"Prediction intervals at {INTERVAL_COVERAGE:.0%} were set from out-of-fold absolute residuals "
-            "(conformal prediction)."
+            "(conformal prediction), and are wider among predictions whose residuals were larger."
         )
+
+
+def _coverage_by_third(found: Assessment) -> list[Block]:
+    """Nothing if the predictions are too few, or too much alike, to have thirds."""
+    outcomes = found.outcomes
+    thirds = prediction_bands(outcomes, found.scorer.outputs[0], len(THIRDS))
+    if found.bounds is None or len(thirds) < len(THIRDS):
+        return []
+
+    def means(values: np.ndarray) -> list[float]:
+        return [float(np.average(values[rows], weights=outcomes.weights[rows])) for rows in thirds]
+
+    table = {
+        "Predictions": THIRDS,
+        "Rows": [len(rows) for rows in thirds],
+        "Measured coverage": means(outcomes.are_within(found.bounds)),
+        "Mean width": means(found.bounds[1] - found.bounds[0]),
+    }
+    return [Grid("coverage_by_third", pd.DataFrame(table), "The same intervals, by the size of the prediction.")]
