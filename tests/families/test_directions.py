@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from sklearn.linear_model import Lasso, LogisticRegression
-from tables import fit, prepare
+from sklearn.metrics import roc_auc_score
+from tables import fit, patients, prepare
 
 import tabtrial
 from tabtrial.families import FAMILIES
@@ -131,8 +132,15 @@ def test_the_table_does_go_the_wrong_way_and_a_constrained_model_learns_the_rest
     assert predictor.schema.directions == {"age": 1, "egfr": -1, "smoker": 1, "treated": -1, "seen": 1}
 
 
+@pytest.mark.parametrize("name", [name for name, task in CASES if task == "binary"])
+def test_a_true_direction_is_learned(name):
+    predictor = fit(patients(), models=name, monotone="age=+,marker=+,smoker=+").predictor
+    new = patients(500, seed=1)
+    assert roc_auc_score(new.outcome == "ill", predictor.predict(new).probability_ill) > 0.8
+
+
 def test_yes_is_above_no_however_it_is_spelled():
-    frame = contrary("regression")
+    frame = contrary("regression").fillna({"smoker": "NA"})
     predictor = fit(frame, monotone="smoker=-").predictor
     no, also_no, yes, also_yes = predictor.predict(frame.iloc[[0] * 4].assign(smoker=["No", 0, "Yes", True])).prediction
     assert no == also_no > yes == also_yes

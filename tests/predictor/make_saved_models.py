@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from tables import fit, patients
 
 import tabtrial
@@ -27,9 +30,11 @@ SMALL = {
     "mlp.width": 4,
     "extra_trees.n_estimators": 3,
 }
+BY_NAME = make_pipeline(make_column_transformer((OneHotEncoder(), ["ward"]), ("passthrough", ["age"])), Ridge())
+OWN = [tabtrial.custom_family("own", Ridge()), tabtrial.custom_family("by_name", BY_NAME, raw=True)]
 MEMBERS = {
     "classifier": ("multiclass", ["lightgbm", "catboost", "logistic", "cnn", "svm", "knn", "mlp"]),
-    "regressor": ("regression", ["adaboost", "ecapraf", "random_features", tabtrial.custom_family("own", Ridge())]),
+    "regressor": ("regression", ["adaboost", "ecapraf", "random_features", *OWN]),
     "survival": ("survival", ["cox", "aft", "lightgbm", "extra_trees"]),
 }
 

@@ -40,7 +40,7 @@ def _directed(column: Column, direction: int, table: Table) -> Column:
     if column.kind in ("number", "date"):
         return dataclasses.replace(column, direction=direction)
     if column.kind == "category" and not column.private:
-        labels = table.cleaned[column.name].cat.categories
+        labels = [label for label in table.cleaned[column.name].cat.categories if not column.is_blank(str(label))]
         if all(cells.level_key(label) in YES_NO_CODES for label in labels):
             spelled = {cells.level_key(each, column.keep_case): YES_NO_CODES[cells.level_key(each)] for each in labels}
             return dataclasses.replace(column, direction=direction, codes=YES_NO_CODES | spelled, rare_share=0.0)
