@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from tabtrial.predictor.intervals import Interval
 from tabtrial.privacy import merged_bins
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.weighting import conformal_shares, effective_size
 
 # The share of further rows that a prediction interval should hold.
 INTERVAL_COVERAGE = 0.9
@@ -53,22 +54,17 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.asarray((pd.Series(values).rank().to_numpy() - 0.5) / len(values))
 
 
-def _effective_rows(weights: np.ndarray) -> float:
-    """How many rows of equal weight would say as much (Kish's count)."""
-    return float(weights.sum() ** 2 / np.sum(weights**2))
-
-
 def _band_count(weights: np.ndarray) -> int:
-    n_rows = _effective_rows(weights)
+    n_rows = effective_size(weights)
     wanted = max(round(n_rows**0.5 / ROOT_ROWS_A_BAND), 2)
     return int(min(wanted, n_rows // FEWEST_BAND_ROWS, MOST_BANDS))
 
 
 def _conformal_quantile(errors: np.ndarray, weights: np.ndarray) -> float:
     """The error that a further row stays within, with the stated probability. That row counts among the others."""
-    # Rounding must not carry a share that falls exactly on a row past it.
-    share = INTERVAL_COVERAGE * (1 + 1 / _effective_rows(weights)) - 1e-12
-    return float(np.quantile(errors, min(share, 1), weights=weights, method="inverted_cdf"))
+    order = np.argsort(errors)
+    place = np.searchsorted(conformal_shares(weights[order]), INTERVAL_COVERAGE)
+    return float(errors[order[min(int(place), len(errors) - 1)]])
 
 
 def _are_unequal(errors: np.ndarray, bands: list[np.ndarray]) -> bool:

@@ -12,7 +12,7 @@ from tabtrial.tasks import curves
 from tabtrial.tasks.base import SQUARED_ERROR, FoldTargets, Task
 from tabtrial.tasks.conformal import fit_interval
 from tabtrial.tasks.outcomes import Outcomes
-from tabtrial.tasks.weighting import conformal_shares, mean_and_spread, relative
+from tabtrial.tasks.weighting import mean_and_spread, relative
 
 # Both are a deviation as a share of the mean. Below the first, float32 would blur the target's ratios to its mean.
 # From the second, zero is near enough to shape the errors, and effects mostly multiply.
