@@ -21,9 +21,13 @@ from tabtrial.data.table import load_table
 from tabtrial.evaluation.assessment import assess
 from tabtrial.evaluation.effects import EFFECTS
 from tabtrial.evaluation.proportions import Share, wilson
+from tabtrial.families import FAMILIES
 from tabtrial.metrics import METRICS, choose_metric, metrics_of
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.target import Target
+from tabtrial.report.document import Document
+from tabtrial.report.performance import performance_blocks, summary_blocks
+from tabtrial.search.worker import SEARCH_PARAMS, FoldJob, fold_rows
 from tabtrial.tasks import TASKS, task_of
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import drawn_by_weight, relative
@@ -145,6 +149,35 @@ def test_a_case_control_sample_gives_the_populations_risks(options):
     for rows, has_drifted in ((everybody, False), (case_control(1000, seed=1), True)):
         found = drift(predictor.schema, model.drift_reference, predictor.read(rows))
         assert found.Drift.isin(["moderate", "large"]).any() == has_drifted
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "mlp", "random_features"])
+def test_a_fit_stops_by_the_weighted_validation_rows(name):
+    prepared = prepare(patients(200).assign(w=np.arange(200) % 3 + 1), models=name, weights="w")
+    family = FAMILIES[name]
+    default = prepared.plan.default(family)
+    rows, _ = fold_rows(prepared.dataset, FoldJob(family, default, (0,), 0, 1000), 0)
+    assert rows.valid_weights.max() == pytest.approx(3 * rows.valid_weights.min())
+    # Every row is validated twice, once with the wrong class. The weights say which to believe.
+    x_valid = np.concatenate([rows.x_valid, rows.x_valid])
+    y_valid = np.concatenate([rows.y_valid, 1 - rows.y_valid])
+    scores = []
+    for pair in ([1, 1e-3], [1e-3, 1]):
+        weights = np.repeat(pair, len(rows.y_valid))
+        fold = dataclasses.replace(rows, x_valid=x_valid, y_valid=y_valid, valid_weights=weights, wants_stages=False)
+        part = family.fit({key: value for key, value in default.items() if key not in SEARCH_PARAMS}, fold).part
+        scores.append(part.scores(np.array(rows.x.T, order="C"))[-1])
+    assert scores[0].std() > scores[1].std()
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_tasks_report_says_that_rows_are_weighted(task):
+    outcomes, outputs, *_ = weighted_and_repeated(task)
+    in_groups = dataclasses.replace(outcomes, units=np.arange(200) // 2)
+    found = assess(Scorer(in_groups, outputs), metrics_of(outcomes.task)[0], {}, pd.DataFrame(), 5.0)
+    assert all(found.estimates[name].low < value < found.estimates[name].high for name, value in found.scores.items())
+    page = Document("", {"": [*summary_blocks(found, []), *performance_blocks(found)]}).files()["report.html"]
+    assert "Rows are weighted" in page
 
 
 def test_a_case_cohort_sample_gives_the_populations_incidence():
