@@ -55,7 +55,7 @@ def one_repeat(everybody: pd.DataFrame, seed: int, is_weighted: bool) -> dict[st
     with tempfile.TemporaryDirectory() as scratch:
         predictor = fit_model(prepared, InlineExecutor(), Cache(Path(scratch)), Budget()).predictor
     scorer = scorer_of(predictor, table_values(table, predictor.schema, test), table.outcomes[test])
-    found = assess(scorer, prepared.plan.metric, {}, pd.DataFrame(), 0)
+    found = assess(scorer, prepared.plan.metric, {}, pd.DataFrame(), None)
 
     is_ill = everybody.ill.to_numpy() == 1
     whole = scorer_of(predictor, predictor.read(everybody), Outcomes.of(found.task, is_ill))

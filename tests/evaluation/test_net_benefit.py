@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,7 +59,7 @@ def test_a_time_to_an_event_has_a_decision_and_a_net_benefit_at_each_horizon(tmp
 
     outcomes = prepare(frame, **options).dataset.outcomes
     scorer = scorer_of(predictor, predictor.read(frame), outcomes)
-    found = assess(scorer, metrics_of(outcomes.task)[0], {}, pd.DataFrame(), 0)
+    found = assess(scorer, metrics_of(outcomes.task)[0], {}, pd.DataFrame(), None)
     assert [benefit.horizon for benefit in found.net_benefits] == ["300", "900"]
     for benefit in found.net_benefits:
         worth = np.where(frame.outcome <= int(benefit.horizon), 1, -0.4 / 0.6)
@@ -103,3 +104,14 @@ def test_weights_and_costs_reach_the_report_later_cohorts_and_the_gate(folder):
     assert "threshold of 0.1" in forgetful.reason
     verdict = tabtrial.promote(result.name, forgetful.version, data=sampled(2), weights="w")
     assert "is worse than" in verdict["reason"]
+
+
+def test_a_weighted_time_to_an_event_is_served_with_its_decision(folder):
+    frame = patients(400, "survival").assign(w=np.arange(400) % 4 + 1)
+    options = QUICK | {"event": "has_ended", "horizons": "300,900", "models": "cox,lightgbm", "ensembles": "blend"}
+    result = tabtrial.run(frame, "outcome", weights="w", threshold=0.4, test_size=0.4, **options)
+    assert result.promoted
+    assert result.threshold == 0.4
+    assert [benefit["horizon"] for benefit in result.net_benefit] == ["300", "900"]
+    served = mlflow.pyfunc.load_model(result.model_uri).predict(frame[list(result.features)])
+    assert served.decision.tolist() == (served.risk_900 >= 0.4).tolist()

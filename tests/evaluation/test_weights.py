@@ -153,7 +153,7 @@ def test_a_case_control_sample_gives_the_populations_risks(options):
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "mlp", "random_features"])
 def test_a_fit_stops_by_the_weighted_validation_rows(name):
-    prepared = prepare(patients(200).assign(w=np.arange(200) % 3 + 1), models=name, weights="w")
+    prepared = prepare(patients(900).assign(w=np.arange(900) % 3 + 1), models=name, weights="w")
     family = FAMILIES[name]
     default = prepared.plan.default(family)
     rows, _ = fold_rows(prepared.dataset, FoldJob(family, default, (0,), 0, 1000), 0)
@@ -174,7 +174,13 @@ def test_a_fit_stops_by_the_weighted_validation_rows(name):
 def test_every_tasks_report_says_that_rows_are_weighted(task):
     outcomes, outputs, *_ = weighted_and_repeated(task)
     in_groups = dataclasses.replace(outcomes, units=np.arange(200) // 2)
-    found = assess(Scorer(in_groups, outputs), metrics_of(outcomes.task)[0], {}, pd.DataFrame(), 5.0)
+    found = assess(
+        Scorer(in_groups, outputs),
+        metrics_of(outcomes.task)[0],
+        {},
+        pd.DataFrame(),
+        outputs + [[-5], [5]] if task == "regression" else None,
+    )
     assert all(found.estimates[name].low < value < found.estimates[name].high for name, value in found.scores.items())
     page = Document("", {"": [*summary_blocks(found, []), *performance_blocks(found)]}).files()["report.html"]
     assert "Rows are weighted" in page
@@ -214,7 +220,7 @@ def test_intervals_cover_the_populations_scores():
     covered = []
     for seed in range(30):
         sample = case_control(150, seed)
-        found = assess(scorer(sample.index, sample.w.to_numpy()), METRICS["log_loss"], {}, pd.DataFrame(), 0)
+        found = assess(scorer(sample.index, sample.w.to_numpy()), METRICS["log_loss"], {}, pd.DataFrame(), None)
         estimates = found.estimates | {"net_benefit": found.net_benefits[0].model}
         covered.append({name: estimates[name].low <= value <= estimates[name].high for name, value in truth.items()})
     rates = pd.DataFrame(covered).mean()
@@ -308,3 +314,13 @@ def test_the_estimators_take_sample_weight():
     estimator.fit(sample[columns], sample.outcome, sample_weight=sample.w)
     assert estimator.predict_proba(everybody[columns])[:, 1].mean() == pytest.approx(truth.mean(), rel=0.2)
     assert not estimator.ignored_
+
+
+def test_compare_and_features_score_the_population(folder):
+    sample = case_control(150).drop(columns=["size", "noise"])
+    options = {"weights": "w", "models": "logistic", "trials": 1, "outer_folds": 2, "repeats": 1, "jobs": 1}
+    # The log loss of the sample itself would be above 0.5.
+    assert tabtrial.compare(sample, "outcome", resampling="none", **options)["results"][0]["scores"]["log_loss"] < 0.1
+    found = tabtrial.features(sample, "outcome", **options)
+    assert found["models"]["logistic"]["single"][0]["value"] < 0.1
+    assert found["odds_ratios"][0]["low"] > 1
