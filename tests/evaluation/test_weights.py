@@ -179,7 +179,7 @@ def test_every_tasks_report_says_that_rows_are_weighted(task):
         metrics_of(outcomes.task)[0],
         {},
         pd.DataFrame(),
-        outputs + [[-5], [5]] if task == "regression" else None,
+        outputs + np.array([[-5], [5]]) if task == "regression" else None,
     )
     assert all(found.estimates[name].low < value < found.estimates[name].high for name, value in found.scores.items())
     page = Document("", {"": [*summary_blocks(found, []), *performance_blocks(found)]}).files()["report.html"]
