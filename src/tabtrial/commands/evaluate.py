@@ -9,8 +9,10 @@ from tabtrial.commands.scoring import Scored, score
 from tabtrial.config import EvaluateOptions
 from tabtrial.data.drift import LARGE_DRIFT, MODERATE_DRIFT
 from tabtrial.data.fingerprint import fingerprint
+from tabtrial.data.monitoring import FEWEST_SUBJECTS
 from tabtrial.data.sources import source_of
 from tabtrial.predictor.errors import InputError
+from tabtrial.privacy import are_enough
 from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, net_benefits_of, report_path
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
 from tabtrial.report.performance import performance_blocks, plain_words, size_caution, subgroup_blocks, summary_blocks
@@ -54,7 +56,11 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     title = f"{version.name} version {version.version}: evaluation"
     files = Document(title, _sections(scored, introduction, cautions)).files()
     run = _log(store, version, scored, indexes, files)
-    log_dataset(store, run, source_of(data, options.query), cohort.raw, fingerprint(cohort.raw), "evaluation")
+    # The digest of a few rows would confirm a guess at them.
+    if are_enough(cohort.outcomes.subjects, FEWEST_SUBJECTS):
+        digest = fingerprint(cohort.raw)
+        store.log(run, Entry({"data_fingerprint": digest}))
+        log_dataset(store, run, source_of(data, options.query), cohort.raw, digest, "evaluation")
     comparison = baseline_of(found)
     return {
         "name": version.name,
@@ -106,7 +112,7 @@ def _log(store: Store, version: ModelVersion, scored: Scored, indexes: dict[str,
     experiment = store.experiment(version.name, found.task.target.name)
     tags = {KIND_TAG: "evaluation", "tabtrial.model": version.name, VERSION_TAG: version.version}
     run = store.start_run(experiment, f"evaluation of version {version.version}", tags)
-    params = {"rows": n_rows, "data_fingerprint": fingerprint(scored.cohort.raw)} | dataclasses.asdict(scored.left_out)
+    params = {"rows": n_rows} | dataclasses.asdict(scored.left_out)
     drifts = {f"drift.{name}": index for name, index in list(indexes.items())[:MOST_LOGGED_COLUMNS]}
     store.log(run, Entry(params, _defined(scored, logged_scores(found)) | drifts, files=files))
     store.end_run(run)
