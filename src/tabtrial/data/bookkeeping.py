@@ -1,10 +1,12 @@
 """Writing a table's ledger: which columns identify its rows, and which of the others are worth a digest."""
 
+import dataclasses
+
 import numpy as np
 
 from tabtrial.config import TableOptions
 from tabtrial.data.digests import GivenRows
-from tabtrial.data.identifiers import REPEATED, ROW_NUMBER, UNREPEATED_SHARE
+from tabtrial.data.identifiers import FEWEST_LABELS, REPEATED, ROW_NUMBER, UNREPEATED_SHARE
 from tabtrial.data.ledger import KeyRole, Ledger, outcome_arrays
 from tabtrial.data.linkage import spread
 from tabtrial.data.names import names_a_person, names_an_identifier
@@ -32,10 +34,17 @@ def ledger_of(
     table: Table, options: TableOptions, learned: np.ndarray, scored: np.ndarray | None, scorer: Scorer
 ) -> Ledger:
     """`scorer` holds honest predictions for the rows at `scored`. That is None if they were a test file's."""
+    ledger = ledger_without_predictions(table, options, learned)
+    if scored is None:
+        scored = ledger.scored
+    outputs = scorer.outputs[:, : len(scored)]
+    return dataclasses.replace(ledger, scored=scored, outputs=outputs, decisions=scorer.decisions[: len(scored)])
+
+
+def ledger_without_predictions(table: Table, options: TableOptions, learned: np.ndarray) -> Ledger:
+    """Enough to find the table's rows among others."""
     roles = _key_roles(table, options)
     names = _digested_columns(table, roles)
-    if scored is None:
-        scored = np.zeros(0, int)
     is_learned = np.zeros(len(table.outcomes), bool)
     is_learned[learned] = True
     return Ledger(
@@ -44,9 +53,9 @@ def ledger_of(
         features=[name for name in names if name not in table.ignored],
         learned=is_learned,
         outcomes=outcome_arrays(table.outcomes),
-        scored=scored,
-        outputs=scorer.outputs[:, : len(scored)],
-        decisions=scorer.decisions[: len(scored)],
+        scored=np.zeros(0, int),
+        outputs=np.zeros((0, 0)),
+        decisions=np.zeros(0),
     )
 
 
@@ -75,7 +84,9 @@ def _found_role(table: Table, name: str) -> KeyRole | None:
     values = table.cleaned[name]
     if values.nunique() >= UNREPEATED_SHARE * values.count() > 0:
         return "record"
-    if reason == REPEATED and names_an_identifier(name) and names_a_person(name):
+    # A dropped column was never examined, and with few values it may be a category such as `patient_type_id`.
+    is_repeated_identifier = reason == REPEATED or values.nunique() >= FEWEST_LABELS
+    if is_repeated_identifier and names_an_identifier(name) and names_a_person(name):
         return "subject"
     return None
 

@@ -5,7 +5,7 @@ them, so the way in which they are made may not change.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,10 @@ N_DIGESTS = 2**16
 _TRUTH_VALUES = dict.fromkeys(TRUE_WORDS, "1") | dict.fromkeys(FALSE_WORDS, "0")
 # A longer run of digits is an identifier that no float could hold.
 _NUMBER = r"-?\d{1,15}(?:\.\d+)?"
+# A value's digest is of its single-precision form, in which any further digit is lost.
+MOST_DIGITS = 7
+# So many numbers show how precisely a column is written.
+MOST_NUMBERS_READ = 500
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Digests:
     n_rows: int
     values: dict[str, np.ndarray]
     keys: dict[str, np.ndarray]
+    # For the columns of numbers among `values`, how many significant digits they have on average.
+    digits: dict[str, float] = field(default_factory=dict)
 
 
 class GivenRows:
@@ -48,6 +54,7 @@ class GivenRows:
         self._hints = hints
         self._values: dict[str, np.ndarray] = {}
         self._keys: dict[str, np.ndarray] = {}
+        self._digits: dict[str, float] = {}
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -63,10 +70,12 @@ class GivenRows:
 
     def digests(self, values: Iterable[str], keys: Iterable[str]) -> Digests:
         """The digests of those of the named columns that these rows have."""
+        own_names = {name: own for name in values if (own := self.own_name(name))}
         return Digests(
             len(self),
-            {name: self._value_digests(own) for name in values if (own := self.own_name(name))},
+            {name: self._value_digests(own) for name, own in own_names.items()},
             {name: self._key_digests(own) for name in keys if (own := self.own_name(name))},
+            {name: self._digits[own] for name, own in own_names.items() if own in self._digits},
         )
 
     def column(self, name: str) -> pd.Series:
@@ -84,7 +93,10 @@ class GivenRows:
 
     def _value_digests(self, name: str) -> np.ndarray:
         if name not in self._values:
-            hashes = _hashes(self.column(name), np.float32)
+            column = self.column(name)
+            if column.dtype.kind == "f" and (digits := _mean_digits(column.to_numpy())):
+                self._digits[name] = digits
+            hashes = _hashes(column, np.float32)
             short = hashes % np.uint64(N_DIGESTS - 1) + np.uint64(1)
             self._values[name] = np.where(hashes == BLANK, BLANK, short).astype(np.uint16)
         return self._values[name]
@@ -97,6 +109,16 @@ class GivenRows:
                 column = self.raw[name].astype("str").where(column.notna()).astype("category")
             self._keys[name] = _hashes(column, np.float64)
         return self._keys[name]
+
+
+def _mean_digits(numbers: np.ndarray) -> float | None:
+    """How many significant digits the numbers have on average. None if all are zero or blank."""
+    numbers = numbers[np.isfinite(numbers) & (numbers != 0)]
+    if not len(numbers):
+        return None
+    sampled = numbers[:: len(numbers) // MOST_NUMBERS_READ + 1]
+    mantissas = [f"{abs(number):.{MOST_DIGITS - 1}e}".partition("e")[0] for number in sampled.tolist()]
+    return float(np.mean([len(mantissa.replace(".", "").rstrip("0")) for mantissa in mantissas]))
 
 
 def _hashes(column: pd.Series, precision: type) -> np.ndarray:

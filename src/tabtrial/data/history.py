@@ -11,7 +11,7 @@ from tabtrial.data.digests import BLANK, GivenRows
 from tabtrial.data.ledger import Ledger
 from tabtrial.data.linkage import UNPAIRED
 from tabtrial.data.provenance import Provenance
-from tabtrial.data.recognition import Recognition, recognise, unrecognised
+from tabtrial.data.recognition import CONTAINED_SHARE, Recognition, recognise, unrecognised
 
 NOT_OURS = "it was not made by tabtrial"
 
@@ -57,6 +57,25 @@ class History:
             # Which of them were held out is unknown, so none counts as new.
             return dataclasses.replace(found, is_learned=np.ones(len(rows), bool), doubt="")
         return found
+
+    def of_learned_groups(self, rows: GivenRows, name: str) -> np.ndarray | None:
+        """Marks the rows that share a learned row's value in a column that the version was not grouped by.
+
+        None if that cannot be told.
+        """
+        given = rows.digests([name], [name])
+        if name not in given.keys or self.provenance is None:
+            return None
+        is_learned = self.find(rows).is_learned
+        is_shared = np.isin(given.keys[name], given.keys[name][is_learned])
+        ledger = self.ledger
+        if ledger and name in ledger.digests.keys:
+            is_shared |= np.isin(given.keys[name], ledger.digests.keys[name][ledger.learned])
+        elif ledger and name in ledger.digests.values:
+            is_shared |= np.isin(given.values[name], ledger.digests.values[name][ledger.learned])
+        elif is_learned.sum() < CONTAINED_SHARE * self.provenance.was_trained().sum():
+            return None
+        return np.asarray(is_shared & (given.keys[name] != BLANK))
 
     def _by_position(self, rows: GivenRows, provenance: Provenance) -> Recognition:
         partners = np.arange(len(rows))

@@ -63,6 +63,8 @@ class Ledger:
             "values": list(digests.values),
             "key_roles": {name: self.key_roles[name] for name in digests.keys},
             "features": self.features,
+            # Of one width, since the size would otherwise depend on the cells.
+            "digits": {name: f"{digits:.2f}" for name, digits in digests.digits.items()},
             "outcomes": list(self.outcomes),
         }
         arrays = [
@@ -92,7 +94,8 @@ class Ledger:
         keys = {name: np.load(plain) for name in index["key_roles"]}
         outcomes = {name: np.load(plain) for name in index["outcomes"]}
         learned, scored, outputs, decisions = (np.load(plain) for _ in range(4))
-        digests = Digests(len(learned), values, keys)
+        digits = {name: float(text) for name, text in index["digits"].items()}
+        digests = Digests(len(learned), values, keys, digits)
         return cls(digests, index["key_roles"], index["features"], learned, outcomes, scored, outputs, decisions)
 
 

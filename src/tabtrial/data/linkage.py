@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.digests import N_DIGESTS
+from tabtrial.data.digests import BLANK, N_DIGESTS
 
 UNPAIRED = -1
 # A row is distinctive if a stranger would equal it less often than this, by its values' frequencies...
@@ -22,6 +22,8 @@ CHANCE_OF_A_TIE = 1e-3
 MOST_TIED_SHARE = 0.005
 # At most this share of the pairs that differ in some cells may be strangers.
 MOST_FALSE_SHARE = 0.05
+# A column that differs so often within one record was recomputed.
+RECOMPUTED_RATE = 0.9
 # Pairs are sought among the rows that agree on a few columns, and so many sets of columns are tried.
 N_BLOCKINGS = 24
 # A set has enough columns if a stranger agrees on them with some old row about once in e^3 = 20 times.
@@ -78,8 +80,13 @@ class Linker:
         known = (self._counts_of(new[:, spread(new.shape[1])]) > 0).mean(axis=1)
         return np.asarray((recurring > 0.5) & (known < recurring / 2))
 
-    def scores(self, new: np.ndarray, rows: np.ndarray, partners: np.ndarray, change_rates: np.ndarray) -> np.ndarray:
-        """The evidence that `rows` are their `partners`, given how often each column differs within one record."""
+    def scores(
+        self, new: np.ndarray, rows: np.ndarray, partners: np.ndarray, change_rates: np.ndarray, are_old: bool = False
+    ) -> np.ndarray:
+        """The evidence that `rows` are their `partners`, given how often each column differs within one record.
+
+        Rows that `are_old` stand in for strangers, so their own cells do not count towards a value's frequency.
+        """
         for_equal = np.log((1 - change_rates) * self.old.shape[1])[:, None]
         for_unequal = np.log(change_rates / np.maximum(1 - self.chance_agreement, change_rates))[:, None]
         found = np.empty(len(rows))
@@ -87,7 +94,10 @@ class Linker:
         for start in range(0, len(rows), step):
             piece = slice(start, start + step)
             theirs = self.old[:, partners[piece]]
-            if_equal = np.maximum(for_equal - np.log(self._counts_of(theirs)), 0)
+            counts = np.maximum(self._counts_of(theirs) - are_old, 1)
+            if_equal = np.maximum(for_equal - np.log(counts), 0)
+            # Tests are left undone together, so shared blanks would count one fact many times.
+            if_equal[theirs == BLANK] = 0
             found[piece] = np.where(new[:, rows[piece]] == theirs, if_equal, for_unequal).sum(axis=0)
         return found
 
@@ -130,24 +140,30 @@ class Linker:
         """For each of `rows`, the `free` old row that it is beyond chance, though cells may differ; or UNPAIRED."""
         if not len(rows) or not len(free):
             return np.full(len(rows), UNPAIRED)
-        partners, scores = self._best(new[:, rows], free, change_rates)
-        ranked = np.sort(scores)[::-1]
-        n_accepted = np.arange(1, len(rows) + 1)
-        # With so many true pairs among all possible ones, a pair with this score is likelier true than not.
-        is_likely = ranked >= np.log(len(rows) * len(free) / n_accepted)
-        if not is_likely.any():
+        cells = new[:, rows]
+        partners, scores = self._best(cells, free, change_rates)
+        if scores.max() < np.log(len(free)):
             return np.full(len(rows), UNPAIRED)
-        by_chance = np.sort(self._strangers_scores(len(free), change_rates))
-        n_false = len(rows) * (1 - np.searchsorted(by_chance, ranked) / len(by_chance))
-        lowest = ranked[is_likely & (n_false <= MOST_FALSE_SHARE * n_accepted)].min(initial=np.inf)
-        return np.where(scores >= lowest, partners, UNPAIRED)
-
-    def _strangers_scores(self, n_others: int, change_rates: np.ndarray) -> np.ndarray:
-        """The best score of each of some old rows among so many others, which is what a new row can expect."""
+        # What a new row can expect by chance: the best that some old rows do among as many others.
         n_old = self.old.shape[1]
         probes = spread(n_old)
-        others = np.random.default_rng(1).permutation(n_old)[:n_others]
-        return self._best(self.old[:, probes], others, change_rates, self.units[probes])[1]
+        others = np.random.default_rng(1).permutation(n_old)[: len(free)]
+        strangers, by_chance = self._best(self.old[:, probes], others, change_rates, self.units[probes])
+        is_paired = _stands_out(scores, by_chance, len(free))
+        # Relatives, such as one mixture at two ages, score as high as a corrected row, but differ in more cells.
+        is_close = self._is_close(cells, partners, change_rates)
+        is_close_by_chance = self._is_close(self.old[:, probes], strangers, change_rates)
+        is_paired |= _stands_out(
+            np.where(is_close, scores, -np.inf), np.where(is_close_by_chance, by_chance, -np.inf), len(free)
+        )
+        return np.where(is_paired, partners, UNPAIRED)
+
+    def _is_close(self, new: np.ndarray, partners: np.ndarray, change_rates: np.ndarray) -> np.ndarray:
+        """Marks the rows that differ from their partners in one cell at most, recomputed columns apart."""
+        n_differing = np.zeros(len(partners), int)
+        for column in np.flatnonzero(change_rates <= RECOMPUTED_RATE):
+            n_differing += new[column] != self.old[column, partners]
+        return n_differing <= 1
 
     def _best(
         self, new: np.ndarray, free: np.ndarray, change_rates: np.ndarray, units: np.ndarray | None = None
@@ -164,7 +180,9 @@ class Linker:
             members = random.permutation(np.flatnonzero(their_blocks >= 0))
             if units is not None:
                 unit_of_block = np.empty(len(distinct), units.dtype)
-                unit_of_block[blocks] = units
+                # Rows of one block take turns at being the one that gets a partner.
+                turns = random.permutation(len(blocks))
+                unit_of_block[blocks[turns]] = units[turns]
                 members = members[self.units[free[members]] != unit_of_block[their_blocks[members]]]
             member_of = np.full(len(distinct), UNPAIRED)
             member_of[their_blocks[members]] = free[members]
@@ -173,7 +191,7 @@ class Linker:
             if units is not None:
                 is_news &= self.units[offered] != units
             rows = np.flatnonzero(is_news)
-            scores = self.scores(new, rows, offered[rows], change_rates)
+            scores = self.scores(new, rows, offered[rows], change_rates, are_old=units is not None)
             is_better = scores > best[rows]
             best[rows[is_better]] = scores[is_better]
             partners[rows[is_better]] = offered[rows[is_better]]
@@ -194,6 +212,17 @@ class Linker:
 def spread(n_rows: int) -> np.ndarray:
     """The positions of enough rows to judge a table by, from all over it."""
     return np.random.default_rng(0).choice(n_rows, min(n_rows, MOST_PROBES), replace=False)
+
+
+def _stands_out(scores: np.ndarray, by_chance: np.ndarray, n_free: int) -> np.ndarray:
+    """Marks the scores that are too high, and too many, to be those of strangers."""
+    ranked = np.sort(scores)[::-1]
+    n_accepted = np.arange(1, len(scores) + 1)
+    # With so many true pairs among all possible ones, a pair with this score is likelier true than not.
+    is_likely = ranked >= np.log(len(scores) * n_free / n_accepted)
+    n_false = len(scores) * (1 - np.searchsorted(np.sort(by_chance), ranked) / len(by_chance))
+    lowest = ranked[is_likely & (n_false <= MOST_FALSE_SHARE * n_accepted)].min(initial=np.inf)
+    return np.asarray(scores >= lowest)
 
 
 def _row_hashes(cells: np.ndarray) -> np.ndarray:

@@ -7,19 +7,19 @@ import pandas as pd
 
 from tabtrial.data.digests import BLANK, Digests
 from tabtrial.data.findings import counted
-from tabtrial.data.ledger import Ledger
-from tabtrial.data.linkage import UNPAIRED, Linker, spread
+from tabtrial.data.ledger import KeyRole, Ledger
+from tabtrial.data.linkage import RECOMPUTED_RATE, UNPAIRED, Linker, spread
 
 # How often a cell of one record is taken to differ between extracts: when nothing is known, usually, and at least.
 UNKNOWN_CHANGE_RATE = 0.5
 USUAL_CHANGE_RATE = 0.03
 LEAST_CHANGE_RATE = 0.01
-# A column that differs so often was recomputed.
-RECOMPUTED_RATE = 0.9
 # Fewer pairs of rows say nothing about a whole column.
 FEWEST_PAIRS = 10
 # Rows with one identifier are related if some column agrees by so many standard deviations more than chance.
 DEVIATIONS = 4.0
+# A subject's visits may agree in no more than its sex, and it takes so many for that to show.
+FEWEST_VISITS = 50
 # A row number identifies rows if this share of those with one number are alike.
 KEPT_NUMBER_SHARE = 0.95
 # An extract holds an old table if this share of its rows are found again.
@@ -28,7 +28,14 @@ CONTAINED_SHARE = 0.97
 MOST_CHANCE_TIES = 0.8
 # With a larger share of its features recomputed, a row is no longer the one that was predicted.
 MOST_RECOMPUTED_SHARE = 0.4
+# A column whose numbers have so many more or fewer digits on average was rounded in one of the two tables.
+ROUNDED_DIGITS = 0.6
+# If a larger share of what tells rows apart was rounded, the rest cannot be relied on to find them.
+MOST_ROUNDED_SHARE = 0.5
+# Groups with new names are known only through their old rows, and this share of them must have one in the extract.
+FOUND_GROUPS_SHARE = 0.9
 
+ROUNDED = "most numbers have more or fewer digits than in its table, so its rows would not be known, and no --id tells"
 TOO_COARSE = "the columns have too few values to tell its rows from others, and no --id does"
 
 
@@ -121,7 +128,7 @@ class _Matching:
             if role == "row number":
                 if len(rows) < FEWEST_PAIRS or is_alike.mean() < KEPT_NUMBER_SHARE:
                     continue
-            elif self._was_renumbered(name) or (role not in ("group", "place") and self._are_strangers(rows, holders)):
+            elif self._was_renumbered(name) or self._are_strangers(role, rows, holders):
                 self.notes.append(f"{name!r} does not name the same rows as in training, so their values were used.")
                 continue
             self.trusted.append(name)
@@ -140,9 +147,9 @@ class _Matching:
         differs = (ours != theirs)[(ours != BLANK) & (theirs != BLANK)]
         return bool(len(differs) >= FEWEST_PAIRS and differs.mean() > 0.5)
 
-    def _are_strangers(self, rows: np.ndarray, holders: np.ndarray) -> bool:
+    def _are_strangers(self, role: KeyRole, rows: np.ndarray, holders: np.ndarray) -> bool:
         """Whether the rows that share an identifier are no more alike than any two, as when both count from 1."""
-        if len(rows) < FEWEST_PAIRS:
+        if role in ("group", "place") or len(rows) < (FEWEST_VISITS if role == "subject" else FEWEST_PAIRS):
             return False
         rows = rows[spread(len(rows))]
         chance = self.linker.chance_agreement
@@ -189,10 +196,14 @@ class _Matching:
         is_of_subject = np.zeros(self.new.n_rows, bool)
         is_of_place = np.zeros(self.new.n_rows, bool)
         doubt = self.doubt
+        if self._is_rounded() and not self._has_identifier():
+            doubt = ROUNDED
         for name, role in ledger.key_roles.items():
             if name in self.new.keys and role != "row number":
                 marks = is_of_place if role == "place" else is_of_subject
                 marks |= self._shares_key(name, is_learned)
+                if role == "group" and name not in self.trusted and not self._has_most_groups(name):
+                    doubt = f"{name!r} was numbered anew, so its subjects are known only where their old rows are given"
             elif role in ("group", "place"):
                 doubt = f"it was trained with --group {name!r}, and these rows lack that column"
 
@@ -208,6 +219,18 @@ class _Matching:
         return Recognition(
             self.partners, is_learned, is_of_subject, is_of_place, is_edited, doubt, is_recomputed, self.notes
         )
+
+    def _is_rounded(self) -> bool:
+        """Whether rounding may hide old rows."""
+        ours = self.new.digits
+        theirs = self.ledger.digests.digits
+        rounded = [name for name in ours.keys() & theirs.keys() if abs(ours[name] - theirs[name]) > ROUNDED_DIGITS]
+        information = -np.log(self.linker.chance_agreement)
+        return bool(information[np.isin(self.names, rounded)].sum() > MOST_ROUNDED_SHARE * information.sum())
+
+    def _has_most_groups(self, name: str) -> bool:
+        groups = self.ledger.digests.keys[name]
+        return len(np.unique(groups[~self._is_free()])) >= FOUND_GROUPS_SHARE * len(np.unique(groups))
 
     def _shares_key(self, name: str, is_learned: np.ndarray) -> np.ndarray:
         """Marks the rows with the identifier of a learned row: the one that it has now, or the one that it had."""

@@ -36,6 +36,8 @@ METRIC_OF_DECISIONS = "balanced_accuracy"
 
 NEW_TO_BOTH = "rows that neither was trained on"
 PREDICTED_BLIND = "rows that each predicted without having learned from them"
+NEW_TO_CANDIDATE = "rows that it predicted without having learned from them"
+FAIR_TEST = "for a fair test, give `promote --data` rows from after the champion's training"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Comparison:
         """The outcome as a clause, with the champion called by this name."""
         if self.is_won:
             verb = "beats"
-        elif self.estimate.high < 0:
+        # A champion that may have learned these rows can look better without being so.
+        elif self.estimate.high < 0 and not self.rows_are.startswith(NEW_TO_CANDIDATE):
             verb = "is worse than"
         else:
             verb = "is not clearly better than"
@@ -141,13 +144,15 @@ def compare(contest: Contest, champion: Contestant, history: History, name: str)
     is_unseen = not contest.training or not contest.training.split.learns_from_scored_rows
     rows_are = NEW_TO_BOTH if is_unseen and not is_stored.any() else PREDICTED_BLIND
     if fair.doubt:
-        rows_are = "rows that it predicted without having learned from them"
+        rows_are = NEW_TO_CANDIDATE
         remarks.append(f"the champion may have been trained on them, which would favour it: {fair.doubt}")
     elif not contest.training and (n_seen := np.count_nonzero(~common)):
-        remarks.append(f"{n_seen:,} more were left out, since the champion was trained on them or their subjects")
+        remarks.append(f"{n_seen:,} more were left out, since one of the two was trained on them or their subjects")
     # Rows that were given by hand are judged as one test.
     is_new = fair.is_new & is_live if contest.training else common
     found = _decided(pair, common, is_new, rows_are)
+    if fair.doubt and contest.training and not found.is_won:
+        remarks.append(FAIR_TEST)
     return dataclasses.replace(found, remarks="".join(f"; {remark}" for remark in remarks))
 
 

@@ -70,6 +70,8 @@ class Contest:
     positions: np.ndarray
     # None for rows that were given by hand.
     training: Training | None = None
+    # For those, the candidate's own record of its rows.
+    history: History = field(default_factory=History)
     # By version, since the champion is asked about twice.
     _found: dict[int | None, Recognition] = field(default_factory=dict)
 
@@ -159,9 +161,17 @@ class Contest:
 
     def _is_honest_by_their_groups(self, theirs: History) -> np.ndarray:
         name = theirs.setting("group")
-        if not self.training or name in (None, self.provenance.settings.get("group")):
+        if name in (None, self.provenance.settings.get("group")):
             return np.ones(len(self.positions), bool)
         assert name is not None
+        if not self.training:
+            is_learned = self.history.of_learned_groups(self.rows, name)
+            if is_learned is None:
+                raise IncomparableError(
+                    f"the champion was trained with --group {name!r}, and these rows do not show which of those "
+                    "groups this version learned from; give its training table too, with that column"
+                )
+            return np.asarray(~is_learned[self.positions])
         groups = self.training.rows.digests([], [name]).keys.get(name)
         scored_groups = self.rows.digests([], [name]).keys.get(name)
         if groups is None or scored_groups is None:

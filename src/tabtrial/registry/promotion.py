@@ -64,7 +64,7 @@ def _contest(store: Store, version: ModelVersion, options: PromoteOptions) -> Co
     cohort = given.subset(unseen)
     metric = recorded_metric(version_facts.metric_of(store, version), cohort.outcomes.task)
     scorer = scorer_of(predictor, cohort.values, cohort.outcomes)
-    return Contest(OwnModel(predictor), metric, scorer, cohort, history.provenance, rows, unseen)
+    return Contest(OwnModel(predictor), metric, scorer, cohort, history.provenance, rows, unseen, history=history)
 
 
 def _crown(registry: Registry, version: ModelVersion, action: str, why: str, reason: str) -> None:

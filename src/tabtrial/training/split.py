@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.config import RunConfig
-from tabtrial.data.bookkeeping import rows_of
+from tabtrial.data.bookkeeping import ledger_without_predictions, rows_of
 from tabtrial.data.cohort import Cohort, read_cohort
 from tabtrial.data.copies import rows_among
 from tabtrial.data.encoding import table_values
@@ -16,6 +16,7 @@ from tabtrial.data.fingerprint import digest_of, fingerprint, row_hashes
 from tabtrial.data.history import History
 from tabtrial.data.linkage import UNPAIRED
 from tabtrial.data.provenance import Provenance, packed
+from tabtrial.data.recognition import recognise
 from tabtrial.data.table import Table
 from tabtrial.evaluation.splits import FEWEST_ROWS, Fold, Splitter, is_stratified
 from tabtrial.predictor.cells import level_key
@@ -149,7 +150,7 @@ def provenance_of(table: Table, split: Split, cohort: Cohort, weights: str | Non
 
 
 def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) -> Cohort:
-    """The rows of --test, less those that copy a training row or share its subject."""
+    """The rows of --test, less the training rows, also corrected ones, and those of their subjects."""
     # --sheet and --query are about the training table.
     options = dataclasses.replace(config, sheet=None, query=None)
     cohort = read_cohort(
@@ -159,6 +160,12 @@ def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) ->
     for name in cohort.raw.columns.intersection([config.group, config.id, *table.identifiers]):
         trained = set(table.raw[name].map(level_key)) - {""}
         is_shared |= cohort.raw[name].map(level_key).isin(trained).to_numpy()
+    ledger = ledger_without_predictions(table, config, split.train)
+    found = recognise(cohort.given_rows().digests(ledger.digests.values, ledger.digests.keys), ledger)
+    is_shared |= found.is_seen
+    if found.doubt:
+        message = f"The model may have been trained on rows of --test, which would flatter it: {found.doubt}."
+        cohort = dataclasses.replace(cohort, findings=[*cohort.findings, Finding("training_rows", message, "warning")])
     is_same_table = len(cohort.raw) == len(table.raw) and fingerprint(cohort.raw) == fingerprint(table.raw)
     if is_same_table or np.count_nonzero(~is_shared) < 2:
         raise InputError(
