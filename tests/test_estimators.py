@@ -93,3 +93,10 @@ def test_groups_keep_gbwoem_from_trusting_a_model_that_knows_patients_by_heart()
     estimator = tabtrial.GBWOEMClassifier(members, random_state=0)
     assert estimator.fit(traits, outcome).weights_[0] > 0.8
     assert estimator.fit(traits, outcome, groups=patient).weights_[0] < 0.3
+
+
+def test_an_estimator_keeps_a_direction_that_the_data_contradicts():
+    frame = patients(task="regression")
+    columns = frame[["age", "marker"]]
+    estimator = tabtrial.AutoRegressor(trials=1, models="lightgbm", monotone={"age": "-"}).fit(columns, frame.outcome)
+    assert (estimator.predict(columns.assign(age=85)) <= estimator.predict(columns.assign(age=25))).all()

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -59,6 +59,8 @@ _SHARED_DOCSTRING = """
         Resampling methods for the studies to choose among.
     metric : str or scorer
         What the search optimises (default: log_loss or rmse).
+    monotone : dict
+        By column, "+" or "-": the direction in which the prediction may move. An array's columns are x0, x1, ...
     folds : int
         Cross-validation folds (default: by table size).
     jobs : int or None
@@ -95,6 +97,7 @@ class _AutoEstimator(BaseEstimator):
         ensembles: str | Sequence[str] | None = None,
         resampling: str | Sequence[str] | None = None,
         metric: str | Callable[..., float] | None = None,
+        monotone: Mapping[str, str | int] | None = None,
         folds: int | None = None,
         jobs: int | None = 1,
         seed: int = 0,
@@ -105,6 +108,7 @@ class _AutoEstimator(BaseEstimator):
         self.ensembles = ensembles
         self.resampling = resampling
         self.metric = metric
+        self.monotone = monotone
         self.folds = folds
         self.jobs = jobs
         self.seed = seed
