@@ -14,9 +14,9 @@ import pandas as pd
 from tabtrial.config import TableOptions
 from tabtrial.data.conventions import Conventions
 from tabtrial.data.declared import Declared
-from tabtrial.data.findings import Finding
+from tabtrial.data.findings import Finding, counted
 from tabtrial.data.kinds import parse_column
-from tabtrial.data.names import names_an_absence_of_events
+from tabtrial.data.names import hints_at_censoring, names_an_absence_of_events
 from tabtrial.data.target import merged_classes, written_labels
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, value_alias
@@ -27,8 +27,10 @@ from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT
 CENSORED_WORDS = {
     *cells.FALSE_WORDS,
     *("censored", "censor", "cens", "right censored", "right-censored", "none", "no event", "event-free", "event free"),
-    *("alive", "living", "0:living", "survived", "survivor", "lost", "lost to follow-up", "lost to follow up", "ltfu"),
+    *("alive", "living", "0:living", "survived", "survivor", "lost to follow-up", "lost to follow up", "ltfu"),
 }
+# This says so only beside one of those: a graft or a pregnancy that is lost has had the event.
+LOST = "lost"
 # In --censored, these stand for empty cells, and for no label at all.
 BLANK = "blank"
 NOBODY = "none"
@@ -69,6 +71,10 @@ def parse_endings(series: pd.Series, conventions: Conventions, declared: Declare
     events = [label for label in labels if label not in censored]
     event = _event_label(name, events, options.positive)
     competing = [label for label in events if label != event]
+    _check_competing(name, competing, censored, options)
+    if not options.censored:
+        is_censored = np.isin(places, [place for place, label in enumerate(label_of.values()) if label in censored])
+        _check_empty_cells(series, censored, int(is_censored.sum()))
     ending_of = dict.fromkeys(censored, CENSORED) | dict.fromkeys(competing, COMPETING) | {event: EVENT}
     codes = {key: ending_of[label] for key, label in label_of.items()}
     of_blank = CENSORED if BLANK in map(cells.level_key, options.censored) else np.nan
@@ -110,9 +116,9 @@ def _censored_labels(name: str, labels: list[Any], options: TableOptions, has_bl
     ask = f"It is not certain which label of {name!r} means censored"
     # By some conventions a column called "censored" is 1 for an event, and by others for a censored row.
     if names_an_absence_of_events(name) and set(keys) & (cells.TRUE_WORDS | cells.FALSE_WORDS):
-        raise InputError(f"{ask}: its name suggests that 1 or yes does. Pass --censored with one of {listed(labels)}.")
-    if censored := [label for label, key in zip(labels, keys, strict=True) if key in CENSORED_WORDS]:
-        return censored
+        raise InputError(f"{ask}: its name suggests that 1 or yes may. Pass --censored with one of {listed(labels)}.")
+    if CENSORED_WORDS & set(keys):
+        return [label for label, key in zip(labels, keys, strict=True) if key in {*CENSORED_WORDS, LOST}]
     if has_blanks:
         raise InputError(
             f"{ask}: it has {listed(labels)} and empty cells. Pass --censored {BLANK} if an empty cell does, "
@@ -139,6 +145,34 @@ def _event_label(name: str, events: list[Any], asked: str | None) -> Any:
             "others will compete with it. To count them as one, pass --merge-classes; as no event, --censored."
         )
     return events[0]
+
+
+def _check_competing(name: str, competing: list[Any], censored: list[Any], options: TableOptions) -> None:
+    """A censored row that is taken for a competing event could never have the event, and every risk would fall."""
+    if not options.censored:
+        if doubtful := [label for label in competing if hints_at_censoring(str(label))]:
+            raise InputError(
+                f"It is not certain whether {listed(doubtful)} in {name!r} means censored, or an event after which "
+                "the predicted one cannot happen. Pass --censored with every label that means censored, such as "
+                f"{listed(censored)}."
+            )
+    elif censored and (plain := [label for label in competing if cells.level_key(label) in CENSORED_WORDS]):
+        raise InputError(
+            f"{listed(plain)} in {name!r} usually means censored, but --censored leaves it out, so it would compete "
+            f'with the event. Add it to --censored. If it does compete, rename it: --merge-classes "other={plain[0]}".'
+        )
+
+
+def _check_empty_cells(series: pd.Series, censored: list[Any], n_censored: int) -> None:
+    """Many people fill in only the events. Without the other rows, nearly everybody would have one."""
+    n_empty = int((series.astype(object).map(cells.spelling) == "").sum())
+    if n_empty > n_censored:
+        named = ",".join(map(str, censored))
+        raise InputError(
+            f"{series.name!r} is empty in {counted(n_empty, 'row')}, and says censored in only {n_censored:,}. If an "
+            f'empty cell means no event, pass --censored "{named},{BLANK}". To leave those rows out, pass '
+            f'--censored "{named}".'
+        )
 
 
 def _finding(name: str, event: Any, competing: list[Any], censored: list[Any]) -> Finding:

@@ -9,7 +9,7 @@ from tabtrial.data.events import parse_endings
 from tabtrial.data.findings import Finding
 from tabtrial.data.horizons import default_horizons, parse_horizons
 from tabtrial.data.kinds import parse_column
-from tabtrial.data.target import LARGEST_TARGET, check_not_negative
+from tabtrial.data.target import LARGEST_TARGET, check_every_ending_is_timed, check_not_negative
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.target import Event, Target
 from tabtrial.tasks.censoring import EVENT, Censoring, follow_ups
@@ -35,6 +35,7 @@ def parse_follow_up(
     if parsed.values.nunique() < 2 or parsed.values.max() > LARGEST_TARGET:
         raise InputError(f"The follow-up time {reader.name!r} is empty, constant or too large. Choose another column.")
     endings = parse_endings(frame[options.event], conventions, declared)
+    check_every_ending_is_timed(parsed.values.to_numpy(), endings.codes, reader.name)
     values = follow_ups(parsed.values.to_numpy(), endings.codes)
     is_known = ~np.isnan(values)
     censoring = Censoring(values[is_known], np.ones(is_known.sum()))

@@ -1,4 +1,4 @@
-"""Finding a follow-up time among the features of a classification.
+"""Finding a follow-up time among the features of a classification, or its event among those of a regression.
 
 Such a column is known only afterwards, and an event cuts it short, so it predicts the event very well and is useless.
 """
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.findings import Finding
-from tabtrial.data.names import names_a_bare_time, names_a_follow_up, names_an_event
+from tabtrial.data.names import names_a_bare_time, names_a_follow_up, names_an_event, names_only_an_event
 from tabtrial.data.table import Table
 
 # An event, its absence, and a few that compete.
@@ -43,6 +43,24 @@ def find_follow_up_times(table: Table, names: list[str], rows: np.ndarray) -> li
                 f"--allow {name!r} if it is known from the start."
             )
             findings.append(Finding("follow_up_time", message, "blocks_promotion" if predicts else "warning", name))
+    return findings
+
+
+def find_event_columns(table: Table, names: list[str]) -> list[Finding]:
+    """Where a follow-up time is predicted as a plain number, a finding for each feature that looks like its event."""
+    target = table.target
+    is_named = names_a_follow_up(target.name)
+    if target.classes or target.event or not (is_named or names_a_bare_time(target.name)):
+        return []
+    findings = []
+    for name in filter(names_only_an_event, names):
+        if table.cleaned[name].nunique() <= MOST_CLASSES:
+            message = (
+                f"{name!r} looks like how the follow-up in {target.name!r} ended. A regression takes a censored time "
+                f"for an event's, so its predictions are too short. Pass --event {name!r}; or --allow {name!r} if it "
+                "is known from the start."
+            )
+            findings.append(Finding("follow_up_time", message, "blocks_promotion" if is_named else "warning", name))
     return findings
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.findings import Finding
-from tabtrial.data.hidden_follow_up import find_follow_up_times
+from tabtrial.data.hidden_follow_up import find_event_columns, find_follow_up_times
 from tabtrial.data.table import Table
 from tabtrial.predictor.cells import spelling, words
 from tabtrial.tasks.base import Task
@@ -36,7 +36,7 @@ def find_leaks(table: Table, allowed: tuple[str, ...], rows: np.ndarray | None =
     if rows is None:
         rows = np.arange(len(table.outcomes))
     names = [name for name in table.features if name not in allowed]
-    findings = find_follow_up_times(table, names, rows)
+    findings = find_follow_up_times(table, names, rows) + find_event_columns(table, names)
     blocked = {finding.column for finding in findings if finding.severity == "blocks_promotion"}
     findings += _leaking_values(table, [name for name in names if name not in blocked], rows)
     named = {finding.column for finding in findings}

@@ -51,7 +51,16 @@ _FOLLOW_UP = re.compile(
     r"(?:fu|fup|followup|surv|survival|os|pfs|dfs|rfs|event|obs)(?:time|days|months|years|yrs)|lenfol|tte"
 )
 # The opposite of an event: a flag of this name may be 1 for the rows that had none.
-_NO_EVENT = re.compile(r"cens(?:or(?:ed|ing)?)?|cnsr|alive|living|survived|survivor|survival|free")
+# Cancer registries code "vital status" as 1 for the living.
+_NO_EVENT = re.compile(
+    r".*(?:cens|cnsr|censor(?:ed|ing)?|alive|free)|cen|[cz]ens[uio]r.*|zensiert"
+    r"|living|surv|surviv(?:ed|or|al)|vital(?:status)?|ongoing|ltfu|lebt|vivant|vivo"
+)
+_NEGATIONS = {"no", "not", "non", "without"}
+# A label with one of these words may be a way of leaving a study, and no event.
+_LEAVING = re.compile(
+    r"alive|living|censored|lost|ltfu|withdr.*|moved|emigra.*|transfer.*|dropout|dropped|ongoing|still|free|study"
+)
 
 
 def unit_of_time(name: str) -> str:
@@ -80,10 +89,23 @@ def names_an_event(name: str) -> bool:
     return bool(set(_words(name)) & {*_EVENTS, "status", "alive", "fstat"})
 
 
+def names_only_an_event(name: str) -> bool:
+    """Whether a name says no more than that, as `died` and `os_status` do. `marital_status` says more."""
+    words = set(_words(name))
+    return bool(words) and words <= {*_EVENTS, "status", "alive", "fstat", "vital"}
+
+
 def names_an_absence_of_events(name: str) -> bool:
     """Whether a name such as `censored` or `alive` suggests that 1 marks the rows without an event."""
     words = _words(name)
-    return any(_NO_EVENT.fullmatch(word) for word in words) and not {"status", "event"} & set(words[-1:])
+    if _NEGATIONS & set(words[:-1]) or "lostto" in "".join(words):
+        return True
+    return any(_NO_EVENT.fullmatch(word) for word in words) and words[-1] != "event"
+
+
+def hints_at_censoring(label: str) -> bool:
+    """Whether a label such as `withdrew consent` or `alive with disease` may mean that there was no event."""
+    return any(_LEAVING.fullmatch(word) for word in _words(label))
 
 
 def names_an_identifier(name: str) -> bool:

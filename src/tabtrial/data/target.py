@@ -22,7 +22,7 @@ from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.target import Target, TaskName
-from tabtrial.tasks.censoring import follow_ups
+from tabtrial.tasks.censoring import CENSORED, ENDINGS_IN_WORDS, follow_ups
 
 # Whole numbers with no more distinct values than this are taken for classes.
 MOST_INFERRED_CLASSES = 10
@@ -32,6 +32,9 @@ MOST_UNREPEATED_LABELS = 20
 RARE_CLASS_ROWS = 2
 # Squared errors of larger targets would overflow.
 LARGEST_TARGET = 1e100
+# Follow-up times are refused if so many rows of one ending lack theirs, and their share is this far above the others'.
+FEWEST_UNTIMED_ROWS = 10
+UNTIMED_EXCESS = 0.2
 # Labels that say by themselves that the event happened.
 POSITIVE_WORDS = {"1", "true", "yes", "positive", "pos", "+", "+ve", "present", "detected", "case", "ja", "oui", "sí"}
 # Letters that say so only beside their opposite.
@@ -204,7 +207,27 @@ def read_outcomes(target: Target, frame: pd.DataFrame, hints: Hints) -> np.ndarr
     times = _read_column(target.reader, frame, hints, "")
     check_not_negative(pd.Series(times, frame.index), target.name)
     advice = f"The event is {target.event.label!r}. Recode it as a label of the training data."
-    return follow_ups(times, _read_column(target.event.reader, frame, hints, advice))
+    endings = _read_column(target.event.reader, frame, hints, advice)
+    check_every_ending_is_timed(times, endings, target.name)
+    return follow_ups(times, endings)
+
+
+def check_every_ending_is_timed(times: np.ndarray, endings: np.ndarray, name: str) -> None:
+    """Refuse a time such as `days_to_death`, which only some endings have. The rows that are left would mislead."""
+    is_censored = endings == CENSORED
+    is_untimed = np.isnan(times)
+    # A zero takes a censored row out of every estimate, as a blank does.
+    if is_censored.any() and not np.nansum(times[is_censored]):
+        is_untimed = is_untimed | is_censored
+    for ending, words in ENDINGS_IN_WORDS.items():
+        own = is_untimed[endings == ending]
+        others = is_untimed[(endings != ending) & ~np.isnan(endings)]
+        if own.sum() >= FEWEST_UNTIMED_ROWS and len(others) and own.mean() - others.mean() >= UNTIMED_EXCESS:
+            raise InputError(
+                f"{name!r} gives no time for {own.mean():.0%} of the rows {words}, against {others.mean():.0%} of the "
+                "others. Without them every risk would be wrong. Give each row the time to its event, or else to "
+                "its last contact."
+            )
 
 
 def check_not_negative(times: pd.Series, name: str) -> None:

@@ -14,6 +14,8 @@ CENSORED = 0
 EVENT = 1
 # An event of another kind, after which the one that is predicted cannot happen.
 COMPETING = 2
+# Each follows "the rows".
+ENDINGS_IN_WORDS = {CENSORED: "that are censored", EVENT: "with the event", COMPETING: "with a competing event"}
 # A horizon is judged only if censoring alone would leave so many of the rows under observation until then, or half
 # of a smaller sample. With fewer, one or two rows would stand for all the others.
 FEWEST_FOLLOWED_ROWS = 5
