@@ -81,7 +81,8 @@ def judge(
         if blockers:
             found = Verdict(False, "; ".join(blockers))
         elif champion is None:
-            found = Verdict(True, "it beats a constant prediction by more than chance, and there was no champion")
+            constant = contest.cohort.outcomes.task.constant_name if contest else "model that ignores the columns"
+            found = Verdict(True, f"it beats a {constant} by more than chance, and there was no champion")
         else:
             found = _against_champion(registry.store, version, champion, contest, allow_breaking)
         verdict = dataclasses.replace(found, reason=found.reason + note)

@@ -114,8 +114,8 @@ def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
     return f"not shown to be better than {baseline}"
 
 
-def size_caution(found: Assessment) -> list[str]:
-    """What the scored rows are too few to judge, or were not followed long enough for."""
+def size_caution(found: Assessment, advice: str = "") -> list[str]:
+    """What the scores leave out, and what the rows are too few to judge. `advice` says how to get more rows."""
     cautions = report_for(found.task).cautions(found)
     if not found.is_too_small:
         return cautions
@@ -125,7 +125,8 @@ def size_caution(found: Assessment) -> list[str]:
         what = counted(found.n_units, "group")
     else:
         what = f"{found.n_events} {report_for(found.task).events}"
-    return [*cautions, f"The test data is too small to tell a good model from a fair one: it holds only {what}."]
+    too_small = f"The test data is too small to tell a good model from a fair one: it holds only {what}."
+    return [*cautions, too_small + advice]
 
 
 def folds_note(found: Assessment) -> str:

@@ -52,7 +52,7 @@ def cautions(run: TestedModel) -> list[str]:
     config = run.setup.config
     could_nest = run.setup.design.evaluation == "held_out" and not config.time
     advice = " Pass --nested 5 to test on every row." if could_nest else ""
-    return found + [caution + advice for caution in size_caution(run.assessment)]
+    return found + size_caution(run.assessment, advice)
 
 
 def verdict_sentence(version: int, is_promoted: bool, reason: str) -> str:

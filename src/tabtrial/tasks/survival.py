@@ -10,10 +10,10 @@ from tabtrial.predictor.ensemble import Calibration, Output
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.links import SMALLEST_PROBABILITY, Link, weighted_mean
 from tabtrial.predictor.target import Event, Target
-from tabtrial.tasks import curves
+from tabtrial.tasks import curves, dropout
 from tabtrial.tasks.base import FoldTargets, Task
 from tabtrial.tasks.binary import Binary
-from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT, Censoring, Status, endings_of, times_of
+from tabtrial.tasks.censoring import COMPETING, ENDINGS_IN_WORDS, EVENT, Censoring, Status, endings_of, times_of
 from tabtrial.tasks.classification import FEWEST_ERRORS
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.recalibration import fit_log_odds, fit_risks
@@ -80,6 +80,14 @@ class Survival(Task):
         censoring = self.censoring(outcomes)
         judged = np.flatnonzero(censoring.can_judge(self.horizons)).tolist()
         return {index: censoring.status(self.event.times[index]) for index in judged}
+
+    def statuses_by_risk(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[int, Status]:
+        """As `statuses`, for when censoring may go with these risks. Its weights suit no comparison of two models."""
+        censoring = self.censoring(outcomes)
+        judged = {
+            index: self.event.times[index] for index in np.flatnonzero(censoring.can_judge(self.horizons)).tolist()
+        }
+        return dropout.statuses_by_risk(censoring, outputs.mean(axis=0), judged)
 
     def drawn_statuses(self, outcomes: Outcomes) -> dict[int, Status]:
         """Those of `statuses` that get a curve: a few, with the last, at which some rows had the event and some not."""
@@ -179,7 +187,7 @@ class Survival(Task):
         powers = np.ones(self.target.size)
         biases = np.zeros(self.target.size)
         scale = outcomes.fitting_weights().mean() / outcomes.weights.mean()
-        for index, (has_event, weights) in self.statuses(outcomes).items():
+        for index, (has_event, weights) in self.statuses_by_risk(outcomes, outputs).items():
             powers[index], biases[index] = fit_log_odds(Status(has_event, scale * weights), outputs[index])
         return Calibration(biases, powers, form=self.predicts)
 
@@ -205,8 +213,7 @@ class Survival(Task):
         return np.array([fit_risks(censoring.status(time), score) for time in self.event.times])
 
     def bands(self, outcomes: Outcomes) -> tuple[np.ndarray, list[str]]:
-        kinds = {CENSORED: "that are censored", EVENT: "with the event", COMPETING: "with a competing event"}
-        return endings_of(outcomes.values), [f"the rows {kinds[ending]}" for ending in sorted(kinds)]
+        return endings_of(outcomes.values), [f"the rows {words}" for words in ENDINGS_IN_WORDS.values()]
 
     # A column can give away whether the event happened, as for two classes, or when, as for a number. Only the events'
     # times count: the date of entry rightly tells how long a censored row was followed.

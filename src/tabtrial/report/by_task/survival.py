@@ -15,8 +15,14 @@ from tabtrial.report.by_task import survival_figures
 from tabtrial.report.by_task.base import TaskReport
 from tabtrial.report.document import Block, Figure, Grid, Text
 from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT, endings_of, times_of
+from tabtrial.tasks.dropout import dropout_trend
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.survival import Survival
+
+# Censoring that goes with the risk is pointed out if it is so many standard errors beyond chance, and moves the Brier
+# score by this share.
+CLEAR_TREND = 3.0
+NOTABLE_SHARE = 0.02
 
 
 class SurvivalReport(TaskReport):
@@ -43,13 +49,40 @@ class SurvivalReport(TaskReport):
 
     def how_good(self, found: Assessment) -> str:
         scores = found.estimates
-        return (
-            f"It gives the risk of {self._event} by {', '.join(self._task.event.horizons)} ({self.target.name}). Of "
-            f"two rows, it gives the higher risk to the one with the earlier event in {scores['uno_c']:.0%} of pairs "
-            f"(Uno's C, where 50% is chance). Its Brier score is {scores['brier']:.3f}; lower is better."
-        )
+        text = f"It gives the risk of {self._event} by {', '.join(self._task.event.horizons)} ({self.target.name})."
+        if np.isfinite(scores["uno_c"].value):
+            text += (
+                f" Of two rows, it gives the higher risk to the one with the earlier event in {scores['uno_c']:.0%} "
+                "of pairs (Uno's C, where 50% is chance)."
+            )
+        if np.isfinite(scores["brier"].value):
+            text += f" Its Brier score is {scores['brier']:.3f}; lower is better."
+        return text
 
     def cautions(self, found: Assessment) -> list[str]:
+        return [*self._short_follow_up(found), *self._uneven_dropout(found)]
+
+    def _uneven_dropout(self, found: Assessment) -> list[str]:
+        risks = found.scorer.outputs
+        statuses = self._task.statuses_by_risk(found.outcomes, risks)
+        if not statuses:
+            return []
+        until = self._task.event.times[max(statuses)]
+        trend = dropout_trend(self._task.censoring(found.outcomes), risks.mean(axis=0), until)
+        errors = [
+            np.average((risks[index] - event) ** 2, weights=weights) for index, (event, weights) in statuses.items()
+        ]
+        brier = np.mean(errors)
+        quoted = found.estimates["brier"].value
+        if abs(trend) < CLEAR_TREND or abs(brier - quoted) < NOTABLE_SHARE * quoted:
+            return []
+        return [
+            f"Rows of {'higher' if trend > 0 else 'lower'} risk were censored sooner, which biases every score and the "
+            "overall observed risks. With censoring estimated among rows of similar risk, the Brier score is "
+            f"{brier:.3f}, not {quoted:.3f}."
+        ]
+
+    def _short_follow_up(self, found: Assessment) -> list[str]:
         judged = self._task.statuses(found.outcomes)
         unjudged = [text for index, text in enumerate(self._task.event.horizons) if index not in judged]
         if not unjudged:
@@ -144,6 +177,7 @@ class SurvivalReport(TaskReport):
         if event.competing:
             text += f", as a cumulative incidence with {listed(event.competing)} competing"
         return (
-            f"{text}. Risks were calibrated on out-of-fold predictions. Calibration and scores weighted rows by the "
-            "inverse of the Kaplan-Meier estimate of censoring, which takes censoring to be unrelated to the risk."
+            f"{text}. Risks were calibrated on out-of-fold predictions, with censoring estimated among rows of similar "
+            "risk. Scores weighted rows by the inverse of one Kaplan-Meier estimate of censoring, which takes "
+            "censoring to be unrelated to the risk."
         )
