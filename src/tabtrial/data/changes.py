@@ -89,16 +89,17 @@ class Change:
         return float(high - (high - low) * (below[place] - 0.5) * counts.sum() / counts[place])
 
     def _median_now(self) -> float | None:
-        """The mean of the middle subjects, since the median itself is one subject's value."""
+        """The mean of the subjects nearest to the median, since the median itself is one subject's value."""
         is_known = ~np.isnan(self.cells)
         known = np.sort(self.cells[is_known][one_row_each(self.subjects[is_known])])
         fewest = FEWEST_SUMMARISED_SUBJECTS
         if len(known) < fewest:
             return None
-        middle = known[len(known) // 2]
+        # Of all rows, as in training: subjects with many rows differ from those with few.
+        middle = np.quantile(self.cells[is_known], 0.5, method="higher")
         if np.count_nonzero(known == middle) >= fewest:
             return float(middle)
-        start = (len(known) - fewest) // 2
+        start = np.clip(np.searchsorted(known, middle) - fewest // 2, 0, len(known) - fewest)
         return float(known[start : start + fewest].mean())
 
     def _of_values(self, median_before: Any, median_now: Any) -> tuple[str, str]:
