@@ -47,7 +47,7 @@ def test_rows_of_patients_that_either_model_trained_on_do_not_count(folder, firs
 def test_the_champions_groups_also_apply_to_a_test_file_and_cannot_be_hidden(folder):
     table = visits()
     assert tabtrial.run(table[:600], "outcome", group="pat", **QUICK).promoted
-    later_visits = table[:600:6].assign(height=lambda rows: rows.height + 0.01)
+    later_visits = table[:600:6].assign(**{name: table[name] + 0.01 for name in ("risk", "height", "outcome")})
     assert "only 0 test rows" in tabtrial.run(table[:600], "outcome", drop="pat", test=later_visits, **FLEXIBLE).reason
     assert "lack that column" in tabtrial.run(table[:600].drop(columns="pat"), "outcome", **FLEXIBLE).reason
 

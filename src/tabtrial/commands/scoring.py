@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.config import CellOptions, EvaluateOptions, TableOptions
-from tabtrial.data.cohort import Cohort, read_cohort, read_further_rows
+from tabtrial.data.cohort import UNLIKE_TRAINING, Cohort, read_cohort, read_further_rows
 from tabtrial.data.drift import drift
 from tabtrial.data.encoding import fit_schema
 from tabtrial.data.findings import Finding, counted
@@ -159,6 +159,9 @@ def _read_without_a_model(store: Store, version: ModelVersion, data: Any, option
     )
     table, _ = load_table(data, roles)
     schema = fit_schema(table, np.arange(len(table.outcomes)))
-    return read_cohort(
+    cohort = read_cohort(
         data, options, schema, table.target, options.group, options.subgroups, weighted_by=options.weights
     )
+    # The schema is of these very rows, so its surprises say nothing of the model's training.
+    findings = [finding for finding in cohort.findings if finding.code != UNLIKE_TRAINING]
+    return dataclasses.replace(cohort, findings=findings)

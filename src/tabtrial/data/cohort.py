@@ -28,6 +28,8 @@ from tabtrial.predictor.target import Target
 from tabtrial.tasks import task_of
 from tabtrial.tasks.outcomes import Outcomes
 
+UNLIKE_TRAINING = "unlike_training"
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -150,7 +152,7 @@ def read_cohort(
     surprises = Surprises(schema)
     surprises.add(reading)
     surprises.refuse_recoded(options.allow)
-    findings += [Finding("unlike_training", notice, "warning") for notice in surprises.notices()]
+    findings += [Finding(UNLIKE_TRAINING, notice, "warning") for notice in surprises.notices()]
 
     names = named_columns(raw, subgroups, "column in --subgroups")
     parsed = {name: parse_column(rows[name], conventions, raw.declared, is_category=False).values for name in names}

@@ -162,7 +162,7 @@ def _test_file(table: Table, split: Split, schema: Schema, config: RunConfig) ->
         is_shared |= cohort.raw[name].map(level_key).isin(trained).to_numpy()
     ledger = ledger_without_predictions(table, config, split.train)
     found = recognise(cohort.given_rows().digests(ledger.digests.values, ledger.digests.keys), ledger)
-    is_shared |= found.is_seen
+    is_shared |= found.is_learned
     if found.doubt:
         message = f"The model may have been trained on rows of --test, which would flatter it: {found.doubt}."
         cohort = dataclasses.replace(cohort, findings=[*cohort.findings, Finding("training_rows", message, "warning")])
