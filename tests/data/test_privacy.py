@@ -33,7 +33,7 @@ def visits():
 
 @pytest.mark.parametrize("options", [{"group": "patient_id"}, {"drop": "patient_id"}, {}])
 def test_nothing_about_one_patient_reaches_the_store(folder, options):
-    result = tabtrial.run(visits(), "outcome", subgroups="town", **QUICK, **options)
+    result = tabtrial.run(visits(), "outcome", subgroups="town", test_size=0.2, **QUICK, **options)
     if options.get("group"):
         tabtrial.evaluate(
             result.model_uri, visits().assign(age=lambda f: f.age + 1), subgroups="town,called,patient_id"

@@ -158,6 +158,9 @@ def test_a_fit_stops_by_the_weighted_validation_rows(name):
     default = prepared.plan.default(family)
     rows, _ = fold_rows(prepared.dataset, FoldJob(family, default, (0,), 0, 1000), 0)
     assert rows.valid_weights.max() == pytest.approx(3 * rows.valid_weights.min())
+    if name == "random_features":
+        # New rows favour its strongest ridge either way, so it is shown its own.
+        rows = dataclasses.replace(rows, x_valid=rows.x, y_valid=rows.y)
     # Every row is validated twice, once with the wrong class. The weights say which to believe.
     x_valid = np.concatenate([rows.x_valid, rows.x_valid])
     y_valid = np.concatenate([rows.y_valid, 1 - rows.y_valid])

@@ -115,7 +115,7 @@ class Workspace:
 def private_folder(project: Path) -> Path:
     """The project's folder for per-row working data, which only its owner can read and git ignores."""
     folder = project / ".tabtrial"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
     return folder
 
