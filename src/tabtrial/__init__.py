@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 from tabtrial.api import (
     compare,
     evaluate,
+    export,
     export_report,
     features,
     inspect,
@@ -82,6 +83,7 @@ __all__ = [
     "compare",
     "custom_family",
     "evaluate",
+    "export",
     "export_report",
     "features",
     "inspect",

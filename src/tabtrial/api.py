@@ -442,6 +442,36 @@ def prune(name: str, **options: Any) -> dict[str, Any]:
     return command.prune(name, config.PruneOptions.parse(options).yes)
 
 
+@KeywordsOf(config.ExportOptions).on_export
+@explained_failures()
+def export(model: FilePath, output: FilePath | None = None, **options: Any) -> Path | str:
+    """Write a model that was trained with `readable=` as one SQL query, or as a spreadsheet that computes it.
+
+    The query is a SELECT over a table `input_rows`, and gives the columns that `predict` gives.
+
+    Parameters
+    ----------
+    model : str or path
+        As for `load`.
+    output : str or path
+        The file to write. Only SQL can do without.
+
+    Returns
+    -------
+    Path or str
+        The file; or, without one, the query.
+
+    Examples
+    --------
+    >>> _ = tabtrial.run(frame, target="outcome", name="score", readable="points", trials=1, jobs=1, quiet=True)
+    >>> tabtrial.export("score", format="sql").split()[0]
+    'SELECT'
+    """
+    from tabtrial.commands import export as command
+
+    return command.export(os.fspath(model), Path(output) if output else None, config.ExportOptions.parse(options))
+
+
 @explained_failures()
 def versions(name: str) -> dict[str, Any]:
     """List a name's registered versions, and who moved its aliases, when and why.

@@ -165,6 +165,10 @@ class SearchOptions(Options):
     params: Option[str | Mapping[str, Any] | None, Mapping[str, Any] | None] = Option(
         None, pairs(anything), "FAMILY.NAME=VALUE", "hyperparameters to hold fixed"
     )
+    readable: Maybe[str] = Option(
+        None, one_of("equation", "points", "curves"), "equation|points|curves", "register one model that can be printed"
+    )
+    max_columns: Maybe[int] = Option(None, whole(1), "N", "the most columns that the registered model may need")
     winner: Maybe[str] = Option(None, text, "STUDY", "register this study's best trial, whatever its rank")
     folds: Maybe[int] = Option(None, whole(2, 50), "K", "cross-validation folds (default: by table size)")
     min_sensitivity: Maybe[float] = Option(None, between(0, 1), "RATE", "choose the threshold for this sensitivity")
@@ -240,7 +244,7 @@ class RepeatedConfig(StudyConfig):
     repeats: WithDefault[int] = Option(2, whole(1, 20), "N", "repeats of the cross-validation (default: 2)")
 
     def __post_init__(self) -> None:
-        for name in ("time", "time_limit", "winner", "max_latency_ms"):
+        for name in ("time", "time_limit", "winner", "max_latency_ms", "readable", "max_columns"):
             if getattr(self, name):
                 raise InputError(
                     f"--{name.replace('_', '-')} belongs to `run`. Repeated cross-validation cannot use it."
@@ -279,6 +283,14 @@ class PredictOptions(CellOptions):
 
     keep: Names = Option((), texts, "a,b", "columns to carry to the output, such as an identifier")
     explain: WithDefault[bool] = Option(False, switch, None, "add each row's main SHAP contributions")
+
+
+@dataclass(kw_only=True)
+class ExportOptions(Options):
+    """The options of `export`."""
+
+    format: Maybe[str] = Option(None, one_of("sql", "xlsx"), "sql|xlsx", "what to write (default: by the file's name)")
+    keep: Names = Option((), texts, "a,b", "columns for the SQL to carry to its output, such as an identifier")
 
 
 @dataclass(kw_only=True)

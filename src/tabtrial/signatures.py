@@ -42,6 +42,14 @@ class OnName(Protocol[Keywords, Result]):
     def __call__(self, name: str, *args: Keywords.args, **kwargs: Keywords.kwargs) -> Result: ...
 
 
+class OnExport(Protocol[Keywords, Result]):
+    """A function of a model, a file to write, and options."""
+
+    def __call__(
+        self, model: FilePath, output: FilePath | None = None, *args: Keywords.args, **kwargs: Keywords.kwargs
+    ) -> Result: ...
+
+
 class KeywordsOf(Generic[Keywords]):
     """Decorators that add an `Options` class's keywords. They differ only in the arguments that come first."""
 
@@ -62,6 +70,10 @@ class KeywordsOf(Generic[Keywords]):
 
     def on_name(self, function: Callable[..., Returned]) -> OnName[Keywords, Returned]:
         """For a function of `name`."""
+        return self._described(function)
+
+    def on_export(self, function: Callable[..., Returned]) -> OnExport[Keywords, Returned]:
+        """For a function of `model` and `output`."""
         return self._described(function)
 
     def _described(self, function: Any) -> Any:

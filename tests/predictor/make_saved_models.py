@@ -38,7 +38,24 @@ MEMBERS = {
     "survival": ("survival", ["cox", "aft", "lightgbm", "extra_trees"]),
 }
 
-for name in sys.argv[1:] or MEMBERS:
+# Between them these have every kind of term and of response.
+READABLE = {
+    "equation": ("regression", {"readable": "equation"}),
+    "log_equation": ("regression", {"readable": "equation", "trials": 2}),
+    "points": ("survival", {"readable": "points"}),
+    "curves": ("multiclass", {"readable": "curves"}),
+}
+
+
+def readable(name):
+    task, options = READABLE[name]
+    frame = patients(400, task)
+    if name == "log_equation":
+        frame["outcome"] = np.exp(frame.outcome / 10)
+    return task, fit(frame, models=(), folds=2, **options).predictor
+
+
+def ensemble(name):
     task, families = MEMBERS[name]
     frame = patients(90, task).assign(seen=[f"2020-01-{day % 28 + 1:02}" for day in range(90)])
     members = []
@@ -48,7 +65,11 @@ for name in sys.argv[1:] or MEMBERS:
             params.pop("lightgbm.pairs", None)
         predictor = fit(frame, models=[family], folds=2, params=params).predictor
         members += predictor.ensemble.members
-    predictor = dataclasses.replace(predictor, ensemble=Ensemble(members, np.full(len(members), 1 / len(members))))
+    return task, dataclasses.replace(predictor, ensemble=Ensemble(members, np.full(len(members), 1 / len(members))))
+
+
+for name in sys.argv[1:] or [*MEMBERS, *READABLE]:
+    task, predictor = readable(name) if name in READABLE else ensemble(name)
     folder = Path(__file__).parent / "saved_models" / f"format-{storage.FORMAT_VERSION}" / name
     storage.save(predictor, folder)
     rows = json.loads(patients(8, task, seed=1).assign(seen="2021-06-01").to_json(orient="records"))

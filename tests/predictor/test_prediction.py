@@ -159,7 +159,11 @@ def test_formulas_stay_text_in_csv():
 
 SAVED_MODELS = [
     *((version, name) for version in range(1, storage.FORMAT_VERSION + 1) for name in ("classifier", "regressor")),
-    *((version, "survival") for version in range(3, storage.FORMAT_VERSION + 1)),
+    *(
+        (version, name)
+        for version in range(3, storage.FORMAT_VERSION + 1)
+        for name in ("survival", "equation", "log_equation", "points", "curves")
+    ),
 ]
 
 

@@ -97,6 +97,9 @@ def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> in
         print(tabtrial.__version__)
     elif command == "predict":
         _predict(*arguments, **options)
+    elif command == "export":
+        written = api.export(*arguments, **options)
+        sys.stdout.write(f"Wrote {written}\n" if isinstance(written, Path) else written)
     else:
         from tabtrial.cli import launchers
 

@@ -58,6 +58,7 @@ COMMANDS = {
     "prune": Command("free the space of the searches that nothing needs", ("name",), config.PruneOptions),
     "leaderboard": Command("the latest search's studies, ranked", ("name",)),
     "report": Command("export a report, with its figures and tables", ("search",), flags=(OUTPUT, JSON)),
+    "export": Command("write a readable model as SQL or as a calculator", ("model",), config.ExportOptions, (OUTPUT,)),
     "compare": Command("models x resampling x default/tuned, with paired tests", ("data",), config.RepeatedConfig),
     "features": Command("single columns, subsets of every size, and odds ratios", ("data",), config.RepeatedConfig),
     "versions": Command("a model's versions and the history of its aliases", ("name",)),

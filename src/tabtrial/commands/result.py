@@ -11,13 +11,15 @@ import pandas as pd
 
 from tabtrial.records.scores import baseline_of, intervals_of, net_benefits_of
 from tabtrial.registry.gate import Verdict
-from tabtrial.report import sentences
+from tabtrial.report import readability, sentences
 from tabtrial.report.document import shown
 from tabtrial.report.performance import plain_words
 from tabtrial.search.selection import leaderboard
 from tabtrial.tracking.environment import DEFAULT_URI, REGISTRY_VARIABLE, TRACKING_VARIABLE, is_hidden_by_older_store
 from tabtrial.tracking.registry import ModelVersion
 from tabtrial.training.testing import TestedModel
+
+NOT_NEEDED = "not chosen for the registered model"
 
 
 def text_table(frame: pd.DataFrame) -> str:
@@ -61,6 +63,9 @@ class RunResult:
         By metric, the score on rows that the search never saw, and its 95% interval. These are the ones to quote.
     baseline : dict or None
         With `baseline=`: that column's own "scores", and the model's paired "gain" over it, with its "intervals".
+    readable : dict or None
+        The best readable model beside the winner: its "form", "columns" and honest "scores", the winner's paired "gain"
+        over it with its "intervals", the "command" that registers one, and a "summary". None if none was compared.
     cv : dict
         The winner's cross-validated scores. The search selected on them, so they are optimistic.
     name, version : str, int
@@ -126,6 +131,7 @@ class RunResult:
     evaluation: str = ""
     baseline: dict[str, Any] | None = None
     net_benefit: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    readable: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: what `--json` prints."""
@@ -166,6 +172,7 @@ class RunResult:
             leaderboard_text(self.leaderboard),
             f"{self._scores_heading()} (quote these)\n{scores}",
             "\n".join(self.summary),
+            self.readable["summary"] if self.readable else "",
             "\n".join(f"CAUTION: {text}" for text in self.cautions),
             self.verdict,
             "Next:\n" + "\n".join(f"  {command}" for command in self._next_commands()),
@@ -184,6 +191,7 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
     table = run.setup.table
     winner = run.model.winner
     found = run.assessment
+    needed = dict.fromkeys(run.model.predictor.schema.names)
     return RunResult(
         name=run.setup.name,
         run_id=version.run_id,
@@ -191,8 +199,9 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
         classes=table.target.classes,
         positive=found.task.positive_label,
         rows={"train": len(run.setup.split.learned), "test": len(found.outcomes)},
-        features={name: table.columns[name].kind for name in table.features},
-        ignored=table.ignored,
+        features={name: table.columns[name].kind for name in needed},
+        ignored=table.ignored | {name: NOT_NEEDED for name in table.features if name not in needed},
+        readable=readability.as_result(run),
         evaluation=run.setup.design.evaluation,
         baseline=baseline_of(found),
         net_benefit=net_benefits_of(found),

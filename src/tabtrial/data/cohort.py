@@ -82,6 +82,11 @@ class Cohort:
             baseline=None if self.baseline is None else self.baseline.iloc[rows],
         )
 
+    def narrowed(self, names: tuple[str, ...]) -> "Cohort":
+        """The same rows, for a model that reads only these columns."""
+        schema, positions = self.schema.narrowed(names)
+        return dataclasses.replace(self, values=self.values[:, positions], schema=schema)
+
     def without(self, marked: np.ndarray, why: Finding) -> "Cohort":
         """The cohort less the marked rows, with a finding that says so."""
         return dataclasses.replace(self.subset(~marked), findings=[*self.findings, why])

@@ -82,7 +82,8 @@ def _with_levels(column: Column, values: pd.Categorical, subjects: np.ndarray) -
         codes = {cells.digest(key): code for key, code in codes.items()}
     # Rounded, so that it counts nobody's rows.
     rare_share = round(float(counts[1:][~is_common[1:]].sum() / max(counts[1:].sum(), 1)), 1)
-    return dataclasses.replace(column, codes=codes, private=private, rare_share=rare_share)
+    levels = [] if private else [str(labels[position]) for position in common]
+    return dataclasses.replace(column, codes=codes, private=private, levels=levels, rare_share=rare_share)
 
 
 def _with_words(column: Column, values: pd.Categorical, subjects: np.ndarray) -> Column:

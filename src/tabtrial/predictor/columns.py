@@ -49,6 +49,8 @@ class Column:
     # Level or word -> code, most frequent first. A private column is keyed by digests.
     codes: dict[str, int] = field(default_factory=dict)
     private: bool = False
+    # Each code's level as the training table spelled it. Empty for a private column, and in older models.
+    levels: list[str] = field(default_factory=list)
     # The share of the training rows whose level was too rare to keep.
     rare_share: float = 0.0
     # A number outside these two is far from anything in training. Empty if unknown.

@@ -14,6 +14,7 @@ import threadpoolctl
 from .hazards import JoinedFolds, joined
 from .links import FORMS, SMALLEST_PROBABILITY, FormName, Link, Rule
 from .parts import Part, Preprocessing
+from .schema import Schema
 
 # Rows are predicted in blocks that fit the processor's cache.
 BLOCK_ROWS = 512
@@ -101,6 +102,20 @@ class Ensemble:
     weights: np.ndarray
     rule: Rule = "mean"
     calibration: Calibration | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The members' names."""
+        return [member.name for member in self.members]
+
+    @property
+    def parts(self) -> list[Part]:
+        """One fold model of each member."""
+        return [member.parts[0] for member in self.members]
+
+    def outputs_for(self, schema: Schema, values: np.ndarray) -> np.ndarray:
+        """Outputs for what `Schema.read` gives."""
+        return self.outputs(schema.features(values))
 
     def outputs(self, features: np.ndarray) -> np.ndarray:
         """Outputs for a feature matrix laid out row by feature."""

@@ -12,13 +12,10 @@ import pandas as pd
 
 from .columns import Kind
 from .dates import SECONDS_PER_DAY
+from .digits import as_written
 
-# The significant digits that float32 tells apart.
-FLOAT32_DIGITS = 7
 # The position of the hour among a date's features.
 HOUR = 3
-# Powers of ten up to this one are exact in float64.
-LARGEST_EXACT_POWER = 22
 
 
 @dataclass
@@ -42,7 +39,7 @@ class NamedColumn:
 
     def numbers(self, x: np.ndarray) -> np.ndarray:
         """A number's values, or a date's seconds since 1970."""
-        values = _as_written(x[self.features[0]].astype(float) / self.scale) + self.shift
+        values = as_written(x[self.features[0]].astype(float) / self.scale) + self.shift
         if self.kind == "date":
             # The days alone are too coarse to hold a time of day.
             part_of_day = x[self.features[HOUR]].astype(float) / 24
@@ -71,13 +68,3 @@ class NamedColumn:
 def frame_of(columns: list[NamedColumn], x: np.ndarray) -> pd.DataFrame:
     """The frame of a block of features that is laid out feature by row."""
     return pd.DataFrame({column.name: column.cells(x) for column in columns})
-
-
-def _as_written(values: np.ndarray) -> np.ndarray:
-    """Undoes float32's rounding of a short decimal, so that 0.7 is not a little less than 0.7."""
-    with np.errstate(all="ignore"):
-        n_decimals = FLOAT32_DIGITS - 1 - np.floor(np.log10(np.abs(values)))
-        power = 10 ** n_decimals.clip(0, LARGEST_EXACT_POWER)
-        short = np.round(values * power) / power
-        is_same = np.isfinite(values.astype(np.float32)) & (short.astype(np.float32) == values.astype(np.float32))
-    return np.where(is_same, short, values)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .additive import Additive
 from .ensemble import Ensemble
 from .errors import InputWarning
 from .explain import Background, shap_values
@@ -34,7 +35,7 @@ class Predictor:
 
     schema: Schema
     target: Target
-    ensemble: Ensemble
+    ensemble: Ensemble | Additive
     background: Background
     # The class with the largest weighted probability is predicted: this is how thresholds are applied.
     class_weights: np.ndarray | None = None
@@ -47,7 +48,7 @@ class Predictor:
         self.version: int | None = None
 
     def __repr__(self) -> str:
-        members = ", ".join(member.name for member in self.ensemble.members)
+        members = ", ".join(self.ensemble.names)
         return f"Predictor({self.target.task} for {self.target.name!r}: {members})"
 
     def predict(self, data: Any, allow: str | Collection[str] = ()) -> pd.DataFrame:
@@ -126,6 +127,11 @@ class Predictor:
         """
         return self.reply.estimator_class()(self)
 
+    @property
+    def readable(self) -> Additive | None:
+        """The model's printed terms, if it was trained with `readable=`."""
+        return self.ensemble if isinstance(self.ensemble, Additive) else None
+
     @cached_property
     def reply(self) -> Reply:
         """How this model's outputs are shown."""
@@ -151,7 +157,7 @@ class Predictor:
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """Probabilities or predicted values, laid out output by row, for what `read` returned."""
         pieces = [
-            self.ensemble.outputs(self.schema.features(values[start : start + ROWS_AT_ONCE]))
+            self.ensemble.outputs_for(self.schema, values[start : start + ROWS_AT_ONCE])
             for start in range(0, max(len(values), 1), ROWS_AT_ONCE)
         ]
         return np.concatenate(pieces, axis=1)

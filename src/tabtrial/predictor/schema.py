@@ -1,6 +1,7 @@
 """From a user's frame to the feature matrix that every member reads."""
 
 import contextlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ import pandas as pd
 from . import conventions
 from .columns import DATE_PARTS, Column
 from .conventions import NO_HINTS, Hints
+from .digits import as_written
 from .errors import InputError
 from .frames import Batch
 
@@ -85,6 +87,23 @@ class Schema:
         main = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE, out=scaled).astype(np.float32)
         extra = [self.columns[index].extra_features(values[:, index]) for index in expanded]
         return np.concatenate([main, *extra], axis=1, dtype=np.float32) if extra else main
+
+    def values_of(self, features: np.ndarray) -> np.ndarray:
+        """The values that gave these features, to the digits that those hold."""
+        direct, shift, scale, expanded = self._layout
+        values = np.empty((len(features), len(self.columns)), order="F")
+        for place, index in enumerate(direct):
+            values[:, index] = as_written(features[:, place].astype(float) / scale[place]) + shift[place]
+        sources = self.feature_layout()[0]
+        for index in expanded:
+            if self.columns[index].kind == "text":
+                values[:, index] = features[:, sources == index] @ 2.0 ** np.arange(self.columns[index].n_codes)
+        return values
+
+    def narrowed(self, names: Collection[str]) -> tuple["Schema", list[int]]:
+        """The schema of only these columns, and their positions in this one."""
+        positions = [index for index, name in enumerate(self.names) if name in names]
+        return Schema([self.columns[index] for index in positions]), positions
 
     def feature_layout(self) -> tuple[np.ndarray, np.ndarray]:
         """For each feature: the index of its column, and its number of levels (0 for a number)."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import hazards, parts, stored_rows, trees
+from . import additive, hazards, parts, stored_rows, trees
 from .columns import Column
 from .ensemble import Calibration, Ensemble, Member, Output
 from .errors import InputError, TabtrialError
@@ -58,6 +58,16 @@ KINDS: dict[str, type] = {
     "accelerated_time": hazards.AcceleratedTime,
     "user_estimator": parts.UserEstimator,
     "named_column": NamedColumn,
+    "additive": additive.Additive,
+    "line": additive.Line,
+    "logarithm": additive.Logarithm,
+    "curve": additive.Curve,
+    "ranges": additive.Ranges,
+    "levels": additive.Levels,
+    "log_odds": additive.LogOdds,
+    "identity": additive.Identity,
+    "exponential": additive.Exponential,
+    "proportional_hazards": additive.ProportionalHazards,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 

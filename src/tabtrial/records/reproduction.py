@@ -22,6 +22,7 @@ ROWS_FROM_THE_TABLE = 20
 def rows_to_reproduce(predictor: Predictor, cohort: Cohort, table: Table) -> tuple[dict[str, Any], np.ndarray]:
     """Test rows as the user gave them, and what the model in this process makes of their cleaned form."""
     schema = predictor.schema
+    cohort = cohort.narrowed(schema.names)
     tested = np.arange(0, len(cohort.outcomes), cohort.values.size // MOST_VERIFIED_CELLS + 1)
     n_others = min(ROWS_FROM_THE_TABLE, MOST_VERIFIED_CELLS // len(schema.columns))
     others = np.linspace(0, len(table.outcomes) - 1, n_others).astype(int)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tabtrial.data.profile import summary_by_outcome
-from tabtrial.report import sentences
+from tabtrial.report import readability, sentences
 from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
 from tabtrial.report.explanation import explanation_blocks
@@ -22,11 +22,17 @@ def run_report(run: TestedModel) -> Document:
     rule = sentences.decision_rule(run)
     opening = [sentences.what_won(run), sentences.directions(run)]
     sections: dict[str, list[Block]] = {
-        SUMMARY: [Text(" ".join(filter(None, opening))), *summary_blocks(found, sentences.cautions(run))],
+        SUMMARY: [
+            Text(" ".join(filter(None, opening))),
+            *summary_blocks(found, sentences.cautions(run)),
+            *map(Text, readability.alternative_sentences(run)),
+        ],
+        "The model": readability.served_blocks(run),
         "Test performance": performance_blocks(found),
         "Decision threshold": [Text(rule)] if rule else [],
         "Subgroups": subgroup_blocks(found),
         "What drives the predictions": explanation_blocks(run.model.predictor, run.explanation),
+        "A readable alternative": readability.alternative_blocks(run),
         "Data": _data(run),
         "The search": search_blocks(run.setup.prepared.plan, run.model.winner),
         "Methods": [Text(sentences.methods_paragraph(run)), _tripod(run)],
@@ -44,7 +50,7 @@ def _data(run: TestedModel) -> list[Block]:
         parts["Refit"] = run.setup.whole.dataset.outcomes
     wording = report_for(table.outcomes.task)
     splits = [{"Split": name, "Rows": len(part)} | wording.split_summary(part) for name, part in parts.items()]
-    caption = "The columns used."
+    caption = "The columns that the search could use."
     if table.outcomes.is_weighted:
         caption += " This describes the sample, without its weights."
     if len(table.features) > MOST_LISTED:
@@ -89,5 +95,6 @@ def _tripod(run: TestedModel) -> Grid:
         "Model performance": f"See Test performance. {sentences.uncertainty(run)}",
         "Model specification": f"The MLflow model {run.setup.name} holds every parameter, and the code to predict.",
     }
+    items |= readability.tripod_items(run)
     caption = "TRIPOD+AI topics that software can fill. This is an aid to reporting, not a claim of compliance."
     return Grid("tripod", pd.DataFrame(items.items(), columns=["Topic", "This run"]), caption)

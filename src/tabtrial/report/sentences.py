@@ -3,6 +3,7 @@
 from tabtrial.data.findings import counted
 from tabtrial.report.by_task import report_for
 from tabtrial.report.performance import folds_note, plain_words, size_caution
+from tabtrial.report.readability import described
 from tabtrial.tracking.environment import library_versions
 from tabtrial.training.testing import TestedModel
 
@@ -18,6 +19,8 @@ def what_won(run: TestedModel) -> str:
     families = ", ".join(winner.families)
     if winner.record.weights:
         kind = f"an ensemble of {counted(len(winner.weights), 'model')} ({families})"
+    elif readable := run.model.predictor.readable:
+        kind = described(readable)
     else:
         kind = f"a single {families} model"
     searched = f"{counted(winner.n_trials, 'trial')} on {len(run.setup.split.train):,} rows"
@@ -121,6 +124,14 @@ def modelling(run: TestedModel) -> str:
     if plan.methods:
         methods = ", ".join(method.name for method in plan.methods)
         sentences.append(f"Ensembles ({methods}) were fitted on out-of-fold predictions.")
+    if config.max_columns:
+        sentences.append(f"At most {counted(config.max_columns, 'column')} could be used, chosen within each fold.")
+    if readable := run.model.predictor.readable:
+        sentences.append(
+            f"The selected configuration, {winner.record.name}, was fitted once to all the training rows, with its "
+            f"columns and terms chosen anew, by penalised likelihood. It gave {described(readable)}."
+        )
+        return " ".join(sentences)
     weights = ", ".join(f"{name} {weight:.2f}" for name, weight in winner.weights.items())
     sentences.append(
         f"The selected model was {winner.record.name} ({weights}); each member is the mean of its fold models."
@@ -130,7 +141,9 @@ def modelling(run: TestedModel) -> str:
 
 def output(run: TestedModel) -> str:
     """What the model's outputs mean."""
-    return " ".join(filter(None, [report_for(run.assessment.task).output, decision_rule(run), directions(run)]))
+    wording = report_for(run.assessment.task)
+    calibration = "The model was not recalibrated." if run.model.predictor.readable else wording.calibration
+    return " ".join(filter(None, [wording.output, calibration, decision_rule(run), directions(run)]))
 
 
 def directions(run: TestedModel) -> str | None:
@@ -169,8 +182,9 @@ def model_card(run: TestedModel) -> str:
     """Markdown, in which the user's words are escaped."""
     table = run.setup.table
     found = run.assessment
-    inputs = ", ".join(table.features[:MOST_NAMED_INPUTS])
-    if len(table.features) > MOST_NAMED_INPUTS:
+    needed = run.model.predictor.schema.names
+    inputs = ", ".join(needed[:MOST_NAMED_INPUTS])
+    if len(needed) > MOST_NAMED_INPUTS:
         inputs += " and more"
     paragraphs = [
         f"Predicts {report_for(found.task).outcome} ({table.target.task}) from {inputs}.",

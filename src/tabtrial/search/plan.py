@@ -20,6 +20,8 @@ from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.target import decide
+from tabtrial.readable.families import READABLE, ReadableFamily
+from tabtrial.readable.problem import why_unreadable
 from tabtrial.search.dataset import Dataset
 from tabtrial.tasks.base import SQUARED_ERROR
 from tabtrial.tasks.outcomes import Outcomes
@@ -43,6 +45,8 @@ def default_time_limit(n_rows: int, n_columns: int) -> float:
 
 def check_names(options: SearchOptions) -> None:
     """What can be refused before the table is read."""
+    if options.readable:
+        _check_readable(options)
     names = [find_family(model).name for model in options.models]
     if clashing := [name for name in names if name in METHODS or names.count(name) > 1]:
         raise InputError(f"The name {clashing[0]!r} is used twice among the models and ensembles.")
@@ -52,6 +56,36 @@ def check_names(options: SearchOptions) -> None:
     for name in options.resampling:
         if name not in RESAMPLINGS:
             raise unknown("resampling", name, RESAMPLINGS)
+
+
+def _check_readable(options: SearchOptions) -> None:
+    given = {
+        "--models": options.models,
+        "--ensembles": options.ensembles not in (SearchOptions().ensembles, ("none",)),
+        "--resampling": set(options.resampling) - {"none"},
+        "--winner": options.winner not in (None, options.readable),
+    }
+    if clashing := [name for name, value in given.items() if value]:
+        raise InputError(
+            f"--readable registers one model, as it is printed, so it cannot go with {clashing[0]}. Leave one out."
+        )
+
+
+def _readable_family(form: str, dataset: Dataset) -> Family:
+    family = READABLE[form]
+    task = dataset.task
+    if task.name not in family.tasks:
+        raise InputError(
+            f"--readable {form} needs a {' or '.join(family.tasks)} target, but {task.target.name!r} is {task.name}. "
+            "Use --readable equation or --readable curves."
+        )
+    reasons = [why_unreadable(column) for column in dataset.schema.columns]
+    if all(reasons):
+        raise InputError(
+            f"A readable model takes numbers and categories of few levels, but every column is otherwise "
+            f"({listed(dict.fromkeys(reasons))}). Derive such columns first, or leave out --readable."
+        )
+    return family
 
 
 @dataclass
@@ -81,11 +115,16 @@ class Plan:
         metric = choose_metric(options.metric, dataset.validated)
         methods = [METHODS[name] for name in dict.fromkeys(options.ensembles) if name in METHODS]
         families = _named_families(options, shape)
+        if options.readable:
+            methods = []
+            families = [_readable_family(options.readable, dataset)]
         left_out = []
         if not families:
             usual = _default_families(shape, methods)
             families = [family for family in usual if family.keeps_directions(shape)]
             left_out = [family.name for family in usual if not family.keeps_directions(shape)]
+        if dataset.must_choose_columns and (raw := [family.name for family in families if family.is_raw]):
+            raise InputError(f"--max-columns cannot choose for {raw[0]!r}, whose pipeline names its own. Use --drop.")
         studies = [item.name for item in (*families, *methods)]
         if options.winner and options.winner not in studies:
             raise unknown("study for --winner", options.winner, studies)
@@ -94,11 +133,16 @@ class Plan:
         resampling = tuple(dict.fromkeys(options.resampling))
         if set(resampling) - {"none"} and not task.can_rebalance:
             raise InputError(f"Resampling balances classes, but {task.target.name!r} is a {task.name} target.")
-        if not resampling and metric.wants_threshold:
+        if not resampling and metric.wants_threshold and not options.readable:
             resampling = ("none", "class_weight")
         fixed = _fixed_params(options, families, shape)
         stratified = is_stratified(dataset.outcomes, [valid for _, valid in dataset.folds])
         return cls(options, shape, metric, families, methods, resampling, fixed, stratified, left_out)
+
+    @property
+    def readable(self) -> ReadableFamily | None:
+        """The one family of a search with --readable."""
+        return READABLE.get(self.options.readable or "")
 
     @property
     def rebalancing(self) -> list[str]:

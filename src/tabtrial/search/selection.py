@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,13 +12,14 @@ import numpy as np
 
 from tabtrial.ensembles import blend
 from tabtrial.ensembles.base import Combination, Method, Pool
+from tabtrial.families.base import Family
 from tabtrial.metrics.base import Metric
 from tabtrial.predictor.ensemble import Ensemble, Member
 from tabtrial.predictor.errors import InputError, TabtrialError
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.coordinator import Search
-from tabtrial.search.fixed_trials import BASELINE_STUDY, FittedTrial, fit_baseline
-from tabtrial.search.trials import score_record
+from tabtrial.search.fixed_trials import BASELINE_STUDY, FittedTrial, fit_baseline, fit_whole
+from tabtrial.search.trials import RunningTrial, score_record
 
 # Enough of a digest to tell apart the few pools of one search.
 POOL_KEY_LENGTH = 12
@@ -94,6 +96,20 @@ def choose_winner(
             break
     defaults = {family.name: plan.default(family) for family in plan.families}
     return Winner(record, ensemble, combination.outputs(pool.outputs), studies, defaults)
+
+
+def choose_readable_winner(search: Search, family: Family) -> Winner:
+    """The best trial of a readable form. If none ended in time its default is run, since no other model would do."""
+    if not search.pool.records and not any(record.state == "failed" for record in search.records):
+        rows = min(len(search.dataset.outcomes), family.first_rows)
+        record = TrialRecord(family.name, len(search.records), search.plan.default(family), is_start=True, rows=rows)
+        trial = RunningTrial(search.dataset, family, record, search.dataset.seed, math.inf)
+        member, outputs = fit_whole([trial], search.executor)[0]
+        score_record(record, search.plan.scorer(search.dataset.validated, outputs), search.plan.metric)
+        return Winner(record, Ensemble([member], np.ones(1)), outputs, {family.name: [*search.records, record]})
+    if not search.pool.records:
+        raise TabtrialError(f"No trial was completed:\n{search.failure_summary()}")
+    return choose_winner(search, None)
 
 
 def _trials_of(search: Search, study: str) -> list[TrialRecord]:

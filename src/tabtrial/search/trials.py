@@ -12,6 +12,7 @@ from tabtrial.metrics import metrics_of
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY, Calibration, Member
+from tabtrial.readable.families import ReadableFamily
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.dataset import Dataset
 from tabtrial.search.worker import FoldJob, FoldResult
@@ -116,14 +117,19 @@ class RunningTrial:
         stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
         calibration = outcomes.task.calibration(outcomes, raw[stage], floor)
-        return OutOfFold(outcomes, calibration.apply(raw[stage]), calibration, stage)
+        # A readable model is served as it is printed, so it is also scored without calibration.
+        outputs = raw[stage] if isinstance(self.family, ReadableFamily) else calibration.apply(raw[stage])
+        return OutOfFold(outcomes, outputs, calibration, stage)
 
     def member(self, out_of_fold: OutOfFold) -> Member:
-        """The fold models as one model, at the stage and with the calibration that gave `out_of_fold`."""
-        folds = [self.results[fold] for fold in range(self.n_folds)]
+        """The fold models as one model, at the stage and with the calibration that gave `out_of_fold`.
+
+        A readable trial keeps no fold models, so its member is only a name.
+        """
+        folds = [self.results[fold] for fold in range(self.n_folds) if self.results[fold].parts]
         return Member(
             self.record.name,
-            self.record.params["view"],
+            self.record.params.get("view", ""),
             [fold.curves for fold in folds],
             [fold.parts[min(out_of_fold.stage, len(fold.parts) - 1)] for fold in folds],
             [fold.classes for fold in folds],

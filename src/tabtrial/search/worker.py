@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tabtrial.families.base import Family, Fitted, Params, Rows
 from tabtrial.families.support.resampling import Resampled, resample
 from tabtrial.predictor.ensemble import BLOCK_ROWS
 from tabtrial.predictor.parts import Dense, Part, Preprocessing
+from tabtrial.readable.families import ReadableFamily
 from tabtrial.search.dataset import Dataset
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import drawn_by_weight, relative, relative_within
@@ -148,6 +149,8 @@ def _balanced(job: FoldJob, x: np.ndarray, y: np.ndarray, levels: np.ndarray, se
 
 
 def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
+    if isinstance(job.family, ReadableFamily):
+        return _score_readable(dataset, job.family, job, fold)
     started = time.monotonic()
     rows, classes = fold_rows(dataset, job, fold, started + job.seconds_per_fold)
     fitted = _fit(job, rows)
@@ -167,6 +170,19 @@ def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
     if fitted.clusters is not None:
         details = details | _cluster_errors(dataset.outcomes[valid], outputs[-1, 0], fitted.clusters)
     return FoldResult(preprocessing, parts, classes, outputs, details, time.monotonic() - started)
+
+
+def _score_readable(dataset: Dataset, family: ReadableFamily, job: FoldJob, fold: int) -> FoldResult:
+    """The fold's outputs alone, since a readable model is served from one fit to all the rows."""
+    started = time.monotonic()
+    train, valid = dataset.folds[fold]
+    rows = train[_subsample(dataset.outcomes[train], job.most_rows, (job.seed + fold) % SEED_LIMIT)]
+    model = family.fit_to(dataset.problem(rows), job.params)
+    outputs = model.outputs_for(dataset.schema, dataset.problem(valid).values)
+    if not np.isfinite(outputs).all():
+        raise ValueError("the model predicted values that are not finite")
+    no_curves = Preprocessing(*np.empty((len(fields(Preprocessing)), 0)))
+    return FoldResult(no_curves, [], None, outputs[None], {"columns": len(model.columns)}, time.monotonic() - started)
 
 
 def _fit(job: FoldJob, rows: Rows) -> Fitted:

@@ -50,8 +50,8 @@ def signature(predictor: Predictor) -> ModelSignature:
 
 def _requirements(predictor: Predictor) -> list[str]:
     packages = set(SERVING_PACKAGES)
-    for member in predictor.ensemble.members:
-        if isinstance(part := member.parts[0], UserEstimator):
+    for part in predictor.ensemble.parts:
+        if isinstance(part, UserEstimator):
             providers = metadata.packages_distributions()
             packages |= {"skops", "scikit-learn"}
             packages |= {name for kind in part.trusted_types for name in providers.get(kind.partition(".")[0], [])}

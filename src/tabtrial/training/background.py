@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.ensemble import Ensemble
 from tabtrial.predictor.explain import Background
@@ -43,7 +44,7 @@ def choose_players(values: np.ndarray, outcomes: Outcomes) -> list[int]:
 
 
 def fit_background(
-    schema: Schema, ensemble: Ensemble, values: np.ndarray, outcomes: Outcomes, players: list[int]
+    schema: Schema, ensemble: Ensemble | Additive, values: np.ndarray, outcomes: Outcomes, players: list[int]
 ) -> Background:
     """Centroids of at least five subjects each, weighted so that their mean prediction is near that of the rows.
 
@@ -53,7 +54,7 @@ def fit_background(
     nanoseconds_a_row = ensemble.cost() + NANOSECONDS_PER_CELL * values.shape[1]
     n_rows = max(int(AVERAGING_NANOSECONDS / nanoseconds_a_row), FEWEST_AVERAGED_ROWS)
     rows = np.random.default_rng(0).permutation(len(values))[:n_rows]
-    outputs = ensemble.outputs(schema.features(values[rows]))
+    outputs = ensemble.outputs_for(schema, values[rows])
     average = np.average(outputs, axis=1, weights=outcomes.weights[rows])
     # A model that predicts a constant has no spread to divide by.
     spread = np.sqrt(outputs.var(axis=1).sum()) or 1
@@ -67,7 +68,7 @@ def fit_background(
     parts = [values[clusters == cluster] for cluster in np.unique(clusters)]
     centroids = np.array([_centroid(schema.columns, part, players) for part in parts])
 
-    misses = (ensemble.outputs(schema.features(centroids)) - average[:, None]) / spread
+    misses = (ensemble.outputs_for(schema, centroids) - average[:, None]) / spread
     sizes = np.bincount(clusters, outcomes.weights[rows[apart]])[np.unique(clusters)]
     weights = _tilted(sizes / sizes.sum(), misses)
     return Background(centroids, weights, players, average)

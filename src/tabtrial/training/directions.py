@@ -43,7 +43,10 @@ def _directed(column: Column, direction: int, table: Table) -> Column:
         labels = [label for label in table.cleaned[column.name].cat.categories if not column.is_blank(str(label))]
         if all(cells.level_key(label) in YES_NO_CODES for label in labels):
             spelled = {cells.level_key(each, column.keep_case): YES_NO_CODES[cells.level_key(each)] for each in labels}
-            return dataclasses.replace(column, direction=direction, codes=YES_NO_CODES | spelled, rare_share=0.0)
+            written = {YES_NO_CODES[cells.level_key(each)]: str(each) for each in labels}
+            levels = [written.get(0, "no"), written.get(1, "yes")]
+            codes = YES_NO_CODES | spelled
+            return dataclasses.replace(column, direction=direction, codes=codes, levels=levels, rare_share=0.0)
     ordered = [name for name in table.features if table.columns[name].kind in ("number", "date")]
     raise InputError(
         f"--monotone names {column.name!r}, whose values have no order: it is read as {column.kind}. Write it as "

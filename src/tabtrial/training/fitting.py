@@ -10,6 +10,7 @@ from tabtrial.data.drift import Reference, drift_reference
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR
 from tabtrial.evaluation.predictions import constant_scorer, one_row_ms, scorer_of
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.ensemble import Ensemble
 from tabtrial.predictor.model import Predictor
 from tabtrial.search.cache import Cache, TrialRecord
@@ -18,7 +19,7 @@ from tabtrial.search.driver import lanes, run_searches
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import FittedTrial, fit_baseline
 from tabtrial.search.schedules import Budget
-from tabtrial.search.selection import Winner, choose_winner
+from tabtrial.search.selection import Winner, choose_readable_winner, choose_winner
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.training.background import choose_players, fit_background
 from tabtrial.training.preparation import Prepared
@@ -47,6 +48,8 @@ class Model:
     winner: Winner
     baselines: Baselines
     drift_reference: dict[str, Reference]
+    # If the model needs only some columns, `baselines` read only those. These read all, and it is tested against them.
+    wide_baselines: Baselines | None = None
 
 
 @dataclass(frozen=True)
@@ -118,12 +121,20 @@ def plain_model(prepared: Prepared, executor: Executor) -> PlainModel:
 
 def _winning_model(job: SearchJob, search: Search, plain: PlainModel) -> Model:
     prepared = job.prepared
-    winner = choose_winner(search, plain.trial, _speed_check(prepared, plain.baselines.linear))
-    predictor = _predictor(prepared, winner.ensemble, winner.out_of_fold, plain.players)
+    served: Ensemble | Additive
+    if family := prepared.plan.readable:
+        winner = choose_readable_winner(search, family)
+        served = family.fit_to(prepared.dataset.problem(), winner.record.params)
+    else:
+        winner = choose_winner(search, plain.trial, _speed_check(prepared, plain.baselines.linear))
+        served = winner.ensemble
+    predictor = _predictor(prepared, served, winner.out_of_fold, plain.players)
     return Model(predictor, winner, plain.baselines, plain.drift_reference)
 
 
-def _predictor(prepared: Prepared, ensemble: Ensemble, out_of_fold: np.ndarray, players: list[int]) -> Predictor:
+def _predictor(
+    prepared: Prepared, ensemble: Ensemble | Additive, out_of_fold: np.ndarray, players: list[int]
+) -> Predictor:
     """An ensemble with its decision rule, its interval, and what its explanations need."""
     dataset = prepared.dataset
     sample = prepared.sample

@@ -1,6 +1,6 @@
 """All that can be checked and built from the training rows before a search starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -63,11 +63,19 @@ class Prepared:
             seed=options.seed,
             directions=feature_directions(schema, outcomes.task),
             named_columns=named_columns(schema, table) if has_raw_family else [],
+            schema=schema,
+            most_columns=options.max_columns,
         )
         # At random, since every nth row of a table of visits could be every patient's first.
         sampled = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED_ROWS])
         sample = Sample(table_values(table, schema, sampled), table.outcomes[sampled])
         return cls(schema, dataset, Plan.of(options, dataset), sample)
+
+    def narrowed(self, names: list[str]) -> "Prepared":
+        """The same, with only these columns."""
+        schema, positions = self.schema.narrowed(names)
+        sample = Sample(self.sample.values[:, positions], self.sample.outcomes)
+        return replace(self, schema=schema, dataset=self.dataset.narrowed(names), sample=sample)
 
 
 def _features(table: Table, schema: Schema, rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""After a held-out test: the winner, fitted again on all rows."""
+"""The winner, fitted again: on all rows after a held-out test, or on only the columns that it may need."""
 
 import dataclasses
 import math
@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from tabtrial.families.support.counts import TARGET_LOSS
+from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.ensemble import Member
 from tabtrial.search.cache import Cache, TrialRecord
 from tabtrial.search.executors import Executor
@@ -37,18 +38,54 @@ def refit(
     """The model with each member's configuration fitted on `whole`. Raises FailedTrialError.
 
     What the search chose stays as it was tested: the members, their weights, the threshold and the interval.
+    A readable model, or one under --max-columns, then reads only the columns that it needs.
     """
+    ensemble = model.predictor.ensemble
+    if family := searched.plan.readable:
+        if whole is not searched:
+            ensemble = family.fit_to(whole.dataset.problem(), model.winner.record.params)
+        assert isinstance(ensemble, Additive)
+        # Even a model without effects is asked about rows, which need a column.
+        whole = whole.narrowed(ensemble.columns or [whole.schema.names[whole.dataset.problem(slice(1)).readable[0]]])
+    elif whole.dataset.must_choose_columns:
+        whole = whole.narrowed(whole.dataset.best_columns(np.arange(len(whole.dataset.outcomes))))
     executor.share(whole.dataset, cache.folder)
     plain = plain_model(whole, executor)
     if model.winner.record.study == BASELINE_STUDY:
-        members = [plain.trial[0]]
-    else:
+        member = plain.trial[0]
+        if searched.dataset.must_choose_columns:
+            member = dataclasses.replace(member, calibration=model.winner.ensemble.members[0].calibration)
+        ensemble = dataclasses.replace(model.winner.ensemble, members=[member])
+    elif not family:
         members = _members(model, searched, whole, executor, cache, deadline)
-    ensemble = dataclasses.replace(model.predictor.ensemble, members=members)
+        ensemble = dataclasses.replace(model.winner.ensemble, members=members)
     sample = whole.sample
     background = fit_background(whole.schema, ensemble, sample.values, sample.outcomes, plain.players)
     predictor = dataclasses.replace(model.predictor, schema=whole.schema, ensemble=ensemble, background=background)
     return Model(predictor, model.winner, plain.baselines, plain.drift_reference)
+
+
+def narrowed(model: Model, searched: Prepared, executor: Executor, cache: Cache, deadline: float) -> Model:
+    """The model of the same rows that reads only the columns which it needs, or which --max-columns allows.
+
+    Each fold of the search chose columns of its own, so the members are fitted again on those that all the rows choose.
+    Their calibration, and so all that was fitted on out-of-fold outputs, stays as the search found it.
+    """
+    return dataclasses.replace(
+        refit(model, searched, searched, executor, cache, deadline), wide_baselines=model.baselines
+    )
+
+
+def after_search_ratio(searched: Prepared, whole: Prepared | None, n_searches: int) -> float:
+    """How long all the fits after the search take, for each second that the winner's trials took in it."""
+    ratio = refit_ratio(searched, whole) if whole else 0.0
+    if family := searched.plan.readable:
+        # One fit is one fold's, but on all the rows, of which a trial may have had only its first few.
+        growth = max(len(searched.dataset.outcomes) / family.first_rows, 1)
+        return (ratio + TIME_MARGIN * n_searches) * growth / (len(searched.dataset.folds) - 1)
+    if searched.dataset.must_choose_columns:
+        return ratio + TIME_MARGIN * n_searches
+    return ratio
 
 
 def _members(
@@ -56,7 +93,7 @@ def _members(
 ) -> list[Member]:
     """They are kept in `cache`, so that a resumed run serves the same ones."""
     trials = {record.name: record for records in model.winner.studies.values() for record in records}
-    names = [member.name for member in model.predictor.ensemble.members]
+    names = model.winner.ensemble.names
     kept = cache.trial_names()
     to_fit = [trials[name] for name in names if name not in kept]
     # A fit that watches the clock gets its share of the time that is left, and never less than it should need.
@@ -64,7 +101,11 @@ def _members(
     time_ratio = max(worker_seconds / (sum(record.seconds for record in to_fit) or 1), refit_ratio(searched, whole))
     running = [_on_all_rows(record, searched, whole, time_ratio) for record in to_fit]
     fitted = {}
+    searched_as = {member.name: member for member in model.winner.ensemble.members}
     for trial, (member, out_of_fold) in zip(running, fit_whole(running, executor), strict=True):
+        if searched.dataset.must_choose_columns:
+            # These folds' validation rows helped to choose the columns, so their outputs look better than they are.
+            member = dataclasses.replace(member, calibration=searched_as[member.name].calibration)
         cache.add_model(member, out_of_fold)
         cache.add(trial.record, {})
         fitted[member.name] = member

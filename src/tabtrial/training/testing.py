@@ -1,5 +1,6 @@
 """The second step of a run: the search, the test of its winner, and the model to serve."""
 
+import time
 from dataclasses import dataclass
 
 from tabtrial.data.encoding import table_values
@@ -13,11 +14,20 @@ from tabtrial.training.explanation import Explanation, explain
 from tabtrial.training.fitting import Model, SearchJob, fit_models
 from tabtrial.training.journal import Journal
 from tabtrial.training.predictions import Predictions
-from tabtrial.training.refitting import refit, refit_ratio
+from tabtrial.training.readability import (
+    Comparison,
+    Stability,
+    compare,
+    fit_alternatives,
+    readability_seconds,
+    stability_of,
+)
+from tabtrial.training.refitting import after_search_ratio, narrowed, refit
 from tabtrial.training.reserve import explaining_seconds, finishing_seconds
 from tabtrial.training.setup import Setup
 
 OUTER_CACHE = "outer-"
+NARROWED_CACHE = "narrowed-"
 REFIT_CACHE = "refit"
 NO_TIME = Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
 
@@ -33,6 +43,9 @@ class TestedModel:
     model: Model
     assessment: Assessment
     explanation: Explanation
+    # The readable models beside one that is not; or, for one that is, how it varies between resamples.
+    comparison: Comparison | None = None
+    stability: Stability | None = None
 
     @property
     def output_reference(self) -> OutputReference:
@@ -57,10 +70,12 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     """Find the best model, and score it on rows that played no part in that. The command must end by `deadline`."""
 
     def reserve(nanoseconds_a_row: float) -> float:
-        return finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting)
+        return finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting) + readability_seconds(setup)
 
     journal.say(_announcement(setup, executor.n_workers))
-    ratio = refit_ratio(setup.prepared, setup.whole) if setup.whole else 0.0
+    # While the workers start.
+    alternatives = fit_alternatives(setup)
+    ratio = after_search_ratio(setup.prepared, setup.whole, len(setup.outer_folds) + 1)
     budget = Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio)
     jobs = [
         SearchJob(fold.prepared, journal.cache(f"{OUTER_CACHE}{index}")) for index, fold in enumerate(setup.outer_folds)
@@ -69,6 +84,18 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     place = min(len(jobs), 1)
     jobs.insert(place, SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
     outer_models = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
+    if setup.prepared.plan.readable:
+        # A readable model predicts alike from all the columns, so only the one that is served is narrowed.
+        to_narrow = [] if setup.whole else [place]
+    else:
+        to_narrow = [index for index, job in enumerate(jobs) if job.prepared.dataset.must_choose_columns]
+    for n_done, index in enumerate(to_narrow):
+        found = outer_models[index]
+        # Each fit, and any refit to come, gets an equal share of the time that is left.
+        n_fits = len(to_narrow) - n_done + bool(setup.whole)
+        seconds = (deadline - reserve(found.predictor.ensemble.cost()) - time.monotonic()) / n_fits
+        cache = journal.cache(f"{NARROWED_CACHE}{index}")
+        outer_models[index] = narrowed(found, jobs[index].prepared, executor, cache, time.monotonic() + seconds)
     model = outer_models.pop(place)
 
     predictions = _honest_predictions(setup, model, outer_models)
@@ -83,10 +110,13 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     executor.abandon()
 
     metric = setup.prepared.plan.metric
-    cohort = setup.cohort
+    cohort = setup.cohort.narrowed(model.predictor.schema.names)
     assessment = assess(predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.bounds)
     assessment = assessment.with_baseline(cohort.baseline, model.predictor.class_weights)
-    return TestedModel(setup, model, assessment, explain(model.predictor, cohort, explaining_seconds(setup)))
+    explanation = explain(model.predictor, cohort, explaining_seconds(setup))
+    readable = model.predictor.readable
+    stability = stability_of(setup, readable, model.winner.record.params) if readable else None
+    return TestedModel(setup, model, assessment, explanation, compare(alternatives, assessment), stability)
 
 
 def _announcement(setup: Setup, n_workers: int) -> str:
@@ -106,7 +136,7 @@ def _honest_predictions(setup: Setup, model: Model, outer_models: list[Model]) -
     if setup.split.scored is None:
         return Predictions.of(model, cohort.values, cohort.outcomes)
     if not outer_models:
-        return Predictions.of(model, table_values(table, model.predictor.schema, setup.split.scored), cohort.outcomes)
+        return Predictions.of(model, table_values(table, setup.prepared.schema, setup.split.scored), cohort.outcomes)
     parts = []
     for fold, outer in zip(setup.outer_folds, outer_models, strict=True):
         values = table_values(table, fold.prepared.schema, fold.scored)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tabtrial.families import FAMILIES
 from tabtrial.families.base import Family, Range
 from tabtrial.predictor.errors import InputError, listed
 
@@ -30,6 +29,8 @@ DOMAINS = {
     **dict.fromkeys(["bagging_fraction", "rsm", "catboost.learning_rate"], SHARE),
     **dict.fromkeys(["pairs", "reg_lambda", "lambda_l2", "l2_leaf_reg", "min_child_weight"], NOT_NEGATIVE),
     **dict.fromkeys(["weight_decay", "random_strength", "epsilon", "relevance", "drift", "spread"], NOT_NEGATIVE),
+    "column_cost": ANY,
+    "bend_cost": NOT_NEGATIVE,
     "dropout": Domain(" from 0 and below 1", lambda value: 0 <= value < 1),
     "num_leaves": Domain(" from 2 to 131072", lambda value: 2 <= value <= 2**17),
     "catboost.depth": Domain(" from 1 to 16", lambda value: 1 <= value <= 16),
@@ -62,7 +63,7 @@ def checked_setting(family: Family, name: str, searched: Range | Sequence[Any], 
 
 
 def _domain(family: Family, name: str) -> Domain:
-    if FAMILIES.get(family.name) is not family:
+    if family.identity:
         # Only its own library knows what a user's estimator accepts.
         return ANY
     return DOMAINS.get(f"{family.name}.{name}", DOMAINS.get(name, POSITIVE))

@@ -131,8 +131,18 @@ class _Builder:
         return View(curves, self.cross_fitted)
 
 
-def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, outcomes: Outcomes) -> View:
-    """`rows` are the training rows in `x`, and `outcomes` are theirs. A number has 0 `levels`."""
+def fit_view(
+    name: str,
+    x: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    outcomes: Outcomes,
+    features: np.ndarray | None = None,
+) -> View:
+    """`rows` are the training rows in `x`, and `outcomes` are theirs. A number has 0 `levels`.
+
+    With `features`, only those are read.
+    """
     builder = _Builder()
     if name == RAW_VIEW:
         for feature in range(x.shape[1]):
@@ -142,7 +152,10 @@ def fit_view(name: str, x: np.ndarray, rows: np.ndarray, levels: np.ndarray, out
     step = len(rows) // MOST_SAMPLED_ROWS + 1
     sample = x[rows[::step]]
     apart = one_row_each(outcomes.subjects[::step])
-    features = _most_related(sample, outcomes[::step], levels) if x.shape[1] > MOST_FEATURES else np.arange(x.shape[1])
+    if features is None:
+        features = np.arange(x.shape[1])
+    if len(features) > MOST_FEATURES:
+        features = features[_most_related(sample[:, features], outcomes[::step], levels[features])]
     for feature in features.tolist():
         if levels[feature]:
             _add_category(builder, recipe, feature, x[rows, feature], int(levels[feature]), outcomes)

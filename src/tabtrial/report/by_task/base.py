@@ -25,6 +25,8 @@ class TaskReport(ABC):
     # Added to the caption of the table of metrics, and to the sentence on intervals in the methods.
     metrics_note: ClassVar[str] = ""
     intervals_note: ClassVar[str] = ""
+    # How the outputs of any model but a readable one are corrected, as a sentence for the methods.
+    calibration: ClassVar[str] = ""
 
     @property
     def outcome(self) -> str:
@@ -76,4 +78,4 @@ class TaskReport(ABC):
     @property
     @abstractmethod
     def output(self) -> str:
-        """What was fitted on out-of-fold predictions, as a sentence for the methods."""
+        """What the outputs are, as a sentence for the methods."""

@@ -99,9 +99,11 @@ class _ClassReport(TaskReport):
             "the probabilities are unchanged."
         )
 
+    calibration = "Probabilities were calibrated on out-of-fold predictions."
+
     @property
     def output(self) -> str:
-        return "Probabilities were calibrated on out-of-fold predictions."
+        return "The model gives each class's probability."
 
 
 class BinaryReport(_ClassReport):

@@ -158,6 +158,10 @@ class SurvivalReport(TaskReport):
     def explained(self) -> str:
         return f"the risk by {self._task.event.horizons[-1]}"
 
+    calibration = (
+        "Risks were calibrated on out-of-fold predictions, with censoring estimated among rows of similar risk."
+    )
+
     @property
     def directed(self) -> str:
         return "the risk by each horizon"
@@ -177,7 +181,6 @@ class SurvivalReport(TaskReport):
         if event.competing:
             text += f", as a cumulative incidence with {listed(event.competing)} competing"
         return (
-            f"{text}. Risks were calibrated on out-of-fold predictions, with censoring estimated among rows of similar "
-            "risk. Scores weighted rows by the inverse of one Kaplan-Meier estimate of censoring, which takes "
+            f"{text}. Scores weighted rows by the inverse of one Kaplan-Meier estimate of censoring, which takes "
             "censoring to be unrelated to the risk."
         )

@@ -1,0 +1,1 @@
+"""A readable model outside Python: as SQL, and as a workbook."""
