@@ -9,6 +9,7 @@ from tabtrial.data.digests import BLANK, Digests
 from tabtrial.data.findings import counted
 from tabtrial.data.ledger import KeyRole, Ledger
 from tabtrial.data.linkage import RECOMPUTED_RATE, UNPAIRED, Linker, spread
+from tabtrial.tasks.censoring import are_censored
 
 # How often a cell of one record is taken to differ between extracts: when nothing is known, usually, and at least.
 UNKNOWN_CHANGE_RATE = 0.5
@@ -175,8 +176,24 @@ class _Matching:
         elif n_ties:
             self.notes.append(f"Counted as new: {counted(n_ties, 'row')} that chance would make equal to one of its.")
 
+        self._pair_followed_further(is_stable)
         rows = np.flatnonzero(self._is_open())
         self.partners[rows] = self.linker.near(self.cells, rows, np.flatnonzero(self._is_free()), self.change_rates)
+
+    def _pair_followed_further(self, is_stable: np.ndarray) -> None:
+        """Pair the censored rows by their features alone, since their outcomes change from extract to extract."""
+        is_censored = are_censored(self.ledger.outcomes["values"])
+        is_free = self._is_free()
+        columns = is_stable & np.isin(self.names, self.ledger.features)
+        if not (is_censored & is_free).any() or not columns.any() or not self._is_open().any():
+            return
+        linker = Linker(self.linker.old[columns], self.ledger.units)
+        ties = linker.ties(self.cells[columns], self._is_open(), is_censored & is_free)
+        self.partners = np.where(self._is_open(), ties.distinctive, self.partners)
+        # An extract with most of the rows whose follow-up had ended is one of the same cohort.
+        is_same_cohort = 2 * np.count_nonzero(~is_censored & ~is_free) > np.count_nonzero(~is_censored)
+        if is_same_cohort or ties.are_beyond_chance:
+            self.partners = np.where(self._is_open(), ties.plain, self.partners)
 
     def _has_identifier(self) -> bool:
         return any(self.ledger.key_roles[name] != "row number" for name in self.trusted)

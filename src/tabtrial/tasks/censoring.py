@@ -36,6 +36,11 @@ def endings_of(values: np.ndarray) -> np.ndarray:
     return values.imag.astype(int)
 
 
+def are_censored(values: np.ndarray) -> np.ndarray:
+    """Marks the values, of any task, that are a follow-up which has not ended. A later extract will have it longer."""
+    return np.asarray(np.iscomplexobj(values) & (endings_of(values) == CENSORED))
+
+
 def sums_from(values: np.ndarray) -> np.ndarray:
     """Along the last axis, the sum of each entry and all that follow it."""
     return values[..., ::-1].cumsum(axis=-1)[..., ::-1]
