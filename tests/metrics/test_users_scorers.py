@@ -151,7 +151,8 @@ def test_a_scorer_that_fails_on_some_resamples_still_has_an_interval(folder):
 
 def test_a_trial_without_a_value_cannot_win(folder):
     frame = patients(task="regression")
-    frame["outcome"] = (frame.outcome - 52).clip(lower=0)
+    # Just below zero, so that a linear model's predictions have no floor.
+    frame["outcome"] = (frame.outcome - 52).clip(lower=-0.5)
     options = QUICK | {"metric": "neg_mean_squared_log_error"}
     with pytest.raises(tabtrial.InputError, match="no finite value, on the predictions of every trial"):
         tabtrial.run(frame, "outcome", **options)

@@ -94,7 +94,8 @@ def test_a_copy_does_not_bring_its_win_over_another_models_champion(folder):
     assert tabtrial.run(patients(900), "outcome", **QUICK).promoted
     tabtrial.run(patients(900), "outcome", name="other", **QUICK)
     Store().client.copy_model_version("models:/table/2", "other")
-    assert "has not been compared" in tabtrial.promote("other", 2)["reason"]
+    # It is compared afresh, by the two ledgers, and is the same model as this champion.
+    assert "is not clearly better than the champion (version 1)" in tabtrial.promote("other", 2)["reason"]
     assert [event["to"] for event in tabtrial.versions("other")["history"]] == [1]
     tabtrial.rollback("table")
     assert tabtrial.promote("table", 2)["promoted"]
