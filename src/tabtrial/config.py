@@ -291,6 +291,9 @@ class ExportOptions(Options):
 
     format: Maybe[str] = Option(None, one_of("sql", "xlsx"), "sql|xlsx", "what to write (default: by the file's name)")
     keep: Names = Option((), texts, "a,b", "columns for the SQL to carry to its output, such as an identifier")
+    missing: Option[str | float | Sequence[str | float] | None, tuple[str, ...]] = Option(
+        (), texts, "a,b", "values for the SQL to read as missing, such as the words that training was given"
+    )
 
 
 @dataclass(kw_only=True)

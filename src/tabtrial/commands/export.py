@@ -6,8 +6,9 @@ from pathlib import Path
 from tabtrial.commands.predict import load
 from tabtrial.config import ExportOptions
 from tabtrial.exports.sql import as_sql
+from tabtrial.exports.terms import lacking_missing_words
 from tabtrial.exports.workbook import as_workbook
-from tabtrial.predictor.errors import InputError, redacted
+from tabtrial.predictor.errors import InputError, listed, redacted
 from tabtrial.predictor.model import Predictor
 
 
@@ -15,12 +16,19 @@ def _sql(predictor: Predictor, options: ExportOptions) -> bytes:
     names = [*options.keep, *predictor.reply.columns]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"--keep would give two columns the name {repeated[0]!r}. Leave it out.")
-    return as_sql(predictor, options.keep).encode()
+    if lacking := lacking_missing_words(predictor, options.missing):
+        raise InputError(
+            f"The model was trained with --missing words, which it does not keep as text, and the query needs them to "
+            f"read {listed(lacking)}. Name them all again with --missing."
+        )
+    return as_sql(predictor, options.keep, options.missing).encode()
 
 
 def _xlsx(predictor: Predictor, options: ExportOptions) -> bytes:
     if options.keep:
         raise InputError("--keep passes a table's columns through a query, so it needs --format sql.")
+    if options.missing:
+        raise InputError("--missing needs --format sql. In the calculator, a missing value is left empty.")
     return as_workbook(predictor)
 
 

@@ -1,6 +1,7 @@
 """What every printed form of a readable model shares: its numbers as text, its levels' spellings, and an example."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -61,6 +62,22 @@ def spellings(column: Column, code: int) -> list[str]:
         # Some databases change the case of ASCII letters alone.
         texts |= {other for text in texts if not text.isascii() for other in (text.lower(), text.upper(), text.title())}
     return sorted(text for text in texts if column.read_cell(text) == code)
+
+
+def lacking_missing_words(predictor: Predictor, given: Sequence[str]) -> list[str]:
+    """The categories whose blank has a term of its own, and may be spelled by a --missing word that is not `given`.
+
+    A model holds only the digests of those words. A query without them would take one for any other level.
+    """
+    assert predictor.readable
+    names = []
+    for effect in predictor.readable.effects:
+        column = column_of(predictor.schema, effect)
+        words = [*given, *BLANK_WORDS, *map(decimal, column.missing_numbers)]
+        unknown = set(column.missing_digests) - {cells.digest(cells.level_key(word)) for word in words}
+        if unknown and isinstance(effect, Levels) and column.read_cell(None) in effect.codes:
+            names.append(column.name)
+    return names
 
 
 def example(predictor: Predictor) -> np.ndarray:

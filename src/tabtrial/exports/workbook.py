@@ -42,6 +42,8 @@ FIRST_SCORE = 4
 # On the other sheets: the name, the term's own number or level, and then one column for each score.
 MARK = 2
 FIRST_COEFFICIENT = 3
+# Enough to undo the error of multiplying by 100, which would put 29% below a cut at 29.
+PERCENT_DECIMALS = 10
 NOTE = "Type over the yellow cells, which start with a made-up example. Leave one empty if its value is missing."
 
 
@@ -177,8 +179,9 @@ def _add_input(
         calculator.put(row, READ, _level_number(effect, column, typed, words))
         is_missing = f"{read}=0"
     else:
-        cell = calculator.put(row, TYPED, None if math.isnan(value) else value / (100 if column.fractions else 1))
-        if column.fractions:
+        cell = calculator.put(row, TYPED, None if math.isnan(value) else value / (100 if column.percent else 1))
+        if column.percent:
+            # A spreadsheet keeps a typed 12% as 0.12. In a cell of this format, it does so with a typed 12 too.
             cell.number_format = "0.0%"
         calculator.put(row, READ, _number(column, typed))
         is_missing = f"ISTEXT({read})"
@@ -210,9 +213,10 @@ def _number(column: Column, typed: str) -> Formula:
     otherwise = "NA()"
     if column.yes_no:
         otherwise = f"IF({is_among(YES_WORDS)},1,IF({is_among(NO_WORDS)},0,NA()))"
-    number = f"100*{typed}" if column.fractions else f"{typed}+0"
+    number = f"ROUND(100*{typed},{PERCENT_DECIMALS})" if column.percent else f"{typed}+0"
     if column.missing_numbers:
-        is_code = ",".join(f"{typed}={decimal(code)}" for code in column.missing_numbers)
+        written = typed if column.fractions else number
+        is_code = ",".join(f"{written}={decimal(code)}" for code in column.missing_numbers)
         number = f'IF(OR({is_code}),"missing",{number})'
     return Formula(f'IF(ISNUMBER({typed}),{number},IF({is_among(BLANK_WORDS)},"missing",{otherwise}))')
 

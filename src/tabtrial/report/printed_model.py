@@ -52,12 +52,25 @@ def model_blocks(
     wording = _wording(model.response, target)
     blocks: list[Block] = [Text(f"{_how_to_add(model)} {wording.formula}")]
     blocks.append(_terms_table(model, schema, target, wording, selected, name))
+    blocks += map(Text, _how_to_read([column_of(schema, effect) for effect in model.effects]))
     if isinstance(model.response, additive.ProportionalHazards) and target.event:
         table = {"Horizon": target.event.horizons, "Baseline survival": list(map(decimal, model.response.survival))}
         blocks.append(Grid(f"{name}_baseline", pd.DataFrame(table), "At a score of 0."))
     if model.form == "points":
         blocks.append(_risk_table(model, target, name))
     return blocks
+
+
+def _how_to_read(columns: list[Column]) -> list[str]:
+    """Where a value does not enter the table as the number that it seems to be."""
+    sentences = []
+    if percentages := [column.name for column in columns if column.percent]:
+        sentences.append(f"Take {', '.join(percentages)} in percent: 12% is 12.")
+    by_codes: dict[str, list[str]] = {}
+    for column in columns:
+        if column.missing_numbers:
+            by_codes.setdefault(" or ".join(map(decimal, column.missing_numbers)), []).append(column.name)
+    return sentences + [f"In {', '.join(names)}, take {codes} as missing." for codes, names in by_codes.items()]
 
 
 def _how_to_add(model: additive.Additive) -> str:

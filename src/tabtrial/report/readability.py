@@ -181,11 +181,17 @@ def alternative_sentences(run: TestedModel) -> list[str]:
         verdict = "The winner is clearly better"
     elif gain.high < 0:
         verdict = "The winner is clearly worse"
+    handicap = ""
+    if best.most_rows:
+        handicap = f"To save time it learned from only {best.most_rows:,} rows, so one of all the rows may do better. "
+    words = ""
+    if any(word not in run.setup.config.missing for word in as_record(run.setup.config).get("missing", [])):
+        words = ", with your own --missing words in place of (text)"
     return [
         f"The best readable model, {described(best.model)}, scores {shown(best.scorer.value(metric))} on "
         f"{report_for(run.assessment.task).title(metric)} against the winner's "
         f"{shown(run.assessment.scores[metric.name])}. {verdict}: its paired gain is {gain}. "
-        f"To register such a model: {command(run, best.model.form)}"
+        f"{handicap}To register such a model{words}: {command(run, best.model.form)}"
     ]
 
 

@@ -1,9 +1,12 @@
 """What a run learns about readable models beside its search: what one would cost, and how steady its own one is.
 
-The work is sized by a rough count of its seconds and never by a clock, so that a seed repeats exactly.
+The work is sized by a rough count of its seconds, so that a seed repeats exactly. Only under a time limit does a clock
+stop it too.
 """
 
 import contextlib
+import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +21,7 @@ from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.target import REPLIES, decide
 from tabtrial.readable.families import READABLE
+from tabtrial.readable.problem import why_unreadable
 from tabtrial.readable.smooth import MOST_CANDIDATES
 from tabtrial.search.plan import default_time_limit
 from tabtrial.training.predictions import pooled_scorer
@@ -30,6 +34,8 @@ ALTERNATIVES: dict[str, Params] = {"equation": {}, "curves": {"pieces": 7}}
 # The shares of the time limit that they should take, and beyond which a form is not tried at all.
 ALTERNATIVES_SHARE = 0.03
 LARGEST_SHARE = 0.1
+# Where the count was too hopeful, no fit starts after this share.
+LAST_SHARE = 0.2
 STABILITY_SHARE = 0.1
 MOST_STABILITY_SECONDS = 20
 # The bootstrap of one paired gain.
@@ -44,6 +50,12 @@ MOST_WATCHED_ROWS = 2000
 SECONDS_PER_COLUMN = 3.5e-3
 SECONDS_PER_CELL = 6e-7
 SECONDS_PER_CELL_AND_COLUMN = 3e-8
+# A number has about so many inputs, and a category one for each level. Choosing among them grows with their cube.
+INPUTS_PER_NUMBER = 8
+SECONDS_PER_CUBED_INPUT = 6e-10
+# Every column of a wide table is read and ranked, however few are fitted.
+SECONDS_PER_RANKED_COLUMN = 2e-4
+SECONDS_PER_RANKED_CELL = 2e-7
 
 
 @dataclass(frozen=True)
@@ -84,10 +96,15 @@ def _time_limit(setup: Setup) -> float:
 
 
 def _fit_seconds(prepared: Prepared, n_rows: int) -> float:
-    n_columns = min(len(prepared.schema.columns), MOST_CANDIDATES)
+    columns = prepared.schema.columns
+    sizes = sorted(max(column.n_codes, INPUTS_PER_NUMBER) for column in columns if not why_unreadable(column))
+    n_inputs = sum(sizes[-MOST_CANDIDATES:])
+    # A category of many levels counts as several columns.
+    n_columns = n_inputs / INPUTS_PER_NUMBER
     a_row = SECONDS_PER_CELL + SECONDS_PER_CELL_AND_COLUMN * n_columns
+    a_score = n_columns * (SECONDS_PER_COLUMN + a_row * n_rows) + SECONDS_PER_CUBED_INPUT * n_inputs**3
     n_scores = prepared.dataset.task.n_scores(prepared.plan.shape.n_classes)
-    return n_scores * n_columns * (SECONDS_PER_COLUMN + a_row * n_rows)
+    return n_scores * a_score + len(columns) * (SECONDS_PER_RANKED_COLUMN + SECONDS_PER_RANKED_CELL * n_rows)
 
 
 def _affordable_rows(prepared: Prepared, seconds: float) -> int:
@@ -106,19 +123,22 @@ def fit_alternatives(setup: Setup) -> list[Alternative]:
     n_rows = _affordable_rows(prepared, ALTERNATIVES_SHARE * _time_limit(setup) / n_fits / len(ALTERNATIVES))
     n_forms = int(LARGEST_SHARE * _time_limit(setup) / (n_fits * _fit_seconds(prepared, n_rows)))
     forms = [form for form in ALTERNATIVES if prepared.plan.shape.task in READABLE[form].tasks]
+    last_moment = time.monotonic() + LAST_SHARE * (setup.time_limit or math.inf)
     alternatives = []
     for form in forms[:n_forms]:
         # A comparison that these numbers defeat is left out. It must not cost the run its model.
-        with contextlib.suppress(np.linalg.LinAlgError, ArithmeticError, ValueError, RuntimeError):
-            alternatives.append(_alternative(setup, form, n_rows))
+        with contextlib.suppress(np.linalg.LinAlgError, ArithmeticError, ValueError, RuntimeError, TimeoutError):
+            alternatives.append(_alternative(setup, form, n_rows, last_moment))
     return [each for each in alternatives if np.isfinite(each.scorer.outputs).all()]
 
 
-def _alternative(setup: Setup, form: str, n_rows: int) -> Alternative:
+def _alternative(setup: Setup, form: str, n_rows: int, last_moment: float) -> Alternative:
     family = READABLE[form]
     table = setup.table
 
     def fitted(prepared: Prepared) -> tuple[Additive, np.ndarray | None]:
+        if time.monotonic() > last_moment:
+            raise TimeoutError
         dataset = prepared.dataset
         problem = dataset.problem(np.sort(np.random.default_rng(0).permutation(len(dataset.outcomes))[:n_rows]))
         model = family.fit_to(problem, family.starts(dataset.shape)[0].params | ALTERNATIVES[form])
