@@ -73,7 +73,10 @@ def _with_decimal_point(column: Column, text: str) -> str:
         if column.number_style == "point":
             is_grouped += f" OR ({text} LIKE '%,___' AND {has_no_zero})"
         return case([(is_grouped, _without(text, ","))], text)
-    branches = [(f"{text} LIKE '%,%.%'", NO_NUMBER), (f"{text} LIKE '%,%'", f"REPLACE({_without(text, '.')}, ',', '.')")]
+    branches = [
+        (f"{text} LIKE '%,%.%'", NO_NUMBER),
+        (f"{text} LIKE '%,%'", f"REPLACE({_without(text, '.')}, ',', '.')"),
+    ]
     if column.number_style == "comma_grouped":
         # The text "1.234" is 1234 and the number 1.234 is not, but a query cannot tell which it was given.
         branches.append((f"{text} LIKE '%.___' AND {text} NOT LIKE '%____.___' AND {has_no_zero}", NO_NUMBER))
