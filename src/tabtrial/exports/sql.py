@@ -43,7 +43,8 @@ def as_sql(predictor: Predictor, keep: Sequence[str] = (), missing: Sequence[str
     scores = {f"score{score}": _score(model, score, terms) for score, terms in enumerate(sums)}
     *between, reply = _replying(model.response, predictor, list(scores))
     cleaning[-1]["is_read"] = case(unreadable, "1")
-    first, *later = [*cleaning, *(step | {"is_read": "is_read"} for step in (scores, *between))]
+    first, *later = cleaning
+    later += [step | {"is_read": "is_read"} for step in (scores, *between)]
 
     kept = [f"kept{number}" for number in range(len(keep))]
     passed = {alias: f"{TABLE}.{identifier(name)}" for alias, name in zip(kept, keep, strict=True)}
