@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 
-import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
@@ -12,14 +11,13 @@ from tabtrial.metrics import by_class_metrics
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.model import Predictor
-from tabtrial.report import figures
+from tabtrial.report.by_task import class_figures
 from tabtrial.report.by_task.base import TaskReport
-from tabtrial.report.document import Block, Figure, Grid, Text
+from tabtrial.report.document import Block, Grid
 from tabtrial.tasks import curves
 from tabtrial.tasks.outcomes import Outcomes
 
 # More classes would not fit a page.
-MOST_CONFUSED_CLASSES = 30
 MOST_CLASSES_BY_SPLIT = 12
 
 
@@ -33,12 +31,13 @@ class _ClassReport(TaskReport):
     def _weighted_rule(self, predictor: Predictor) -> str:
         """The decision rule of a model that has class weights."""
 
-    @abstractmethod
-    def _risk_distribution(self, scorer: Scorer) -> str:
-        """The figure of predicted probabilities by outcome."""
-
     def performance(self, found: Assessment) -> list[Block]:
-        return [*self._tables(found), *self._figures(found.scorer)]
+        return [
+            *self._tables(found),
+            *class_figures.confusion_blocks(found.scorer),
+            *class_figures.figure_blocks(found),
+            *_calibration_lines(found.scorer),
+        ]
 
     def _tables(self, found: Assessment) -> list[Block]:
         scorer = found.scorer
@@ -47,39 +46,7 @@ class _ClassReport(TaskReport):
         by_class = pd.DataFrame({"Class": labels, "Rows": scorer.classification.class_sizes(found.outcomes)})
         for metric in by_class_metrics(found.task):
             by_class[metric.title] = [found.estimates[f"{metric.name}/{code}"] for code in range(n_classes)]
-        blocks: list[Block] = [Grid("classes", by_class, "Each class against the rest.")]
-        if n_classes <= MOST_CONFUSED_CLASSES:
-            cells = found.outcomes.values * n_classes + scorer.decisions
-            counts = np.bincount(cells, minlength=n_classes**2)
-            if found.outcomes.is_weighted:
-                shares = np.bincount(cells, found.outcomes.weights, n_classes**2) / found.outcomes.weights.sum()
-                caption = "Confusion matrix, in percent of the population."
-                blocks.append(Grid("weighted_confusion", _confusion(100 * shares, labels), caption))
-            blocks.append(Grid("confusion", _confusion(counts, labels), "Confusion matrix, in rows."))
-        return blocks
-
-    def _risks(self, scorer: Scorer) -> figures.Risks:
-        drawn = scorer.classification.drawn_classes(scorer.outcomes)
-        return {
-            str(self.target.classes[code]): (scorer.outcomes.values == code, scorer.outputs[code]) for code in drawn
-        }
-
-    def _figures(self, scorer: Scorer) -> list[Block]:
-        risks = self._risks(scorer)
-        if not risks:
-            return [Text("These rows hold one class only, so no curve can be drawn.")]
-        weights = scorer.outcomes.weights
-        drawn = {label: curves.roc_and_precision(*pair, weights) for label, pair in risks.items()}
-        calibration = figures.calibration(risks, scorer.outcomes)
-        decision_curve = figures.decision_curve(risks, weights)
-        return [
-            Figure("roc", figures.roc(drawn, "ROC curve"), "Each class against the rest." if len(risks) > 1 else ""),
-            Figure("precision_recall", figures.precision_recall(drawn)),
-            Figure("calibration", calibration, "Bins of equal size. On the diagonal, risks are right."),
-            Figure("decision_curve", decision_curve, "The model helps where it is above the dashed lines."),
-            Figure("risk_distribution", self._risk_distribution(scorer)),
-            _calibration_lines(risks, weights),
-        ]
+        return [Grid("classes", by_class, "Each class against the rest.")]
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
         summary = {}
@@ -133,13 +100,6 @@ class BinaryReport(_ClassReport):
     def _weighted_rule(self, predictor: Predictor) -> str:
         return f"{self._positive!r} is predicted above a probability of {predictor.threshold:.3g}"
 
-    def _risk_distribution(self, scorer: Scorer) -> str:
-        by_outcome = {}
-        for code, label in enumerate(self.target.classes):
-            rows = scorer.outcomes.values == code
-            by_outcome[str(label)] = (scorer.outputs[self.target.positive, rows], scorer.outcomes[rows])
-        return figures.risk_distribution(by_outcome, f"Predicted probability of {self._positive}")
-
 
 class MulticlassReport(_ClassReport):
     """Each class is shown against the rest."""
@@ -163,25 +123,18 @@ class MulticlassReport(_ClassReport):
         weights = ", ".join(f"{label}: {weight:.3f}" for label, weight in pairs)
         return f"The class with the largest weighted probability is predicted ({weights})"
 
-    def _risk_distribution(self, scorer: Scorer) -> str:
-        by_outcome = {label: (risk[rows], scorer.outcomes[rows]) for label, (rows, risk) in self._risks(scorer).items()}
-        return figures.risk_distribution(by_outcome, "Probability given to the true class")
 
-
-def _confusion(cells: np.ndarray, labels: list[str]) -> pd.DataFrame:
-    table = pd.DataFrame(cells.reshape(len(labels), -1), columns=[f"Predicted {label}" for label in labels])
-    table.insert(0, "Observed", labels)
-    return table
-
-
-def _calibration_lines(risks: figures.Risks, weights: np.ndarray) -> Grid:
+def _calibration_lines(scorer: Scorer) -> list[Block]:
+    risks = class_figures.drawn_risks(scorer)
+    if not risks:
+        return []
     lines = []
     for label, pair in risks.items():
         line = {
             name: Estimate(value, value - Z_95 * error, value + Z_95 * error)
-            for name, (value, error) in curves.calibration_line(*pair, weights).items()
+            for name, (value, error) in curves.calibration_line(*pair, scorer.outcomes.weights).items()
         }
         lines.append([label, line.get("slope", "not defined"), line["intercept"]])
     table = pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"])
     caption = "Ideally 1 and 0. A slope below 1 means risks are too extreme; an intercept above 0, too low."
-    return Grid("calibration_line", table, f"{caption} Wald intervals.")
+    return [Grid("calibration_line", table, f"{caption} Wald intervals.")]

@@ -5,10 +5,9 @@ import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.privacy import are_enough
-from tabtrial.report import figures
+from tabtrial.report.by_task import regression_figures
 from tabtrial.report.by_task.base import TaskReport
-from tabtrial.report.document import Block, Figure, Grid
-from tabtrial.tasks import curves
+from tabtrial.report.document import Block, Grid
 from tabtrial.tasks.conformal import INTERVAL_COVERAGE, prediction_bands
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -29,14 +28,11 @@ class RegressionReport(TaskReport):
         )
 
     def performance(self, found: Assessment) -> list[Block]:
-        outcomes = found.outcomes
-        predictions = found.scorer.outputs[0]
         coverage = pd.DataFrame({"Nominal coverage": [INTERVAL_COVERAGE], "Measured coverage": [found.coverage]})
         return [
             Grid("coverage", coverage, "How often the conformal prediction interval held the true value."),
             *_coverage_by_third(found),
-            Figure("residuals", figures.residuals(curves.residual_bands(outcomes, predictions), "Residuals")),
-            Figure("residual_histogram", figures.residual_histogram(outcomes.values - predictions, outcomes)),
+            *regression_figures.figure_blocks(found),
         ]
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:

@@ -10,10 +10,9 @@ from tabtrial.metrics.base import Metric
 from tabtrial.predictor.errors import listed
 from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import are_enough
-from tabtrial.report import figures
 from tabtrial.report.by_task import survival_figures
 from tabtrial.report.by_task.base import TaskReport
-from tabtrial.report.document import Block, Figure, Grid, Text
+from tabtrial.report.document import Block, Grid
 from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT, endings_of, times_of
 from tabtrial.tasks.dropout import dropout_trend
 from tabtrial.tasks.outcomes import Outcomes
@@ -91,7 +90,7 @@ class SurvivalReport(TaskReport):
         return [f"Too few of the scored rows were followed until {', '.join(unjudged)} to test those risks. {scores}"]
 
     def performance(self, found: Assessment) -> list[Block]:
-        return [self._by_horizon(found), *self._figures(found.outcomes, found.scorer.outputs)]
+        return [self._by_horizon(found), *survival_figures.figure_blocks(self._task, found)]
 
     def _by_horizon(self, found: Assessment) -> Grid:
         task = self._task
@@ -105,42 +104,6 @@ class SurvivalReport(TaskReport):
             line["Mean predicted"] = f"{np.average(found.scorer.outputs[index], weights=outcomes.weights):.1%}"
             lines.append(line | {METRICS[name].title: found.estimates[f"{name}/{index}"] for name in task.metrics})
         return Grid("horizons", pd.DataFrame(lines), f"By each horizon, in the unit of {self.target.name}.")
-
-    def _figures(self, outcomes: Outcomes, risks: np.ndarray) -> list[Block]:
-        task = self._task
-        statuses = task.drawn_statuses(outcomes)
-        if not statuses:
-            return [Text("These rows hold no events, or were not followed long enough, so no curve can be drawn.")]
-        roc = figures.roc(task.trial_curve(outcomes, risks)["roc"], "Time-dependent ROC curves")
-        blocks: list[Block] = [
-            *self._groups(outcomes, risks, last=max(statuses)),
-            Figure("roc", roc, "Rows with the event by each horizon, against all those without."),
-        ]
-        for index, status in statuses.items():
-            horizon = task.event.horizons[index]
-            title = f"Calibration by {horizon}"
-            calibration = survival_figures.calibration(outcomes, risks[index], task.event.times[index], title)
-            decisions = survival_figures.decision_curve(status, risks[index], f"Decision curve by {horizon}")
-            blocks += [
-                Figure(
-                    f"calibration_{index + 1}", calibration, "Bins of equal size. On the diagonal, risks are right."
-                ),
-                Figure(f"decision_curve_{index + 1}", decisions, "The model helps where it is above the dashed lines."),
-            ]
-        return blocks
-
-    def _groups(self, outcomes: Outcomes, risks: np.ndarray, last: int) -> list[Block]:
-        event = self._task.event
-        groups = survival_figures.risk_groups(outcomes, risks, last)
-        if not groups:
-            return []
-        title = "Cumulative incidence by risk group" if event.competing else "One minus Kaplan-Meier, by risk group"
-        figure = survival_figures.incidence_by_group(groups, event.times[: last + 1], title, self.target.name)
-        caption = (
-            f"Groups of equal size by the risk at {event.horizons[last]}. Lines are observed, and dots predicted. Each "
-            "straight piece pools several subjects' events, and a number that would single out a few is withheld."
-        )
-        return [Figure("risk_groups", figure, caption)]
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
         headings = {EVENT: self._event, CENSORED: "Censored"}

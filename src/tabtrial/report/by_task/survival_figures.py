@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.proportions import wilson
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, count_subjects, merged_bins
+from tabtrial.report import figures
+from tabtrial.report.document import Block, Figure, Text
 from tabtrial.report.figures import HEADROOM, PALE
 from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, ticks
 from tabtrial.tasks import curves
 from tabtrial.tasks.censoring import EVENT, Censoring, Status
 from tabtrial.tasks.outcomes import Outcomes
+from tabtrial.tasks.survival import Survival
 
 # A curve may bend at so many evenly spaced times, wherever enough subjects had the event since its last bend.
 N_STEPS = 24
@@ -23,6 +27,44 @@ MOST_CALIBRATION_BINS = 10
 FEWEST_CALIBRATION_ROWS = 30
 # Stands for a number at risk that is withheld.
 WITHHELD = "–"
+
+
+def figure_blocks(task: Survival, found: Assessment) -> list[Block]:
+    """The risk groups and the ROC curves; then each horizon's calibration and decision curve."""
+    outcomes = found.outcomes
+    risks = found.scorer.outputs
+    statuses = task.drawn_statuses(outcomes)
+    if not statuses:
+        return [Text("These rows hold no events, or were not followed long enough, so no curve can be drawn.")]
+    roc = figures.roc(task.trial_curve(outcomes, risks)["roc"], "Time-dependent ROC curves")
+    blocks: list[Block] = [
+        *_groups(task, outcomes, risks, last=max(statuses)),
+        Figure("roc", roc, "Rows with the event by each horizon, against all those without."),
+    ]
+    for index, status in statuses.items():
+        horizon = task.event.horizons[index]
+        title = f"Calibration by {horizon}"
+        calibrated = calibration(outcomes, risks[index], task.event.times[index], title)
+        decisions = decision_curve(status, risks[index], f"Decision curve by {horizon}")
+        blocks += [
+            Figure(f"calibration_{index + 1}", calibrated, "Bins of equal size. On the diagonal, risks are right."),
+            Figure(f"decision_curve_{index + 1}", decisions, "The model helps where it is above the dashed lines."),
+        ]
+    return blocks
+
+
+def _groups(task: Survival, outcomes: Outcomes, risks: np.ndarray, last: int) -> list[Block]:
+    event = task.event
+    groups = risk_groups(outcomes, risks, last)
+    if not groups:
+        return []
+    title = "Cumulative incidence by risk group" if event.competing else "One minus Kaplan-Meier, by risk group"
+    figure = incidence_by_group(groups, event.times[: last + 1], title, task.target.name)
+    caption = (
+        f"Groups of equal size by the risk at {event.horizons[last]}. Lines are observed, and dots predicted. Each "
+        "straight piece pools several subjects' events, and a number that would single out a few is withheld."
+    )
+    return [Figure("risk_groups", figure, caption)]
 
 
 def _censoring(outcomes: Outcomes) -> Censoring:
