@@ -74,6 +74,7 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
         baselines.scorers(cohort.values, cohort.outcomes),
         cohort.frame,
         predictor.bounds(scorer.outputs),
+        predictor.threshold,
     ).with_baseline(cohort.baseline, predictor.class_weights)
     if not left_out.checked:
         cohort = _with_findings(cohort, _too_good(store, version, found))

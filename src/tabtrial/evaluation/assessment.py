@@ -60,6 +60,8 @@ class Assessment:
     bounds: np.ndarray | None = None
     # With --baseline. `with_baseline` adds it.
     against_baseline: BaselineComparison | None = None
+    # The risk from which the served model calls the event, if it makes such a call.
+    threshold: float | None = None
 
     @property
     def outcomes(self) -> Outcomes:
@@ -143,6 +145,7 @@ def assess(
     baselines: dict[str, Scorer],
     subgroup_columns: pd.DataFrame,
     bounds: np.ndarray | None,
+    threshold: float | None = None,
 ) -> Assessment:
     """Scores with intervals, paired gains over the `baselines`, and scores within each level of some columns."""
     outcomes = scorer.outcomes
@@ -166,6 +169,7 @@ def assess(
         coverage=None if covered is None else _share_of(covered, outcomes.weights, bootstrap),
         net_benefits=net_benefits(scorer, bootstrap),
         bounds=bounds,
+        threshold=threshold,
     )
 
 

@@ -111,7 +111,9 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
 
     metric = setup.prepared.plan.metric
     cohort = setup.cohort.narrowed(model.predictor.schema.names)
-    assessment = assess(predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.bounds)
+    assessment = assess(
+        predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.bounds, model.predictor.threshold
+    )
     assessment = assessment.with_baseline(cohort.baseline, model.predictor.class_weights)
     explanation = explain(model.predictor, cohort, explaining_seconds(setup))
     readable = model.predictor.readable
