@@ -52,7 +52,7 @@ def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
     """Tune and blend models of a table, test the winner on rows that it never saw, and register it.
 
     Every trial is logged to MLflow. The new version becomes the champion of its name if it passes the gate: it must
-    beat a constant prediction, and the present champion, by more than chance.
+    beat a model that ignores the columns, and the present champion, by more than chance.
 
     Parameters
     ----------
@@ -224,8 +224,8 @@ def evaluate(model: FilePath, data: Data, **options: Any) -> dict[str, Any]:
     Returns
     -------
     dict
-        "test" and "intervals"; "drift" for each column, and those that "drifted"; "summary"; "cautions"; and the path
-        of the "report".
+        The "cohort", "date" and "version"; "test" and "intervals"; "drift" for each column, those that "drifted", and
+        those for which the rows are "too_few_to_tell"; "summary"; "cautions"; and the path of the "report".
 
     Examples
     --------
@@ -295,7 +295,9 @@ def compare(data: Data, target: Label | None = None, **options: Any) -> dict[str
     Returns
     -------
     dict
-        "results", best first; corrected paired "tests"; and the path of the "report".
+        "results", best first; the "choice", which is None unless one model beats all the others; the "contenders",
+        which cannot be told from the best; a "summary" in words; corrected paired "model_tests" between models, and
+        "tests" of tuning and resampling; and the path of the "report".
 
     Examples
     --------
@@ -364,14 +366,18 @@ def leaderboard(name: str) -> list[dict[str, Any]]:
     return catalogue.leaderboard(name)
 
 
+@KeywordsOf(config.ReportOptions).on_report
 @explained_failures()
-def export_report(name: str, output: FilePath | None = None) -> Path:
-    """Write a search's report, and its figures and tables as SVG and CSV in a folder beside it.
+def export_report(name: str, output: FilePath | None = None, **options: Any) -> Path:
+    """Write a search's report, or another command's page, with its figures and tables in a folder beside it.
+
+    An earlier export's files are removed from that folder. Your own are neither removed nor overwritten.
 
     Parameters
     ----------
     name : str
-        A name, for its latest search; or a version, as "NAME@champion" or "models:/NAME/3".
+        A name, for its latest page; a version, as "NAME@champion" or "models:/NAME/3"; or "runs:/" and the "run_id"
+        of any result.
     output : path
         The HTML file to write (default: NAME-report.html, or NAME-v3-report.html).
 
@@ -384,10 +390,13 @@ def export_report(name: str, output: FilePath | None = None) -> Path:
     --------
     >>> tabtrial.export_report("patients", "paper.html").name
     'paper.html'
+    >>> _ = tabtrial.evaluate("patients", later)
+    >>> tabtrial.export_report("patients", of="evaluate").name
+    'patients-evaluate-report.html'
     """
     from tabtrial.commands import export_report as command
 
-    return command.export_report(name, Path(output) if output else None)
+    return command.export_report(name, Path(output) if output else None, config.ReportOptions.parse(options).of)
 
 
 @explained_failures()

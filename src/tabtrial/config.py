@@ -252,6 +252,15 @@ class RepeatedConfig(StudyConfig):
 
 
 @dataclass(kw_only=True)
+class _CohortName(Options):
+    """What `evaluate` and `monitor` call their rows."""
+
+    cohort: Maybe[str] = Option(
+        None, redacted, "TEXT", "what to call these rows on the page (default: the file's name)"
+    )
+
+
+@dataclass(kw_only=True)
 class CohortOptions(CellOptions):
     """How to read further rows with outcomes."""
 
@@ -265,7 +274,7 @@ class CohortOptions(CellOptions):
 
 
 @dataclass(kw_only=True)
-class EvaluateOptions(CohortOptions):
+class EvaluateOptions(CohortOptions, _CohortName):
     """The options of `evaluate`."""
 
     baseline: Option[Label | None, str | None] = Option(None, text, "COL", "an existing score to compare with")
@@ -309,7 +318,7 @@ class PromoteOptions(CohortOptions):
 
 
 @dataclass(kw_only=True)
-class MonitorOptions(CellOptions):
+class MonitorOptions(CellOptions, _CohortName):
     """The options of `monitor`."""
 
     allow: Names = Option((), texts, "a,b", "columns whose drift is expected, and raises no alarm")
@@ -317,6 +326,18 @@ class MonitorOptions(CellOptions):
         None, text, "COL", "each row's patient or herd (default: the column that training was grouped by)"
     )
     fail_on_drift: WithDefault[bool] = Option(False, switch, None, "exit 1 if a column or the predictions have drifted")
+
+
+@dataclass(kw_only=True)
+class ReportOptions(Options):
+    """The options of `report`."""
+
+    of: Maybe[str] = Option(
+        None,
+        one_of("run", "compare", "features", "evaluate", "monitor"),
+        "COMMAND",
+        "export the latest page of compare, features, evaluate or monitor (default: run)",
+    )
 
 
 @dataclass(kw_only=True)

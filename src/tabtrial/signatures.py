@@ -50,6 +50,14 @@ class OnExport(Protocol[Keywords, Result]):
     ) -> Result: ...
 
 
+class OnReport(Protocol[Keywords, Result]):
+    """A function of a name, a file to write, and options."""
+
+    def __call__(
+        self, name: str, output: FilePath | None = None, *args: Keywords.args, **kwargs: Keywords.kwargs
+    ) -> Result: ...
+
+
 class KeywordsOf(Generic[Keywords]):
     """Decorators that add an `Options` class's keywords. They differ only in the arguments that come first."""
 
@@ -74,6 +82,10 @@ class KeywordsOf(Generic[Keywords]):
 
     def on_export(self, function: Callable[..., Returned]) -> OnExport[Keywords, Returned]:
         """For a function of `model` and `output`."""
+        return self._described(function)
+
+    def on_report(self, function: Callable[..., Returned]) -> OnReport[Keywords, Returned]:
+        """For a function of `name` and `output`."""
         return self._described(function)
 
     def _described(self, function: Any) -> Any:

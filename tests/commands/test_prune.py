@@ -4,7 +4,6 @@ import sqlite3
 from pathlib import Path
 
 import optuna
-import pytest
 from tables import QUICK, free_port, patients, service
 
 import tabtrial
@@ -43,14 +42,7 @@ def test_only_what_nothing_needs_is_freed(folder):
     assert search(seed=4, resume=True, trials=3).version == 7
 
     assert "Version 1" in tabtrial.export_report("table@champion", "paper.html").read_text()
-    for name in ("mine.csv", "stale.svg"):
-        Path("paper-files", name).touch()
-    Path("paper-files/.exported").write_text("stale.svg")
     assert "Version 2" in tabtrial.export_report("models:/table/2", "paper.html").read_text()
-    assert Path("paper-files/mine.csv").exists()
-    assert not Path("paper-files/stale.svg").exists()
-    with pytest.raises(tabtrial.InputError, match="HTML"):
-        tabtrial.export_report("table", "paper.pdf")
 
 
 def test_a_servers_files_and_a_databases_studies_are_freed(folder, monkeypatch):

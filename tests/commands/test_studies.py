@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.metrics import make_scorer, median_absolute_error
 from tables import patients, task_options
@@ -47,3 +48,25 @@ def test_compare_ranks_by_a_users_scorer(folder):
     found = tabtrial.compare(patients(150, "regression"), "outcome", metric=scorer, trials=1, **options)
     assert found["metric"] == "median_absolute_error"
     assert [row["model"] for row in found["results"]] == ["logistic"] * 2 + ["decision_tree"] * 2
+    assert [(test["model_a"], test["model_b"]) for test in found["model_tests"]] == [("logistic", "decision_tree")]
+    assert found["summary"][0] in printing.comparison(found)
+
+
+def test_compare_chooses_a_clear_winner_and_its_page_is_exported(folder):
+    options = SMALL | {"models": "decision_tree,logistic", "outer_folds": 5}
+    frame = patients(200, "regression")
+    frame["outcome"] += frame.age + 10 * frame.dose.fillna(5)
+    found = tabtrial.compare(frame, "outcome", trials=1, **options)
+    assert (found["choice"], found["contenders"]) == ("logistic", ["logistic"])
+    assert found["summary"][0].startswith("Choose logistic: its rmse is better than that of decision_tree")
+    with pytest.raises(tabtrial.InputError, match="--of compare"):
+        tabtrial.export_report("table")
+    with pytest.raises(tabtrial.InputError, match="no page of `features`"):
+        tabtrial.export_report("table", of="features")
+    assert found["summary"][0] in tabtrial.export_report("table", "page.html", of="compare").read_text()
+    assert pd.read_csv("page-files/model_tests.csv").p[0] == pytest.approx(found["model_tests"][0]["p"])
+
+    ranking = tabtrial.features(patients(100, "regression")[["age", "outcome"]], "outcome", **SMALL)
+    tabtrial.export_report(f"runs:/{ranking['run_id']}", "page.html")
+    assert Path("page-files/effects.csv").exists()
+    assert not Path("page-files/model_tests.csv").exists()

@@ -13,7 +13,7 @@ ARGUMENTS = {
     "rows": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), or with --query a database's address",
     "model": "a name (its champion), an MLflow model URI or a model's folder",
     "name": "the experiment's and registered model's name",
-    "search": "a name (its latest search), NAME@champion or models:/NAME/3",
+    "search": "a name (its latest search), NAME@champion, models:/NAME/3, or runs:/RUN_ID",
     "version": "a version's number",
 }
 # Nothing checks who connects, so only this machine may, unless --host says otherwise.
@@ -57,7 +57,7 @@ COMMANDS = {
     "searches": Command("a name's searches, side by side", ("name",)),
     "prune": Command("free the space of the searches that nothing needs", ("name",), config.PruneOptions),
     "leaderboard": Command("the latest search's studies, ranked", ("name",)),
-    "report": Command("export a report, with its figures and tables", ("search",), flags=(OUTPUT, JSON)),
+    "report": Command("export a page, with its figures and tables", ("search",), config.ReportOptions, (OUTPUT, JSON)),
     "export": Command("write a readable model as SQL or as a calculator", ("model",), config.ExportOptions, (OUTPUT,)),
     "compare": Command("models x resampling x default/tuned, with paired tests", ("data",), config.RepeatedConfig),
     "features": Command("single columns, subsets of every size, and odds ratios", ("data",), config.RepeatedConfig),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tabtrial.commands.result import leaderboard_text, scores_frame, text_table
 from tabtrial.report.document import Grid, Text, shown
+from tabtrial.report.export_folder import folder_of
 
 # So that a column's description fits one line of a terminal.
 MOST_LEVELS = 4
@@ -68,13 +69,13 @@ def evaluation(found: dict[str, Any]) -> str:
     """The summary, the scores and the cautions of an external cohort."""
     table = text_table(scores_frame(found["test"], found["intervals"]))
     cautions = [f"CAUTION: {text}" for text in found["cautions"]]
-    return "\n".join([*found["summary"], "", table, "", *cautions, f"Report: {found['report']}"])
+    return "\n".join([*found["summary"], "", table, "", *cautions, _where(found)])
 
 
 def monitoring(found: dict[str, Any]) -> str:
     """The verdict on a batch, and what has changed."""
     verdict, *details = found["summary"]
-    return "\n".join([verdict, *(f"  - {line}" for line in details), f"Report: {found['report']}"])
+    return "\n".join([verdict, *(f"  - {line}" for line in details), _where(found)])
 
 
 def searches(lines: list[dict[str, Any]]) -> str:
@@ -105,19 +106,25 @@ def pruning(found: dict[str, Any]) -> str:
 
 def exported(path: Path) -> str:
     """Where a report was written."""
-    return f"Wrote {path}, and its figures and tables in {path.with_name(path.stem + '-files')}"
+    return f"Wrote {path}, and its figures and tables in {folder_of(path)}"
+
+
+def _where(found: dict[str, Any]) -> str:
+    """A result's page, and the command that exports it."""
+    return f"Report: {found['report']}\nTo export it: tabtrial report runs:/{found['run_id']}"
 
 
 def comparison(found: dict[str, Any]) -> str:
-    """The ranked results of `compare`, and its paired tests."""
-    from tabtrial.commands.compare import results_frame
+    """The ranked results of `compare`, its paired tests, and what they mean."""
+    from tabtrial.commands.compare import results_frame, tests_grids
 
-    return (
-        f"Means over {found['folds']} folds that the tuning never saw, with 95% intervals\n"
-        f"{text_table(results_frame(found['results'], found['metric']))}\n\n"
-        f"Corrected paired tests of {found['metric']}, a minus b\n{text_table(pd.DataFrame(found['tests']))}\n\n"
-        f"Report, with each class's scores and a figure: {found['report']}"
-    )
+    results = text_table(results_frame(found["results"], found["metric"]))
+    parts = [
+        f"Means over {found['folds']} folds that the tuning never saw, with 95% intervals\n{results}",
+        *(f"{grid.caption}\n{text_table(grid.frame)}" for grid in tests_grids(found)),
+        "\n".join([*found["summary"], *(f"CAUTION: {text}" for text in found["cautions"])]),
+    ]
+    return "\n\n".join([*parts, _where(found)])
 
 
 def features(found: dict[str, Any]) -> str:
@@ -130,7 +137,7 @@ def features(found: dict[str, Any]) -> str:
         parts += [
             f"{heading}: {block.caption}\n{text_table(block.frame)}" for block in blocks if isinstance(block, Grid)
         ]
-    return "\n\n".join([*parts, f"Report: {found['report']}"])
+    return "\n\n".join([*parts, _where(found)])
 
 
 def versions(found: dict[str, Any]) -> str:

@@ -18,14 +18,18 @@ from tabtrial.commands.repeated import (
     search_and_score,
 )
 from tabtrial.config import RepeatedConfig
+from tabtrial.data.findings import counted
 from tabtrial.data.table import Table
 from tabtrial.evaluation.intervals import Estimate
+from tabtrial.evaluation.ranking import contenders, model_tests, paired_tests
 from tabtrial.evaluation.splits import Fold, is_stratified
-from tabtrial.evaluation.statistics import corrected_p_value, fold_estimate, holm
+from tabtrial.evaluation.statistics import fold_estimate
 from tabtrial.families import FAMILIES
 from tabtrial.metrics import by_class_metrics, metrics_of
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import PValue
 from tabtrial.report import figures
+from tabtrial.report.choice import choice_sentences
 from tabtrial.report.console import Console
 from tabtrial.report.document import Block, Bullets, Document, Figure, Grid, Text
 from tabtrial.search.executors import Executor
@@ -86,10 +90,19 @@ def compare(table: Table, config: RepeatedConfig, name: str, executor: Executor,
     scores = _scores_by_cell(table, folds, searches, executor, console)
     ranked = sorted(scores, key=lambda cell: metric.as_loss(scores[cell][metric.name].mean()))
     results = [_result(cell, scores[cell], table, metric, config.outer_folds) for cell in ranked]
-    tests = _paired_tests({cell: scores[cell][metric.name] for cell in ranked}, config.outer_folds)
-    found = {"name": name, "metric": metric.name, "folds": len(folds), "results": results, "tests": tests}
+    found = {
+        "name": name,
+        "metric": metric.name,
+        "lower_is_better": metric.lower_is_better,
+        "folds": len(folds),
+        "results": results,
+        "cautions": cautions,
+    }
+    by_fold = {cell: scores[cell][metric.name] for cell in ranked}
+    found |= _between_models(by_fold, config.outer_folds) | {"tests": _within_models(by_fold, config.outer_folds)}
+    found["summary"] = choice_sentences(found)
 
-    document = _document(found, _design(table, folds, config), cautions)
+    document = _document(found, _design(table, folds, config))
     children = {Cell.of(result).label: _entry(result) for result in results}
     return found | log_study(store, experiment, "comparison", config, document, children)
 
@@ -165,21 +178,30 @@ def _result(cell: Cell, folds: pd.DataFrame, table: Table, metric: Metric, n_fol
     }
 
 
-def _paired_tests(scores: dict[Cell, pd.Series], n_folds: int) -> list[dict[str, Any]]:
+def _between_models(ranked: dict[Cell, pd.Series], n_folds: int) -> dict[str, Any]:
+    """Each model stands at its best cell. There is a "choice" only if one beats all the others."""
+    best: dict[str, pd.Series] = {}
+    for cell, scores in ranked.items():
+        best.setdefault(cell.model, scores)
+    tests = model_tests(best, n_folds)
+    leading = contenders(next(iter(best)), tests)
+    choice = leading[0] if tests and len(leading) == 1 else None
+    return {"model_tests": tests, "contenders": leading, "choice": choice}
+
+
+def _within_models(scores: dict[Cell, pd.Series], n_folds: int) -> list[dict[str, Any]]:
     """Tuned against default, and each resampling against none. Holm's correction covers them all."""
     tuned = [cell for cell in scores if cell.tuning == "tuned"]
-    pairs = [(cell, cell._replace(tuning="default")) for cell in tuned]
+    pairs = [("tuning", cell, cell._replace(tuning="default")) for cell in tuned]
     for cell in tuned:
         plain = cell._replace(resampling="none")
         if plain != cell and plain in scores:
-            pairs.append((cell, plain))
-    tests: list[dict[str, Any]] = []
-    for ours, theirs in pairs:
-        differences = (scores[ours] - scores[theirs]).dropna().to_numpy()
-        p_value = corrected_p_value(differences, n_folds)
-        tests.append({"a": ours.label, "b": theirs.label, "difference": float(differences.mean()), "p": p_value})
-    adjusted = holm([test["p"] for test in tests])
-    return [test | {"p_holm": p_value} for test, p_value in zip(tests, adjusted, strict=True)]
+            pairs.append(("resampling", cell, plain))
+    tests = paired_tests([(scores[ours], scores[theirs]) for _, ours, theirs in pairs], n_folds)
+    return [
+        {"model": ours.model, "change": change, "a": ours.label, "b": theirs.label} | test
+        for (change, ours, theirs), test in zip(pairs, tests, strict=True)
+    ]
 
 
 def _entry(result: dict[str, Any]) -> Entry:
@@ -202,18 +224,35 @@ def results_frame(results: list[dict[str, Any]], metric: str) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
+def tests_grids(found: dict[str, Any]) -> list[Grid]:
+    """The paired tests between models, if there are several, and those within each."""
+    how = f"{found['metric']} of a minus b, with Nadeau-Bengio t-tests and Holm's correction."
+    within = Grid("tests", _tests_frame(found["tests"], "a", "b"), f"Tuning and resampling: {how}")
+    if not found["model_tests"]:
+        return [within]
+    between = _tests_frame(found["model_tests"], "model_a", "model_b")
+    return [Grid("model_tests", between, f"Models, each at its best: {how}"), within]
+
+
+def _tests_frame(tests: list[dict[str, Any]], a: str, b: str) -> pd.DataFrame:
+    lines = [[test[a], test[b], test["difference"], PValue(test["p"]), PValue(test["p_holm"])] for test in tests]
+    return pd.DataFrame(lines, columns=["a", "b", "difference", "p", "p_holm"])
+
+
 def _design(table: Table, folds: list[Fold], config: RepeatedConfig) -> str:
     """How the comparison was made, in words."""
     kind = "Stratified" if is_stratified(table.outcomes, [test for _, test in folds]) else "Random"
+    repeats = "run once" if config.repeats == 1 else f"repeated {config.repeats} times"
+    trials = counted(config.trials or DEFAULT_TRIALS, "Optuna trial")
     weighting = f" Fits and scores are weighted by {config.weights}." if config.weights else ""
     return (
-        f"{kind} {config.outer_folds}-fold cross-validation, repeated {config.repeats} times. "
-        f"Tuning ran {config.trials} Optuna trials inside each training fold, so no score comes from rows that it saw. "
+        f"{kind} {config.outer_folds}-fold cross-validation, {repeats}. "
+        f"Tuning ran {trials} inside each training fold, so no score comes from rows that it saw. "
         f"The top row was picked from many, which flatters it a little.{weighting}"
     )
 
 
-def _document(found: dict[str, Any], design: str, cautions: list[str]) -> Document:
+def _document(found: dict[str, Any], design: str) -> Document:
     metric = found["metric"]
     frame = results_frame(found["results"], metric)
     series: dict[str, dict[str, Estimate]] = {}
@@ -225,15 +264,14 @@ def _document(found: dict[str, Any], design: str, cautions: list[str]) -> Docume
     about_results = (
         "Means over the folds, with corrected 95% intervals. Seconds are for one fold; memory is the worker's peak."
     )
-    about_tests = f"{metric} of a minus b: Nadeau-Bengio t-tests, and Holm's correction."
     sections: dict[str, list[Block]] = {
+        "Summary": [*map(Text, found["summary"]), Bullets(found["cautions"], is_caution=True)],
         "Results": [
             Text(design),
-            Bullets(cautions, is_caution=True),
             Figure("comparison", figures.intervals(series, found["name"], metric)),
             Grid("results", frame, about_results),
         ],
-        "Paired tests": [Grid("tests", pd.DataFrame(found["tests"]), about_tests)],
+        "Paired tests": [*tests_grids(found)],
     }
     if by_class:
         sections["By class"] = [Grid("classes", pd.DataFrame(by_class), "Each class against the rest.")]

@@ -21,6 +21,7 @@ from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.splits import Fold
 from tabtrial.evaluation.statistics import corrected_error, fold_estimate
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import PValue
 from tabtrial.predictor.errors import InputError
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, are_enough
 from tabtrial.report import figures
@@ -210,7 +211,8 @@ def _model_blocks(model: str, about: dict[str, Any], by_size: dict[int, Estimate
 def _effects_grid(rows: list[dict[str, Any]], title: str) -> Grid:
     lines = []
     for row in rows:
-        lines.append([row["model"], row["term"], row["outcome"], row["rows"], _estimate(row, "estimate"), row["p"]])
+        p_value = PValue(np.nan if row["p"] is None else row["p"])
+        lines.append([row["model"], row["term"], row["outcome"], row["rows"], _estimate(row, "estimate"), p_value])
     caption = (
         "Per unit, on complete rows, with Wald 95% intervals. "
         "Not defined where classes are separated or terms collinear."

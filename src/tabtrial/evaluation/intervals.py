@@ -11,6 +11,7 @@ from tabtrial.evaluation.proportions import ScoreLimits
 from tabtrial.metrics import METRICS
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.notation import NOT_DEFINED, interval
 from tabtrial.tasks.weighting import effective_units
 
 # More rows get fewer resamples, within a budget of rows times classes times resamples.
@@ -24,28 +25,23 @@ FEWEST_SAMPLES_FOR_QUANTILES = 400
 # Under cross-validation each row is scored once and also trains the other folds' models, so the rows' errors are
 # not independent. Where there is nothing to learn, that doubles a score's variance; a real signal makes it less.
 CROSS_VALIDATED_VARIANCE = 2.0
-# Numbers in this range are written out in full. Three digits would need an exponent, which is harder to read.
-WRITTEN_OUT_FROM = 1000
-WRITTEN_OUT_BELOW = 1e12
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. It formats as "0.83 (0.78 to 0.88)"."""
+    """A value with its 95% interval. It formats as "0.830 (0.780 to 0.880)", or with "%" as "83% (78% to 88%)"."""
 
     value: float
     low: float
     high: float
 
     def __format__(self, spec: str) -> str:
-        def shown(number: float) -> str:
-            if WRITTEN_OUT_FROM <= abs(number) < WRITTEN_OUT_BELOW:
-                return f"{number:,.0f}"
-            return format(number, spec or "#.3g").rstrip(".")
-
         if not np.isfinite(self.value):
-            return "not defined"
-        return f"{shown(self.value)} ({shown(self.low)} to {shown(self.high)})"
+            return NOT_DEFINED
+        value, low, high = interval(self.value, self.low, self.high, in_percent=spec.endswith("%"))
+        if np.isnan(self.high - self.low):
+            return f"{value} (no interval)"
+        return f"{value} ({low} to {high})"
 
     def covering(self, low: float, high: float) -> "Estimate":
         """The same, with its interval widened to reach these limits."""

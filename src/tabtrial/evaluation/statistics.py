@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from tabtrial.evaluation.intervals import Estimate
+from tabtrial.notation import ROUNDING_ERROR
 
 
 def corrected_error(scores: np.ndarray, n_folds: int) -> float:
@@ -25,10 +26,12 @@ def fold_estimate(scores: np.ndarray, n_folds: int) -> Estimate:
 
 def corrected_p_value(differences: np.ndarray, n_folds: int) -> float:
     """The two-sided p-value of a paired t-test on two models' differences in each fold, with the corrected error."""
+    if len(differences) < 2 or not differences.any():
+        return 1.0
     error = corrected_error(differences, n_folds)
-    if not error:
-        # Every fold shows the same difference, so it is either none or certain.
-        return 0.0 if differences.any() else 1.0
+    if error <= ROUNDING_ERROR * np.abs(differences).max():
+        # A count of right answers can differ by the same step in every fold. With no spread, only the signs are left.
+        return float(2 * 0.5 ** min(len(differences), n_folds))
     t = abs(differences.mean()) / error
     return float(2 * stdtr(len(differences) - 1, -t))
 

@@ -9,8 +9,10 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from tabtrial.evaluation.intervals import WRITTEN_OUT_BELOW, WRITTEN_OUT_FROM, Estimate
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.notation import PValue, number
 
+CELL_DIGITS = 4
 # What a spreadsheet would run. Labels such as "+ve" and "-" are left alone.
 _FORMULA = re.compile(
     r"\s*(?:[=@].|[+-](?!\d[\d.,]*(?:e[+-]\d+)?(?: \([-\d.,e+]+ to [-\d.,e+]+\))?$).*[(|!+*])", re.DOTALL
@@ -43,7 +45,7 @@ class Figure:
 
 @dataclass
 class Grid:
-    """A table, whose cells may be `Estimate`s. `name` is its anchor in the page, and the name of its CSV file."""
+    """A table, whose cells may be `Estimate`s or `PValue`s. `name` is its anchor, and the name of its CSV file."""
 
     name: str
     frame: pd.DataFrame
@@ -85,9 +87,7 @@ def shown(cell: Any) -> str:
         return format(cell)
     if math.isnan(cell):
         return ""
-    if WRITTEN_OUT_FROM <= abs(cell) < WRITTEN_OUT_BELOW:
-        return f"{cell:,.0f}"
-    return f"{cell:.4g}"
+    return number(cell, CELL_DIGITS)
 
 
 def as_text(cell: Any) -> Any:
@@ -115,6 +115,8 @@ def _numeric_csv(frame: pd.DataFrame) -> str:
         if any(isinstance(cell, Estimate) for cell in cells):
             for part, suffix in (("value", ""), ("low", " low"), ("high", " high")):
                 columns.append(pd.Series([getattr(cell, part, None) for cell in cells], name=f"{name}{suffix}"))
+        elif any(isinstance(cell, PValue) for cell in cells):
+            columns.append(pd.Series([cell.value for cell in cells], name=name))
         else:
             columns.append(cells.reset_index(drop=True))
     return spreadsheet_csv(pd.concat(columns, axis=1))
