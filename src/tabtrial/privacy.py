@@ -34,13 +34,15 @@ def one_row_each(subjects: np.ndarray) -> np.ndarray:
     return np.sort(order[np.unique(subjects[order], return_index=True)[1]])
 
 
-def merged_bins(bins: list[np.ndarray], subjects: np.ndarray) -> list[np.ndarray]:
+def merged_bins(
+    bins: list[np.ndarray], subjects: np.ndarray, fewest: int = FEWEST_SUMMARISED_SUBJECTS
+) -> list[np.ndarray]:
     """Joins neighbouring bins of row positions until each has enough subjects. Empty if all together have too few."""
     merged: list[np.ndarray] = []
     waiting = np.empty(0, int)
     for rows in bins:
         waiting = np.concatenate([waiting, rows])
-        if are_enough(subjects[waiting]):
+        if are_enough(subjects[waiting], fewest):
             merged.append(waiting)
             waiting = waiting[:0]
     if merged:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.notation import PValue, number
+from tabtrial.report.tables import Layout, layout_of
 
 CELL_DIGITS = 4
 # What a spreadsheet would run. Labels such as "+ve" and "-" are left alone.
@@ -50,6 +51,13 @@ class Grid:
     name: str
     frame: pd.DataFrame
     caption: str
+    # After a column of labels, it has a column of numbers for each of them.
+    is_matrix: bool = False
+
+    @property
+    def layout(self) -> Layout:
+        """How the page shows it."""
+        return layout_of(self.frame, self.caption, self.is_matrix, shown)
 
 
 Block = Text | Bullets | Figure | Grid
@@ -127,5 +135,5 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tabtrial.report", "."), autoescape=True, trim_blocks=True
     )
-    environment.filters |= {"shown": shown, "kind": lambda block: type(block).__name__}
+    environment.filters |= {"kind": lambda block: type(block).__name__}
     return environment.get_template("page.html")

@@ -1,21 +1,46 @@
 """The report's section on what drives the predictions."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.findings import counted
+from tabtrial.predictor.columns import Column
 from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, are_enough
 from tabtrial.report import figures
 from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Figure, Grid, Text
+from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, Row, Span, span_of
 from tabtrial.tasks.curves import equal_bins
 from tabtrial.training.explanation import Explanation
 
-# More rows would not fit a figure that is read at a glance.
+# More would not fit a figure that is read at a glance.
 MOST_DRAWN_COLUMNS = 15
-# A number with more distinct values than this is cut into N_BINS bins.
+# The summary goes on in another figure after so many rows, but a column's levels stay together.
+MOST_ROWS = 26
+# A number with more distinct values than this is cut into N_BINS bins. Otherwise each value is named, like a level.
 MOST_UNBINNED_VALUES = 5
 N_BINS = 7
+# From the lowest bin to the highest. The middle is pale, so that it passes for neither end nor for a level.
+LOW_COLOUR, HIGH_COLOUR = COLOURS[:2]
+MIDDLE_COLOUR = "#c4bcc4"
+DOT_RADIUS = 4.5
+MISSING = "(missing)"
+
+
+class Dot(NamedTuple):
+    """The mean contribution of some rows. `place` is their bin's, from low (0) to high (1), if they are in one."""
+
+    effect: float
+    place: float | None = None
+    is_missing: bool = False
+
+
+# The rows of a figure.
+Effects = list[tuple[Row, list[Dot]]]
 
 
 def explanation_blocks(predictor: Predictor, explanation: Explanation) -> list[Block]:
@@ -28,39 +53,116 @@ def explanation_blocks(predictor: Predictor, explanation: Explanation) -> list[B
     size_of = {names[player]: float(sizes[player]) for player in largest}
     # The last player may stand for all the other columns, and has no values of its own.
     columns = [player for player in largest if player < len(predictor.background.players)]
-    effects = {names[player]: _binned_effects(predictor, explanation, player) for player in columns}
+    effects = [_effects(predictor, explanation, player) for player in columns]
 
     what = report_for(explanation.outcomes.task).explained
     introduction = (
         f"SHAP values of the whole served model on {len(explanation.values):,} rows: how far each column moves {what} "
         "from its average. They add up to each prediction. They describe the model, not causes."
     )
-    summary = figures.shap_summary(effects, f"Effect on {what}")
+    x_label = f"Effect on {what}"
+    which = f"The {len(largest)} largest of {len(names)}." if len(largest) < len(names) else ""
     table = pd.DataFrame(size_of.items(), columns=["Column", "Mean absolute SHAP value"])
     return [
         Text(introduction),
-        Figure("shap_importance", figures.bars(size_of, "Mean absolute SHAP value", f"Effect on {what}")),
-        Figure("shap_summary", summary, "Each dot is the mean of at least five subjects."),
+        Figure("shap_importance", figures.bars(size_of, "Mean absolute SHAP value", x_label), which),
+        *_summaries(effects, x_label),
         Grid("shap", table, "The columns that matter most to the model."),
     ]
 
 
-def _binned_effects(predictor: Predictor, explanation: Explanation, player: int) -> list[tuple[float | None, float]]:
-    """For each bin of a column: its place from low (0) to high (1), or None for a level; and its mean contribution."""
-    column = predictor.background.players[player]
-    values = explanation.values[:, column]
+def _effects(predictor: Predictor, explanation: Explanation, player: int) -> Effects:
+    """A measurement's one row, with a dot for each bin; or a row for each level."""
+    position = predictor.background.players[player]
+    column = predictor.schema.columns[position]
+    values = explanation.values[:, position]
     subjects = explanation.outcomes.subjects
-    is_ordered = predictor.schema.columns[column].kind in ("number", "date")
+
+    def dots(rows: np.ndarray, place: float | None = None, is_missing: bool = False) -> list[Dot]:
+        if not are_enough(subjects[rows]):
+            return []
+        mean = np.average(explanation.contributions[rows, player], weights=explanation.outcomes.weights[rows])
+        return [Dot(float(mean), place, is_missing)]
+
     known = np.flatnonzero(~np.isnan(values))
-    bins = [np.flatnonzero(values == level) for level in np.unique(values[known])]
-    if is_ordered and len(bins) > MOST_UNBINNED_VALUES:
-        bins = [known[rows] for rows in equal_bins(values[known], subjects[known], N_BINS, FEWEST_SUMMARISED_SUBJECTS)]
-    placed = [(index / max(len(bins) - 1, 1) if is_ordered else None, rows) for index, rows in enumerate(bins)]
-    placed.append((None, np.flatnonzero(np.isnan(values))))
-    contributions = explanation.contributions[:, player]
-    weights = explanation.outcomes.weights
-    return [
-        (place, float(np.average(contributions[rows], weights=weights[rows])))
-        for place, rows in placed
-        if are_enough(subjects[rows])
-    ]
+    missing = dots(np.flatnonzero(np.isnan(values)), is_missing=True)
+    by_value = {value: np.flatnonzero(values == value) for value in np.unique(values[known]).tolist()}
+    is_ordered = column.kind in ("number", "date")
+    if is_ordered and (len(by_value) > MOST_UNBINNED_VALUES or column.kind == "date"):
+        bins = equal_bins(values[known], subjects[known], N_BINS, FEWEST_SUMMARISED_SUBJECTS)
+        places = _places([values[known[rows]].mean() for rows in bins])
+        binned = [dot for rows, place in zip(bins, places, strict=True) for dot in dots(known[rows], place)]
+        return [(Row(column.name), binned + missing)]
+    if not is_ordered and not column.levels:
+        unnamed = [dot for rows in by_value.values() for dot in dots(rows)]
+        label = (
+            "(mixes of words, which are kept private)" if column.kind == "text" else "(levels, which are kept private)"
+        )
+        return [(Row(label, column.name), unnamed + missing)]
+
+    effects = [(Row(_name(column, value), column.name), dots(rows)) for value, rows in by_value.items()]
+    # A value that few share is not even named.
+    rare = [rows for rows, (_, found) in zip(by_value.values(), effects, strict=True) if not found]
+    effects = [(row, found) for row, found in effects if found]
+    if not is_ordered:
+        effects.sort(key=lambda pair: -pair[1][0].effect)
+    if rare:
+        effects.append((Row(f"({counted(len(rare), 'rarer level')})", column.name), dots(np.concatenate(rare))))
+    if missing or not effects:
+        effects.append((Row(MISSING if is_ordered else "(not known to the model)", column.name), missing))
+    return effects
+
+
+def _places(means: list[float]) -> list[float]:
+    """Each bin's rank from 0 to 1. Bins that hold one and the same value share theirs."""
+    distinct, ranks = np.unique(np.array(means, np.float32), return_inverse=True)
+    return list(ranks / (len(distinct) - 1)) if len(distinct) > 1 else [0.5] * len(means)
+
+
+def _name(column: Column, value: float) -> str:
+    if column.levels:
+        return column.levels[int(value)] or MISSING
+    if column.yes_no and value in (0, 1):
+        return "yes" if value else "no"
+    if column.unit:
+        return str(column.written(value))
+    return f"{value:.7g}{'%' if column.percent else ''}"
+
+
+def _summaries(columns: Sequence[Effects], x_label: str) -> list[Block]:
+    parts: list[Effects] = []
+    for effects in columns:
+        if not parts or len(parts[-1]) + len(effects) > MOST_ROWS:
+            parts.append([])
+        parts[-1] += effects
+    x = span_of([0, *(dot.effect for part in parts for _, dots in part for dot in dots)])
+    caption = "Each dot is the mean of at least five subjects. Levels with fewer are pooled, or have no dot."
+    blocks: list[Block] = []
+    for index, part in enumerate(parts):
+        title = figures.part_title("SHAP summary", index, len(parts))
+        blocks.append(Figure(figures.part_name("shap_summary", index), _summary(part, title, x, x_label), caption))
+    return blocks
+
+
+def _summary(effects: Effects, title: str, x: Span, x_label: str) -> str:
+    chart = Chart(title, x, x_label, rows=[row for row, _ in effects])
+    drawn = [(position, dot) for position, (_, dots) in enumerate(effects) for dot in dots]
+    if any(dot.place is not None for _, dot in drawn):
+        for label, colour in (("Low", LOW_COLOUR), ("Middle", MIDDLE_COLOUR), ("High", HIGH_COLOUR)):
+            chart.key(f"{label} values", colour, "dot")
+    if any(dot.place is None and not dot.is_missing for _, dot in drawn):
+        chart.key("A level", BLACK, "dot")
+    if any(dot.is_missing for _, dot in drawn):
+        chart.key("Missing", BLACK, "ring")
+    chart.vertical(0, GREY, "No effect", "dashed")
+    for position, dot in drawn:
+        chart.dot(dot.effect, position, _colour_of(dot.place), DOT_RADIUS, "ring" if dot.is_missing else "dot")
+    return chart.svg()
+
+
+def _colour_of(place: float | None) -> str:
+    if place is None:
+        return BLACK
+    stops = [bytes.fromhex(colour.removeprefix("#")) for colour in (LOW_COLOUR, MIDDLE_COLOUR, HIGH_COLOUR)]
+    channels = [round(np.interp(place, (0, 0.5, 1), levels)) for levels in zip(*stops, strict=True)]
+    return f"#{bytes(channels).hex()}"

@@ -10,6 +10,7 @@ from tabtrial.metrics.base import Metric
 from tabtrial.report import figures
 from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Bullets, Figure, Grid, Text
+from tabtrial.report.svg import Row
 
 GAIN_HEADINGS = {CONSTANT: "Gain over constant", LINEAR: "Gain over linear"}
 
@@ -179,12 +180,12 @@ def subgroup_blocks(found: Assessment) -> list[Block]:
     for subgroup in found.subgroups:
         scores = [subgroup.estimates.get(name, "too few") for name in names]
         lines.append([subgroup.column, subgroup.level, subgroup.n_rows, *scores])
-        if subgroup.estimates:
-            drawn[f"{subgroup.column}: {subgroup.level}"] = subgroup.estimates[names[0]]
+        drawn[Row(subgroup.level, subgroup.column)] = subgroup.estimates.get(names[0], figures.NO_SCORE)
     caption = "Wide, overlapping intervals are no evidence that the model is equally good in every subgroup."
     blocks: list[Block] = [
         Grid("subgroups", pd.DataFrame(lines, columns=["Column", "Level", "Rows", *titles]), caption)
     ]
-    if drawn:
-        blocks.append(Figure("subgroups_plot", figures.intervals({"": drawn}, "Subgroups", titles[0])))
+    if any(subgroup.estimates for subgroup in found.subgroups):
+        figure = figures.intervals({"": drawn}, "Subgroups", titles[0], found.estimates[names[0]].value)
+        blocks.append(Figure("subgroups_plot", figure))
     return blocks

@@ -16,8 +16,7 @@ from tabtrial.predictor.intervals import Interval
 from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.schema import Schema
 from tabtrial.predictor.target import REPLIES, Target
-from tabtrial.report.document import Block, Figure, Grid, Text, shown
-from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
+from tabtrial.report.document import Block, Grid, Text, shown
 
 INTERCEPT = "(intercept)"
 # So many digits of each step of the example are enough to check a hand's work by.
@@ -249,25 +248,6 @@ def interval_blocks(interval: Interval | None) -> list[Block]:
     if interval.lowest is not None:
         caption += f" It stops at {decimal(interval.lowest)}."
     return [Grid("model_interval", table, caption)]
-
-
-def curve_blocks(model: additive.Additive, schema: Schema, target: Target) -> list[Block]:
-    """A figure of each curve with a bend, all on one scale."""
-    curves = [effect for effect in model.effects if isinstance(effect, additive.Curve) and len(effect.knots) > 2]
-    heights = span_of([height for curve in curves for height in curve.heights.ravel().tolist()])
-    blocks: list[Block] = []
-    for number, curve in enumerate(curves, 1):
-        across = span_of(curve.knots.tolist())
-        chart = Chart(curve.column, across, curve.column, heights, "Added to the score")
-        chart.line(across, [0, 0], GREY, dashed=True)
-        for score, label in enumerate(score_names(model, target)):
-            colour = COLOURS[score % len(COLOURS)]
-            xs = np.array([across[0], *curve.knots, across[1]])
-            chart.line(xs.tolist(), curve.of_known(xs)[:, score].tolist(), colour, label)
-            for knot, height in zip(curve.knots.tolist(), curve.heights[:, score].tolist(), strict=True):
-                chart.dot(knot, height, colour, radius=2.5)
-        blocks.append(Figure(f"curve_{number}", chart.svg()))
-    return blocks
 
 
 def example_blocks(predictor: Predictor) -> list[Block]:

@@ -17,7 +17,9 @@ from tabtrial.readable.problem import why_unreadable
 from tabtrial.readable.sample_size import fewest_rows
 from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Figure, Grid, Text, shown
-from tabtrial.report.printed_model import curve_blocks, example_blocks, interval_blocks, model_blocks
+from tabtrial.report.figures import BAND_OPACITY
+from tabtrial.report.model_curves import curve_blocks
+from tabtrial.report.printed_model import example_blocks, interval_blocks, model_blocks
 from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
 from tabtrial.tasks.curves import equal_bins
 from tabtrial.training.readability import Stability
@@ -49,7 +51,7 @@ def served_blocks(run: TestedModel) -> list[Block]:
     return [
         *blocks,
         *interval_blocks(predictor.interval),
-        *curve_blocks(model, predictor.schema, predictor.target),
+        *curve_blocks(model, predictor.target),
         *example_blocks(predictor),
         *_left_out(run, model, run.stability),
         Text(sample_size(run, model)),
@@ -113,9 +115,11 @@ def _stability_blocks(run: TestedModel, stability: Stability) -> list[Block]:
     # Each subject's own range, averaged over a bin.
     lows, highs = np.quantile(stability.resampled, [0.025, 0.975], axis=0)
     xs, lows, highs = ([float(line[rows].mean()) for rows in bins] for line in (stability.served, lows, highs))
-    chart = Chart("Stability of predictions", span_of(xs), "The served model's", span_of([*lows, *highs]), "Resamples'")
-    chart.band(xs, lows, highs, COLOURS[0], 0.3)
-    chart.line(xs, xs, GREY, dashed=True)
+    y = span_of([*xs, *lows, *highs])
+    chart = Chart("Stability of predictions", span_of(xs), "The served model's prediction", y, "Resamples' predictions")
+    chart.band(xs, lows, highs, COLOURS[0], BAND_OPACITY)
+    chart.key("95% of resamples", COLOURS[0], opacity=BAND_OPACITY)
+    chart.line(xs, xs, GREY, "No change", "dashed")
     return [Text(text), Figure("stability", chart.svg(), "Where 95% of one subject's resampled predictions lie.")]
 
 
@@ -240,5 +244,5 @@ def alternative_blocks(run: TestedModel) -> list[Block]:
     )
     if best.model.form == "curves":
         # Its table would be longer than the rest of the report.
-        return [*blocks, *curve_blocks(best.model, best.schema, found.task.target)[:MOST_SHOWN_CURVES]]
+        return [*blocks, *curve_blocks(best.model, found.task.target, MOST_SHOWN_CURVES)]
     return [*blocks, *model_blocks(best.model, best.schema, found.task.target, None, "readable_model")]

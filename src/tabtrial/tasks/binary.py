@@ -48,9 +48,6 @@ class Binary(Classification):
     def reference_class(self, outcomes: Outcomes) -> int:
         return 1 - self.target.positive
 
-    def drawn_classes(self, outcomes: Outcomes) -> list[int]:
-        return self.scored_classes if outcomes.vary else []
-
     def decision_rules(self, outcomes: Outcomes) -> list[np.ndarray]:
         thresholds = sorted(np.linspace(0.02, 0.98, 25), key=lambda threshold: abs(threshold - 0.5))
         return super().decision_rules(outcomes) + [self._rule_at(threshold) for threshold in thresholds]

@@ -1,5 +1,6 @@
 """What the tasks that predict a class share."""
 
+import itertools
 from abc import abstractmethod
 from typing import Any
 
@@ -29,6 +30,8 @@ LEAK_IN_LEVELS = 0.90
 LEAK_IN_MEASUREMENTS = 0.95
 # With fewer rows outside the commonest class, some column would separate them by chance.
 FEWEST_ERRORS = 5
+# A trial has one figure, and there are no more colours.
+MOST_TRIAL_CURVES = 10
 
 
 class Classification(Task):
@@ -64,9 +67,12 @@ class Classification(Task):
     def reference_class(self, outcomes: Outcomes) -> int:
         """The class against which odds ratios are taken."""
 
-    @abstractmethod
-    def drawn_classes(self, outcomes: Outcomes) -> list[int]:
-        """The classes that get a curve: never one that these rows hold alone, or not at all."""
+    def drawn_classes(self, outcomes: Outcomes, most: int) -> list[int]:
+        """The classes that get a curve: the commonest of those with enough subjects inside and outside them."""
+        sizes = self.class_sizes(outcomes)
+        commonest = sorted(self.scored_classes, key=lambda code: -sizes[code])
+        possible = (code for code in commonest if curves.can_be_drawn(outcomes.values == code, outcomes.subjects))
+        return sorted(itertools.islice(possible, most))
 
     def class_sizes(self, outcomes: Outcomes) -> np.ndarray:
         """The rows of each class."""
@@ -151,9 +157,11 @@ class Classification(Task):
 
     def trial_curve(self, outcomes: Outcomes, outputs: np.ndarray) -> dict[str, Any]:
         by_class = {}
-        for code in self.drawn_classes(outcomes):
+        for code in self.drawn_classes(outcomes, MOST_TRIAL_CURVES):
             curve = curves.roc_and_precision(outcomes.values == code, outputs[code], outcomes.weights)
-            by_class[str(self.target.classes[code])] = {key: curve[key] for key in ("auc", "fpr", "tpr")}
+            label = str(self.target.classes[code])
+            about = {"label": f"Class {label}", "one_of": len(self.scored_classes)}
+            by_class[label] = {key: curve[key] for key in ("auc", "fpr", "tpr")} | about
         return {"roc": by_class}
 
     def fit_score(self, outcomes: Outcomes, score: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, merged_bins
+from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, are_enough, merged_bins
 from tabtrial.tasks.censoring import sums_from
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import mean_and_spread
@@ -90,6 +90,18 @@ def residual_bands(outcomes: Outcomes, predictions: np.ndarray) -> dict[str, lis
 def calibration_bins(risk: np.ndarray, subjects: np.ndarray) -> list[np.ndarray]:
     """The row positions behind each point of a calibration curve."""
     return equal_bins(risk, subjects, MOST_CALIBRATION_BINS, FEWEST_CALIBRATION_ROWS)
+
+
+def calibration_tenths(risk: np.ndarray, subjects: np.ndarray) -> list[np.ndarray]:
+    """As `calibration_bins`, for one of several classes. Bins of equal size would nearly all lie at a risk of zero."""
+    places = np.minimum((risk * MOST_CALIBRATION_BINS).astype(int), MOST_CALIBRATION_BINS - 1)
+    bins = [np.flatnonzero(places == place) for place in range(MOST_CALIBRATION_BINS)]
+    return merged_bins(bins, subjects, FEWEST_CALIBRATION_ROWS)
+
+
+def can_be_drawn(is_event: np.ndarray, subjects: np.ndarray) -> bool:
+    """Whether enough subjects had the event, and enough did not. The curve of a very few would show their own ranks."""
+    return are_enough(subjects[is_event]) and are_enough(subjects[~is_event])
 
 
 def calibration_line(

@@ -5,9 +5,6 @@ import numpy as np
 from tabtrial.tasks.classification import Classification
 from tabtrial.tasks.outcomes import Outcomes
 
-# There are no more colours.
-MOST_DRAWN_CLASSES = 10
-
 
 class Multiclass(Classification):
     """Metrics are unweighted means over the classes that occur."""
@@ -43,8 +40,3 @@ class Multiclass(Classification):
 
     def reference_class(self, outcomes: Outcomes) -> int:
         return int(self.class_sizes(outcomes).argmax())
-
-    def drawn_classes(self, outcomes: Outcomes) -> list[int]:
-        sizes = self.class_sizes(outcomes)
-        commonest = np.argsort(-sizes, kind="stable")[:MOST_DRAWN_CLASSES].tolist()
-        return [code for code in sorted(commonest) if 0 < sizes[code] < len(outcomes)]

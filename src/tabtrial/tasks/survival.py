@@ -90,8 +90,8 @@ class Survival(Task):
         return dropout.statuses_by_risk(censoring, outputs.mean(axis=0), judged)
 
     def drawn_statuses(self, outcomes: Outcomes) -> dict[int, Status]:
-        """Those of `statuses` that get a curve: a few, with the last, at which some rows had the event and some not."""
-        varied = [pair for pair in self.statuses(outcomes).items() if _varies(pair[1])]
+        """Those of `statuses` that get a curve: a few, with the last, at which enough had the event and enough not."""
+        varied = [pair for pair in self.statuses(outcomes).items() if _can_be_drawn(pair[1], outcomes)]
         places = np.linspace(0, len(varied) - 1, min(len(varied), MOST_DRAWN_HORIZONS)).round().astype(int)
         return dict(varied[place] for place in places)
 
@@ -200,7 +200,8 @@ class Survival(Task):
             horizon = self.event.horizons[index]
             is_known = weights > 0
             curve = curves.roc_and_precision(has_event[is_known], outputs[index, is_known], weights[is_known])
-            by_horizon[horizon] = {key: curve[key] for key in ("auc", "fpr", "tpr")} | {"label": f"by {horizon}"}
+            about = {"label": f"By {horizon}", "one_of": len(self.event.horizons)}
+            by_horizon[horizon] = {key: curve[key] for key in ("auc", "fpr", "tpr")} | about
         return {"roc": by_horizon}
 
     def outputs_of_score(self, score: np.ndarray) -> np.ndarray | None:
@@ -245,6 +246,6 @@ class Survival(Task):
         return Binary(self.target).leak_share(has_few_levels)
 
 
-def _varies(status: Status) -> bool:
-    known = status.has_event[status.weights > 0]
-    return bool(known.any() and not known.all())
+def _can_be_drawn(status: Status, outcomes: Outcomes) -> bool:
+    is_known = status.weights > 0
+    return curves.can_be_drawn(status.has_event[is_known], outcomes.subjects[is_known])

@@ -11,14 +11,11 @@ from tabtrial.metrics import by_class_metrics
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.model import Predictor
-from tabtrial.report.by_task import class_figures
+from tabtrial.report.by_task import class_figures, confusion
 from tabtrial.report.by_task.base import TaskReport
 from tabtrial.report.document import Block, Grid
 from tabtrial.tasks import curves
 from tabtrial.tasks.outcomes import Outcomes
-
-# More classes would not fit a page.
-MOST_CLASSES_BY_SPLIT = 12
 
 
 class _ClassReport(TaskReport):
@@ -34,7 +31,7 @@ class _ClassReport(TaskReport):
     def performance(self, found: Assessment) -> list[Block]:
         return [
             *self._tables(found),
-            *class_figures.confusion_blocks(found.scorer),
+            *confusion.confusion_blocks(found.scorer),
             *class_figures.figure_blocks(found),
             *_calibration_lines(found.scorer),
         ]
@@ -50,7 +47,7 @@ class _ClassReport(TaskReport):
 
     def split_summary(self, outcomes: Outcomes) -> dict[str, str]:
         summary = {}
-        for code, label in enumerate(self.target.classes[:MOST_CLASSES_BY_SPLIT]):
+        for code, label in enumerate(self.target.classes):
             has_it = outcomes.values == code
             summary[f"{self.target.name} = {label}"] = self.count_and_share(has_it, outcomes)
         return summary

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.proportions import wilson
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, count_subjects, merged_bins
-from tabtrial.report import figures
+from tabtrial.report import figures, risk_figures
 from tabtrial.report.document import Block, Figure, Text
-from tabtrial.report.figures import HEADROOM, PALE
-from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, ticks
+from tabtrial.report.figures import HEADROOM
+from tabtrial.report.risk_figures import Risks
+from tabtrial.report.svg import BLACK, COLOURS, Chart
 from tabtrial.tasks import curves
-from tabtrial.tasks.censoring import EVENT, Censoring, Status
+from tabtrial.tasks.censoring import EVENT, Censoring
 from tabtrial.tasks.outcomes import Outcomes
-from tabtrial.tasks.survival import Survival
+from tabtrial.tasks.survival import MOST_DRAWN_HORIZONS, Survival
 
 # A curve may bend at so many evenly spaced times, wherever enough subjects had the event since its last bend.
 N_STEPS = 24
@@ -32,25 +34,50 @@ WITHHELD = "–"
 def figure_blocks(task: Survival, found: Assessment) -> list[Block]:
     """The risk groups and the ROC curves; then each horizon's calibration and decision curve."""
     outcomes = found.outcomes
-    risks = found.scorer.outputs
+    outputs = found.scorer.outputs
     statuses = task.drawn_statuses(outcomes)
     if not statuses:
-        return [Text("These rows hold no events, or were not followed long enough, so no curve can be drawn.")]
-    roc = figures.roc(task.trial_curve(outcomes, risks)["roc"], "Time-dependent ROC curves")
-    blocks: list[Block] = [
-        *_groups(task, outcomes, risks, last=max(statuses)),
-        Figure("roc", roc, "Rows with the event by each horizon, against all those without."),
-    ]
-    for index, status in statuses.items():
-        horizon = task.event.horizons[index]
-        title = f"Calibration by {horizon}"
-        calibrated = calibration(outcomes, risks[index], task.event.times[index], title)
-        decisions = decision_curve(status, risks[index], f"Decision curve by {horizon}")
+        return [Text("These rows hold too few events, or were not followed long enough, so no curve can be drawn.")]
+    risks = {
+        index: Risks(has_event, outputs[index], weights, outcomes.subjects)
+        for index, (has_event, weights) in statuses.items()
+    }
+    blocks: list[Block] = []
+    if left_out := [horizon for index, horizon in enumerate(task.event.horizons) if index not in statuses]:
+        blocks.append(
+            Text(
+                f"No curves are drawn by {', '.join(left_out)}. At most {MOST_DRAWN_HORIZONS} horizons get them, and "
+                "each needs enough subjects with the event and without it."
+            )
+        )
+    blocks += [*_groups(task, outcomes, outputs, last=max(statuses)), _roc(task, found, risks)]
+    for index, own in risks.items():
+        when = f"by {task.event.horizons[index]} ({task.target.name})"
+        label = f"Model of {task.event.name} = {task.event.label}"
+        points = _calibration_points(outcomes, own.risk, task.event.times[index])
+        calibration = risk_figures.calibration({label: points}, f"Calibration {when}", "risk")
+        decisions = risk_figures.decision_curve({label: own}, f"Decision curve {when}", found.threshold)
         blocks += [
-            Figure(f"calibration_{index + 1}", calibrated, "Bins of equal size. On the diagonal, risks are right."),
-            Figure(f"decision_curve_{index + 1}", decisions, "The model helps where it is above the dashed lines."),
+            Figure(f"calibration_{index + 1}", calibration, "Bins of equal size. On the diagonal, risks are right."),
+            Figure(f"decision_curve_{index + 1}", decisions, risk_figures.ABOUT_DECISION_CURVE),
         ]
     return blocks
+
+
+def _roc(task: Survival, found: Assessment, risks: dict[int, Risks]) -> Figure:
+    drawn = task.trial_curve(found.outcomes, found.scorer.outputs)["roc"]
+    for index in risks:
+        drawn[task.event.horizons[index]]["auc"] = found.estimates[f"time_auc/{index}"]
+    chart = figures.roc_chart(drawn, "Time-dependent ROC curves")
+    if found.threshold is not None:
+        for colour, own in zip(COLOURS, risks.values(), strict=False):
+            rates = own.rates((own.risk >= found.threshold) & (own.weights > 0))
+            chart.dot(rates.false_positive_rate, rates.sensitivity, colour, shape="diamond")
+        chart.key(risk_figures.threshold_label(found.threshold), BLACK, "diamond")
+    caption = "Rows with the event by each horizon, against all those without. The AUCs have their 95% intervals."
+    if found.scorer.folds is not None:
+        caption += f" {risk_figures.ABOUT_POOLED_CURVES}"
+    return Figure("roc", chart.svg(), caption)
 
 
 def _groups(task: Survival, outcomes: Outcomes, risks: np.ndarray, last: int) -> list[Block]:
@@ -61,7 +88,7 @@ def _groups(task: Survival, outcomes: Outcomes, risks: np.ndarray, last: int) ->
     title = "Cumulative incidence by risk group" if event.competing else "One minus Kaplan-Meier, by risk group"
     figure = incidence_by_group(groups, event.times[: last + 1], title, task.target.name)
     caption = (
-        f"Groups of equal size by the risk at {event.horizons[last]}. Lines are observed, and dots predicted. Each "
+        f"Groups of equal size by the risk at {event.horizons[last]}. Each "
         "straight piece pools several subjects' events, and a number that would single out a few is withheld."
     )
     return [Figure("risk_groups", figure, caption)]
@@ -71,8 +98,8 @@ def _censoring(outcomes: Outcomes) -> Censoring:
     return Censoring(outcomes.values, outcomes.weights)
 
 
-def calibration(outcomes: Outcomes, risks: np.ndarray, horizon: float, title: str) -> str:
-    """The observed incidence against the predicted risk, in bins that each get their own estimate of censoring."""
+def _calibration_points(outcomes: Outcomes, risks: np.ndarray, horizon: float) -> list[tuple[float, Estimate]]:
+    """The predicted risk and the observed incidence, in bins that each get their own estimate of censoring."""
     points = []
     for rows in curves.equal_bins(risks, outcomes.subjects, MOST_CALIBRATION_BINS, FEWEST_CALIBRATION_ROWS):
         censoring = _censoring(outcomes[rows])
@@ -83,29 +110,9 @@ def calibration(outcomes: Outcomes, risks: np.ndarray, horizon: float, title: st
         # Kish's effective number of subjects.
         by_subject = np.bincount(np.unique(outcomes.subjects[rows], return_inverse=True)[1], weights)
         size = by_subject.sum() ** 2 / (by_subject**2).sum()
-        points.append((np.average(risks[rows], weights=censoring.weights), observed, *wilson(observed * size, size)))
-    axis = (0.0, min(HEADROOM * np.max(points, initial=0), 1) or 1)
-    chart = Chart(title, axis, "Predicted risk", axis, "Observed risk")
-    chart.line(axis, axis, GREY, dashed=True)
-    chart.line([point[0] for point in points], [point[1] for point in points], COLOURS[0])
-    for predicted, observed, low, high in points:
-        chart.line([predicted, predicted], [low, high], COLOURS[0] + PALE)
-        chart.dot(predicted, observed, COLOURS[0])
-    return chart.svg()
-
-
-def decision_curve(status: Status, risks: np.ndarray, title: str) -> str:
-    """The net benefit of acting on the risks at each threshold, beside acting on everybody and on nobody."""
-    has_event, weights = status
-    thresholds = curves.GRID[1:-1]
-    top = np.average(has_event, weights=weights)
-    chart = Chart(title, (0, 1), "Risk at which one would act", (-0.15 * top, HEADROOM * top), "Net benefit")
-    chart.line((0, 1), (0, 0), BLACK, "Act on nobody", dashed=True)
-    everybody = curves.net_benefit(has_event, np.ones(len(risks)), weights)
-    shown = everybody > chart.y[0]
-    chart.line(thresholds[shown], everybody[shown], COLOURS[0], "Act on everybody", dashed=True)
-    chart.line(thresholds, curves.net_benefit(has_event, risks, weights), COLOURS[0], "Model")
-    return chart.svg()
+        predicted = float(np.average(risks[rows], weights=censoring.weights))
+        points.append((predicted, Estimate(observed, *wilson(observed * size, size))))
+    return points
 
 
 @dataclass(frozen=True)
@@ -157,14 +164,15 @@ def incidence_by_group(groups: list[RiskGroup], horizons: list[float], title: st
     drawn = [group.curve(until) for group in groups]
     means = [np.average(group.risks, axis=1, weights=group.outcomes.weights)[: len(horizons)] for group in groups]
     top = HEADROOM * max(np.max([incidence[-1] for _, incidence in drawn]), np.max(means))
-    chart = Chart(title, (0, until), x_label, (0, min(top, 1) or 1), "Share with the event")
-    times = [time for time, _ in ticks(chart.x)]
+    # No number at risk is larger than the first.
+    table = [text for group in groups for text in (group.name, *group.numbers_at_risk([0]))]
+    chart = Chart(title, (0, until), x_label, (0, min(top, 1) or 1), "Share with the event", table=table)
     for group, curve, predicted in zip(groups, drawn, means, strict=True):
         colour = GROUP_COLOURS[group.name]
-        chart.line(*curve, colour, f"{group.name} risk" if len(groups) > 1 else "")
+        chart.line(*curve, colour, f"{group.name} risk, observed" if len(groups) > 1 else "Observed")
         for point in zip(horizons, predicted, strict=True):
-            chart.dot(*point, colour)
-        chart.count_under_axis(
-            "Number at risk", group.name, dict(zip(times, group.numbers_at_risk(times), strict=True)), colour
-        )
+            chart.dot(*point, colour, shape="ring")
+    chart.key("Mean predicted risk", BLACK, "ring")
+    times = [time for time, _ in chart.x_ticks]
+    chart.count_under_axis("Number at risk", {group.name: group.numbers_at_risk(times) for group in groups})
     return chart.svg()
