@@ -61,6 +61,12 @@ def _labels(value: Any) -> tuple[str, ...]:
     return tuple(value.split("|")) if isinstance(value, str) else texts(value)
 
 
+def _cohort_name(value: Any) -> str:
+    if len(text(value)) > 100:
+        raise ValueError("use at most 100 characters")
+    return redacted(text(value))
+
+
 def _model_name(value: Any) -> str:
     if not re.fullmatch(r"\w[\w .+-]{0,99}", text(value)):
         raise ValueError("use at most 100 letters, digits, spaces and . _ + -, starting with a letter or digit")
@@ -256,7 +262,7 @@ class _CohortName(Options):
     """What `evaluate` and `monitor` call their rows."""
 
     cohort: Maybe[str] = Option(
-        None, redacted, "TEXT", "what to call these rows on the page (default: the file's name)"
+        None, _cohort_name, "TEXT", "what to call these rows on the page (default: the file's name)"
     )
 
 

@@ -1,21 +1,25 @@
 """`evaluate`: a registered model on an external or later cohort."""
 
 import dataclasses
+import time
 from typing import Any
 
 import pandas as pd
 
 from tabtrial.commands.scoring import Scored, score
 from tabtrial.config import EvaluateOptions
-from tabtrial.data.drift import LARGE_DRIFT, MODERATE_DRIFT
+from tabtrial.data.drift import LARGE_DRIFT, MODERATE_DRIFT, TOO_FEW
+from tabtrial.data.findings import counted
 from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.monitoring import FEWEST_SUBJECTS
 from tabtrial.data.sources import source_of
 from tabtrial.predictor.errors import InputError
 from tabtrial.privacy import are_enough
 from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, net_benefits_of, report_path
+from tabtrial.report.cautions import performance_cautions, size_caution
+from tabtrial.report.cohorts import cohort_name, page_title
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
-from tabtrial.report.performance import performance_blocks, plain_words, size_caution, subgroup_blocks, summary_blocks
+from tabtrial.report.performance import performance_blocks, plain_words, subgroup_blocks, summary_blocks
 from tabtrial.tracking.datasets import log_dataset
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.registry import ModelVersion, Registry, resolve
@@ -40,46 +44,80 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     scored = score(store, version, data, options)
     cohort = scored.cohort
     found = scored.found
-    indexes = {}
-    drifted = []
-    if (shifts := scored.shifts) is not None:
-        indexes = dict(zip(shifts["Column"], shifts["Stability index"].tolist(), strict=True))
-        drifted = shifts["Column"][shifts["Drift"].isin([MODERATE_DRIFT, LARGE_DRIFT])].tolist()
-
-    rows_are = "rows that it was not trained on" if scored.left_out.checked else "rows"
-    introduction = f"Version {version.version} of {version.name} was scored on {len(cohort.outcomes):,} {rows_are}."
-    if cohort.weighted_by:
-        introduction += f" They are weighted by {cohort.weighted_by!r}."
-    cautions = [finding.message for finding in cohort.findings if finding.severity != "note"] + size_caution(found)
-    if drifted:
-        cautions.append(f"These columns have drifted from training: {', '.join(drifted[:MOST_NAMED_COLUMNS])}.")
-    title = f"{version.name} version {version.version}: evaluation"
-    files = Document(title, _sections(scored, introduction, cautions)).files()
-    run = _log(store, version, scored, indexes, files)
+    source = source_of(data, options.query)
+    about = {
+        "name": version.name,
+        "version": int(version.version),
+        "cohort": cohort_name(options.cohort, source, cohort.outcomes.subjects),
+        "date": time.strftime("%Y-%m-%d"),
+    }
+    drift = _drift(scored.shifts)
+    introduction = _introduction(about, scored)
+    cautions = _cautions(scored, drift)
+    files = Document(page_title(about, "evaluation on"), _sections(scored, introduction, cautions)).files()
+    run = _log(store, version, scored, about, drift["drift"], files)
     # The digest of a few rows would confirm a guess at them.
     if are_enough(cohort.outcomes.subjects, FEWEST_SUBJECTS):
         digest = fingerprint(cohort.raw)
         store.log(run, Entry({"data_fingerprint": digest}))
-        log_dataset(store, run, source_of(data, options.query), cohort.raw, digest, "evaluation")
+        log_dataset(store, run, source, cohort.raw, digest, "evaluation")
     comparison = baseline_of(found)
     return {
-        "name": version.name,
-        "version": int(version.version),
+        **about,
         "run_id": run.info.run_id,
         "rows": len(cohort.outcomes),
         "left_out": dataclasses.asdict(scored.left_out),
         "test": _defined(scored, found.scores),
         "intervals": _defined(scored, intervals_of(found)),
+        "threshold": found.threshold,
         "coverage": found.coverage and dataclasses.asdict(found.coverage),
         "baseline": comparison and comparison | {key: _defined(scored, comparison[key]) for key in BY_METRIC},
         "net_benefit": net_benefits_of(found),
         "weighted_by": cohort.weighted_by,
-        "drift": indexes,
-        "drifted": drifted,
+        **drift,
         "summary": [introduction, *([] if scored.only else plain_words(found))],
         "cautions": cautions,
         "report": report_path(store, run, files["report.html"]),
     }
+
+
+def _drift(shifts: pd.DataFrame | None) -> dict[str, Any]:
+    """Each column's index, the columns that have drifted, and those that the rows cannot clear."""
+    if shifts is None:
+        return {"drift": {}, "drifted": [], "too_few_to_tell": []}
+    columns = shifts["Column"]
+    return {
+        "drift": dict(zip(columns, shifts["Stability index"].tolist(), strict=True)),
+        "drifted": columns[shifts["Drift"].isin([MODERATE_DRIFT, LARGE_DRIFT])].tolist(),
+        "too_few_to_tell": columns[shifts["Drift"] == TOO_FEW].tolist(),
+    }
+
+
+def _introduction(about: dict[str, Any], scored: Scored) -> str:
+    rows = f"{counted(len(scored.cohort.outcomes), 'row')} of {about['cohort']}"
+    unseen = " that it was not trained on" if scored.left_out.checked else ""
+    text = f"Version {about['version']} of {about['name']} was scored on {about['date']}, on {rows}{unseen}."
+    if weights := scored.cohort.weighted_by:
+        text += f" They are weighted by {weights!r}."
+    return text
+
+
+def _cautions(scored: Scored, drift: dict[str, Any]) -> list[str]:
+    cautions = [finding.message for finding in scored.cohort.findings if finding.severity != "note"]
+    # A model that only names a class has no probabilities to be miscalibrated.
+    only_decides = scored.only and all(metric.needs == "decisions" for metric in scored.only)
+    cautions += size_caution(scored.found) if only_decides else performance_cautions(scored.found)
+    if drift["drifted"]:
+        cautions.append(f"Columns that have drifted from training: {_named(drift['drifted'])}.")
+    if drift["too_few_to_tell"]:
+        columns = _named(drift["too_few_to_tell"])
+        cautions.append(f"The rows, here or in training, are {TOO_FEW} whether there is drift in {columns}.")
+    return cautions
+
+
+def _named(columns: list[str]) -> str:
+    n_more = len(columns) - MOST_NAMED_COLUMNS
+    return ", ".join(columns[:MOST_NAMED_COLUMNS]) + (f" and {n_more:,} more" if n_more > 0 else "")
 
 
 def _defined(scored: Scored, by_metric: dict[str, Any]) -> dict[str, Any]:
@@ -105,17 +143,25 @@ def _sections(scored: Scored, introduction: str, cautions: list[str]) -> dict[st
     return sections
 
 
-def _log(store: Store, version: ModelVersion, scored: Scored, indexes: dict[str, float], files: dict[str, str]) -> Run:
+def _log(
+    store: Store,
+    version: ModelVersion,
+    scored: Scored,
+    about: dict[str, Any],
+    indexes: dict[str, float],
+    files: dict[str, str],
+) -> Run:
     """A run of its own, to which a tag of the version points."""
     found = scored.found
     n_rows = len(found.outcomes)
     experiment = store.experiment(version.name, found.task.target.name)
     tags = {KIND_TAG: "evaluation", "tabtrial.model": version.name, VERSION_TAG: version.version}
-    run = store.start_run(experiment, f"evaluation of version {version.version}", tags)
-    params = {"rows": n_rows} | dataclasses.asdict(scored.left_out)
+    where = f"{about['cohort']}, {about['date']}"
+    run = store.start_run(experiment, f"evaluation of version {version.version} on {where}", tags)
+    params = {"rows": n_rows, "cohort": about["cohort"]} | dataclasses.asdict(scored.left_out)
     drifts = {f"drift.{name}": index for name, index in list(indexes.items())[:MOST_LOGGED_COLUMNS]}
     store.log(run, Entry(params, _defined(scored, logged_scores(found)) | drifts, files=files))
     store.end_run(run)
-    link = f"{found.metric.name} {found.estimates[found.metric.name]} on {n_rows} rows"
+    link = f"{found.metric.name} {found.estimates[found.metric.name]} on {n_rows} rows of {where}"
     Registry(store, version.name).tag(version, {f"tabtrial.evaluation.{run.info.run_id}": link})
     return run

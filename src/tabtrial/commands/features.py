@@ -15,6 +15,7 @@ from tabtrial.commands.repeated import (
     search_and_score,
 )
 from tabtrial.config import RepeatedConfig
+from tabtrial.data.findings import counted
 from tabtrial.data.table import Table
 from tabtrial.evaluation.effects import EFFECTS, Effects
 from tabtrial.evaluation.intervals import Estimate
@@ -195,8 +196,8 @@ def features_document(result: dict[str, Any], cautions: list[str]) -> Document:
 
 def _model_blocks(model: str, about: dict[str, Any], by_size: dict[int, Estimate], metric: str) -> list[Block]:
     advice = (
-        f"The best size is {about['best_size']}. The smallest within one standard error of it is "
-        f"{about['smallest_size']}: {', '.join(about['subset'])}."
+        f"The best score is with {counted(about['best_size'], 'column')}. The smallest subset within one standard "
+        f"error of it has {about['smallest_size']}: {', '.join(about['subset'])}."
     )
     lines = [[row["column"], _estimate(row), f"{row['chosen']:.0%}"] for row in about["single"]]
     singles = pd.DataFrame(lines, columns=["Column", f"{metric} alone", "In the subset, of folds"])

@@ -14,6 +14,7 @@ from tabtrial.predictor.errors import InputError
 from tabtrial.records.scores import report_path
 from tabtrial.registry import version_facts
 from tabtrial.report import monitoring
+from tabtrial.report.cohorts import cohort_name
 from tabtrial.report.console import Console
 from tabtrial.tracking import packaging
 from tabtrial.tracking.datasets import log_dataset
@@ -43,12 +44,14 @@ def monitor(model: str, data: Any, options: MonitorOptions, console: Console) ->
     console.notices([*raw.findings, *batch.notices])
     columns = column_findings(schema, reference["drift"], batch, named_columns(raw, options.allow, "column in --allow"))
     predictions = prediction_findings(predictor, reference.get("outputs", {}), batch)
-    found = _result(version, len(raw.frame), columns, predictions)
+    cohort = cohort_name(options.cohort, raw.declared.source, subjects)
+    found = _result(version, cohort, len(raw.frame), columns, predictions)
 
     files = monitoring.page(found).files()
     metrics = _metrics(found, schema.names[:MOST_LOGGED_COLUMNS])
     run = _start_run(store, version, store.experiment(version.name, predictor.target.name), metrics)
-    store.log(run, Entry({"rows": found["rows"]}, metrics, tags={"tabtrial.drift": found["status"]}, files=files))
+    params = {"rows": found["rows"], "cohort": cohort}
+    store.log(run, Entry(params, metrics, tags={"tabtrial.drift": found["status"]}, files=files))
     # The digest of a few rows would confirm a guess at them.
     if batch.is_measured:
         log_dataset(store, run, raw.declared.source, raw.frame, fingerprint(raw.frame), "monitoring")
@@ -66,7 +69,11 @@ def _group(store: Store, version: ModelVersion, raw: RawTable, options: MonitorO
 
 
 def _result(
-    version: ModelVersion, n_rows: int, columns: dict[str, dict[str, Any]], predictions: dict[str, dict[str, Any]]
+    version: ModelVersion,
+    cohort: str,
+    n_rows: int,
+    columns: dict[str, dict[str, Any]],
+    predictions: dict[str, dict[str, Any]],
 ) -> dict[str, Any]:
     columns = dict(sorted(columns.items(), key=lambda item: -(item[1]["index"] or 0)))
     drifted = [name for name, line in columns.items() if line["drift"] in DRIFTED]
@@ -80,6 +87,8 @@ def _result(
     found = {
         "name": version.name,
         "version": int(version.version),
+        "cohort": cohort,
+        "date": time.strftime("%Y-%m-%d"),
         "rows": n_rows,
         "status": status,
         "drifted": drifted,

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from tabtrial.notation import interval
 from tabtrial.records.scores import baseline_of, intervals_of, net_benefits_of
 from tabtrial.registry.gate import Verdict
 from tabtrial.report import readability, sentences
@@ -32,7 +33,14 @@ def text_table(frame: pd.DataFrame) -> str:
 
 def scores_frame(scores: dict[str, float], intervals: dict[str, list[float]]) -> pd.DataFrame:
     """A row for each metric, with its interval."""
-    lines = [[name, value, " to ".join(map(shown, intervals.get(name, [])))] for name, value in scores.items()]
+    lines = []
+    for name, value in scores.items():
+        if name in intervals:
+            low, high = intervals[name]
+            middle, lower, upper = interval(value, low, high)
+            lines.append([name, middle, f"{lower} to {upper}"])
+        else:
+            lines.append([name, shown(value), ""])
     return pd.DataFrame(lines, columns=["metric", "test", "95% interval"])
 
 

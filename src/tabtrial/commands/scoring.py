@@ -14,10 +14,11 @@ from tabtrial.data.encoding import fit_schema
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.history import NOT_OURS, History
 from tabtrial.data.table import load_table
-from tabtrial.evaluation.assessment import CONSTANT, Assessment, assess
+from tabtrial.evaluation.assessment import CONSTANT, Assessment, Expected, assess
 from tabtrial.evaluation.predictions import constant_scorer, scorer_of
 from tabtrial.metrics import METRICS, recorded_metric
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import number
 from tabtrial.predictor.errors import InputError
 from tabtrial.registry import version_facts
 from tabtrial.registry.comparison import METRIC_OF_DECISIONS
@@ -76,6 +77,9 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
         predictor.bounds(scorer.outputs),
         predictor.threshold,
     ).with_baseline(cohort.baseline, predictor.class_weights)
+    assert history.provenance is not None
+    n_trained = int(history.provenance.was_trained().sum())
+    found = found.expecting(Expected(baselines.constant, n_trained, version_facts.min_sensitivity_of(store, version)))
     if not left_out.checked:
         cohort = _with_findings(cohort, _too_good(store, version, found))
     outcomes = cohort.outcomes
@@ -86,8 +90,10 @@ def score(store: Store, version: ModelVersion, data: Any, options: EvaluateOptio
 def _unseen(cohort: Cohort, history: History) -> tuple[Cohort, LeftOut]:
     found = history.find(cohort.given_rows())
     is_seen = found.is_learned | found.is_of_subject
-    if np.count_nonzero(~is_seen) < 2:
+    if is_seen.all():
         raise InputError(ONLY_TRAINING_ROWS)
+    if np.count_nonzero(~is_seen) == 1:
+        raise InputError(f"Only one row is new, which is too few to tell anything. {ONLY_TRAINING_ROWS}")
     n_learned = int(found.is_learned.sum())
     left_out = LeftOut(n_learned, int(is_seen.sum()) - n_learned, checked=not found.doubt)
     messages = list(found.notes)
@@ -120,7 +126,8 @@ def _too_good(store: Store, version: ModelVersion, found: Assessment) -> list[st
     here = found.estimates[metric.name]
     if not max(metric.as_loss(here.low), metric.as_loss(here.high)) < metric.as_loss(own):
         return []
-    return [f"Its {metric.name} here is clearly better than the {own:.3g} of its own test, as on training rows it is."]
+    before = number(own)
+    return [f"Its {metric.name} here is clearly better than the {before} of its own test, as on training rows it is."]
 
 
 def _with_findings(cohort: Cohort, messages: list[str]) -> Cohort:

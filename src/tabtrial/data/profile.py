@@ -7,6 +7,7 @@ import pandas as pd
 
 from tabtrial.data.encoding import MOST_READABLE_LEVELS
 from tabtrial.data.table import Table
+from tabtrial.notation import number, percent
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, are_enough
 
 # Quartiles of this many rows are exact enough.
@@ -14,6 +15,7 @@ MOST_SAMPLED_ROWS = 50_000
 # The table must fit a page.
 MOST_SHOWN_LEVELS = 8
 MOST_SHOWN_CLASSES = 6
+SHOWN_DIGITS = 4
 
 
 def as_date(days: float) -> str:
@@ -65,7 +67,7 @@ def summary_by_outcome(table: Table, names: list[str]) -> pd.DataFrame:
             shown = _shown_codes(codes, subjects, FEWEST_LEVEL_SUBJECTS)[:MOST_SHOWN_LEVELS]
         for place, code in enumerate(shown):
             hits = codes == code
-            shares = [f"{hits[rows].sum():,} ({hits[rows].mean():.0%})" for rows in parts.values()]
+            shares = [f"{hits[rows].sum():,} ({percent(hits[rows].mean())})" for rows in parts.values()]
             label = f"{levels[code]:g}" if kind == "number" else levels[code]
             lines.append([name, label, *shares, "" if place else missing])
         if not shown:
@@ -98,5 +100,6 @@ def _quartiles(values: np.ndarray, subjects: np.ndarray, kind: str) -> str:
         return "too few"
     low, middle, high = np.quantile(known[:: len(known) // MOST_SAMPLED_ROWS + 1], [0.25, 0.5, 0.75])
     if kind == "date":
-        return f"{as_date(middle)[:7]} [{as_date(low)[:7]}, {as_date(high)[:7]}]"
-    return f"{middle:.4g} [{low:.4g}, {high:.4g}]"
+        return f"{as_date(middle)[:7]} [{as_date(low)[:7]} to {as_date(high)[:7]}]"
+    median, lower, upper = (number(each, SHOWN_DIGITS, span=high - low) for each in (middle, low, high))
+    return f"{median} [{lower} to {upper}]"

@@ -2,15 +2,18 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.baseline import BaselineComparison, compare_with_score
 from tabtrial.evaluation.benefit import NetBenefit, net_benefits
-from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
+from tabtrial.evaluation.calibration import Misfit, miscalibration, outcome_shifts
+from tabtrial.evaluation.gaps import Gap, subgroup_gaps, subgroup_misfits
+from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain, share_estimate
 from tabtrial.evaluation.proportions import Share
-from tabtrial.evaluation.subgroups import subgroup_rows
+from tabtrial.evaluation.subgroups import Subgroup, subgroup_rows
 from tabtrial.metrics import METRICS, for_verdicts, metrics_of
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
@@ -31,13 +34,12 @@ FEWEST_SUBGROUP_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Subgroup:
-    """The rows of one level of a column. `estimates` is empty where they are too few."""
+class Expected:
+    """What training leads one to expect: its mean outcomes, over so many rows, and any --min-sensitivity."""
 
-    column: str
-    level: str
-    n_rows: int
-    estimates: dict[str, Estimate]
+    constant: np.ndarray
+    n_trained: int
+    min_sensitivity: float | None
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Assessment:
     against_baseline: BaselineComparison | None = None
     # The risk from which the served model calls the event, if it makes such a call.
     threshold: float | None = None
+    # Another tool's model has none. `expecting` adds it.
+    expected: Expected | None = None
 
     @property
     def outcomes(self) -> Outcomes:
@@ -125,6 +129,32 @@ class Assessment:
         """Whether the intervals are too wide to tell a good model from a fair one."""
         return min(self.n_events, self.n_effective) < FEWEST_EVENTS
 
+    @cached_property
+    def misfits(self) -> list[Misfit]:
+        """The outputs that are clearly miscalibrated."""
+        return miscalibration(self.scorer)
+
+    @cached_property
+    def outcome_shifts(self) -> list[Misfit]:
+        """The classes, horizons or mean in which these rows' outcomes clearly differ from training's."""
+        if self.expected is None:
+            return []
+        return outcome_shifts(self.scorer, self.expected.constant, self.expected.n_trained)
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """Where a subgroup clearly fares worse than the other rows."""
+        return subgroup_gaps(self.scorer, self.bounds, self.subgroups)
+
+    @cached_property
+    def subgroup_misfits(self) -> list[tuple[Subgroup, Misfit]]:
+        """The subgroups that are clearly miscalibrated, unless all the rows together are."""
+        return [] if self.misfits else subgroup_misfits(self.scorer, self.subgroups)
+
+    def expecting(self, expected: Expected) -> "Assessment":
+        """The same, to be held against what training led one to expect."""
+        return dataclasses.replace(self, expected=expected)
+
     def with_baseline(self, score: pd.Series | None, class_weights: np.ndarray | None) -> "Assessment":
         """The same, compared with an existing score if there is one. `class_weights` is the model's decision rule."""
         if score is None:
@@ -166,7 +196,7 @@ def assess(
         baselines={name: baseline.values(metrics) for name, baseline in baselines.items()},
         gains=gains,
         subgroups=_subgroups(scorer, headline, subgroup_columns),
-        coverage=None if covered is None else _share_of(covered, outcomes.weights, bootstrap),
+        coverage=None if covered is None else share_of(covered, np.ones(len(covered), bool), outcomes.weights, scorer),
         net_benefits=net_benefits(scorer, bootstrap),
         bounds=bounds,
         threshold=threshold,
@@ -186,9 +216,10 @@ def paired_gain(
     return bootstrap.gain(metric, our_samples, their_samples)
 
 
-def _share_of(marks: np.ndarray, weights: np.ndarray, bootstrap: Bootstrap) -> Estimate:
-    share = Share.of(marks, np.ones(len(marks), bool), bootstrap.groups, weights).discounted(bootstrap.extra_variance)
-    return Estimate(share.value, *share.limits)
+def share_of(hits: np.ndarray, counted: np.ndarray, weights: np.ndarray, scorer: Scorer) -> Estimate:
+    """The share of `hits` among those of the scorer's rows that are `counted`."""
+    share = Share.of(hits, counted, Bootstrap.of(scorer).groups, weights)
+    return share_estimate(share, is_cross_validated=scorer.folds is not None)
 
 
 def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> list[Subgroup]:
@@ -200,5 +231,5 @@ def _subgroups(scorer: Scorer, metrics: list[Metric], columns: pd.DataFrame) -> 
             if len(rows) >= FEWEST_SUBGROUP_ROWS and are_enough(part.outcomes.subjects):
                 bootstrap = Bootstrap.of(part)
                 estimates = bootstrap.estimates(part, bootstrap.samples(part, metrics))
-            found.append(Subgroup(str(column), level, len(rows), estimates))
+            found.append(Subgroup(str(column), level, rows, estimates))
     return found

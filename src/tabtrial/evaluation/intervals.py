@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from tabtrial.evaluation.proportions import ScoreLimits
+from tabtrial.evaluation.proportions import ScoreLimits, Share
 from tabtrial.metrics import METRICS
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
@@ -59,6 +59,11 @@ class Gain:
     def is_beyond_chance(self) -> bool:
         """Whether the one-sided 90% bound is above zero: the standard of the promotion gate."""
         return self.lower_bound_90 > 0
+
+
+def share_estimate(share: Share, is_cross_validated: bool) -> Estimate:
+    """A share of rows with its score interval."""
+    return Estimate(share.value, *share.discounted(CROSS_VALIDATED_VARIANCE if is_cross_validated else 1).limits)
 
 
 def degrees_of_freedom(units: np.ndarray, weights: np.ndarray) -> float:

@@ -1,11 +1,15 @@
 """Dividing the scored rows by a column, under labels that point to no subject."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from tabtrial.data.keys import key_codes
 from tabtrial.data.names import names_a_subject
 from tabtrial.data.subjects import renaming_columns
+from tabtrial.evaluation.intervals import Estimate
+from tabtrial.notation import number
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, subjects_per_code
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -13,8 +17,24 @@ from tabtrial.tasks.outcomes import Outcomes
 MOST_SUBGROUPS = 12
 # The levels of a column with more than this many could be identifiers, so they are numbered instead.
 MOST_NAMED_LEVELS = 30
+CUT_DIGITS = 4
 MISSING = "(missing)"
 OTHERS = "(other levels)"
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The positions of the rows of one level of a column. `estimates` is empty where they are too few."""
+
+    column: str
+    level: str
+    rows: np.ndarray
+    estimates: dict[str, Estimate]
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows it has."""
+        return len(self.rows)
 
 
 def subgroup_rows(name: str, values: pd.Series, outcomes: Outcomes) -> dict[str, np.ndarray]:
@@ -27,8 +47,11 @@ def subgroup_rows(name: str, values: pd.Series, outcomes: Outcomes) -> dict[str,
     renames_groups = bool(renaming_columns({name: values}, key_codes(pd.Series(outcomes.units)), set()))
     is_identifier = names_a_subject(name) or renames_groups
     if is_number and values.nunique() > MOST_SUBGROUPS:
-        low, high = (float(f"{cut:.4g}") for cut in values.quantile([1 / 3, 2 / 3]))
-        bands = np.array([f"up to {low:g}", f"over {low:g} to {high:g}", f"over {high:g}"], dtype=object)
+        cuts = values.quantile([1 / 3, 2 / 3]).tolist()
+        lower, upper = (number(cut, CUT_DIGITS, span=cuts[1] - cuts[0]) for cut in cuts)
+        # The rows are cut exactly where the labels say.
+        low, high = (float(text.replace(",", "")) for text in (lower, upper))
+        bands = np.array([f"up to {lower}", f"over {lower} to {upper}", f"over {upper}"], dtype=object)
         labels = pd.Series(bands[np.searchsorted([low, high], values.fillna(low))], values.index)
     elif is_number:
         labels = values.map("{:g}".format)

@@ -137,6 +137,13 @@ def metric_of(store: Store, version: ModelVersion) -> str | None:
     return run.data.params.get("metric") if run else None
 
 
+def min_sensitivity_of(store: Store, version: ModelVersion) -> float | None:
+    """The --min-sensitivity of the version's search, if it had one and its run is still there."""
+    run = store.active_run(version.run_id) if version.run_id else None
+    asked = run.data.params.get("min_sensitivity") if run else None
+    return float(asked) if asked else None
+
+
 def blockers_of(store: Store, version: ModelVersion) -> list[str]:
     """The reasons against promotion that the version's own run found."""
     if not is_ours(store, version):

@@ -7,9 +7,11 @@ import pandas as pd
 from tabtrial.data.drift import TOO_FEW
 from tabtrial.data.findings import counted
 from tabtrial.data.monitoring import DRIFTED, EXPECTED, NOT_CHECKED
+from tabtrial.notation import number
 from tabtrial.predictor.errors import listed
 from tabtrial.report import figures
-from tabtrial.report.document import Block, Bullets, Document, Figure, Grid, Text, shown
+from tabtrial.report.cohorts import page_title
+from tabtrial.report.document import CELL_DIGITS, Block, Bullets, Document, Figure, Grid, Text
 
 # The page's table has them all.
 MOST_DESCRIBED_COLUMNS = 15
@@ -34,8 +36,9 @@ OUTPUTS_CAPTION = "The mean of each output, beside its mean over the training ro
 def summary(found: dict[str, Any]) -> list[str]:
     """The verdict, then a sentence for each change and for each thing that could not be checked."""
     columns = found["columns"]
-    verdicts = {"drift": "there is drift", "none": "no drift was found", TOO_FEW: "they are too few to tell"}
-    subject = f"{counted(found['rows'], 'row')} against version {found['version']} of {found['name']}"
+    verdicts = {"drift": "there is drift", "none": "no drift was found", TOO_FEW: TOO_FEW}
+    batch = f"{counted(found['rows'], 'row')} of {found['cohort']}"
+    subject = f"{batch} against version {found['version']} of {found['name']}, on {found['date']}"
     lines = [f"{subject}: {verdicts[found['status']]}."]
     changed = [*found["drifted"], *(name for name, line in columns.items() if line["drift"] == EXPECTED)]
     for name in changed[:MOST_DESCRIBED_COLUMNS]:
@@ -45,9 +48,9 @@ def summary(found: dict[str, Any]) -> list[str]:
         lines.append(f"The page has {counted(len(changed) - MOST_DESCRIBED_COLUMNS, 'more column')} with a change.")
     for name, line in found["predictions"].items():
         if line["drift"] in DRIFTED:
-            lines.append(
-                f"The mean {name} went from {shown(line['before'])} to {shown(line['now'])} ({line['drift']})."
-            )
+            span = abs(line["now"] - line["before"])
+            before, now = (number(line[key], CELL_DIGITS, span) for key in ("before", "now"))
+            lines.append(f"The mean {name} went from {before} to {now} ({line['drift']}).")
     if unsure := [name for name, line in (columns | found["predictions"]).items() if line["drift"] == TOO_FEW]:
         lines.append(f"Too few rows, here or in training, to tell whether these have drifted: {listed(unsure)}.")
     if any(line["drift"] == NOT_CHECKED for line in found["predictions"].values()):
@@ -71,7 +74,7 @@ def page(found: dict[str, Any]) -> Document:
     if found["predictions"]:
         table = _table(found["predictions"], "Output", OUTPUT_HEADINGS)
         sections["Predictions"] = [Grid("predictions", table, OUTPUTS_CAPTION)]
-    return Document(f"{found['name']} version {found['version']}: monitoring", sections | {"Columns": about_columns})
+    return Document(page_title(found, "monitoring of"), sections | {"Columns": about_columns})
 
 
 def _table(lines: dict[str, dict[str, Any]], first: str, headings: dict[str, str]) -> pd.DataFrame:

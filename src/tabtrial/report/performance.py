@@ -1,14 +1,18 @@
 """The report's sections on performance, the same for a test set and for an external cohort."""
 
+import math
+
 import pandas as pd
 
-from tabtrial.data.findings import counted
+from tabtrial.data.drift import TOO_FEW
 from tabtrial.evaluation.assessment import CONSTANT, LINEAR, Assessment
 from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, Gain
 from tabtrial.metrics import for_verdicts
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import number, probability
 from tabtrial.report import figures
 from tabtrial.report.by_task import report_for
+from tabtrial.report.cautions import size_caution
 from tabtrial.report.document import Block, Bullets, Figure, Grid, Text
 from tabtrial.report.svg import Row
 
@@ -30,15 +34,29 @@ def summary_blocks(found: Assessment, cautions: list[str]) -> list[Block]:
 def plain_words(found: Assessment) -> list[str]:
     """How good the model is, and how sure that is."""
     wording = report_for(found.task)
-    metric = for_verdicts(found.metric)
-    can_tell = found.can_tell_models_apart
-    verdicts = [
-        _verdict(gains[metric.name], f"a {found.baseline_name(key)}", can_tell) for key, gains in found.gains.items()
-    ]
-    how_sure = f"Brackets hold 95% intervals. On {wording.title(metric)} it is {', and '.join(verdicts)}."
+    how_sure = _against_simple_models(found)
+    if found.scores:
+        how_sure = f"Brackets hold 95% intervals. {how_sure}"
     if found.outcomes.is_weighted:
         how_sure = f"Rows are weighted, so the scores are the population's. {how_sure}"
-    return [wording.how_good(found), how_sure, *_benefit_in_words(found), *_against_baseline(found)]
+    return [
+        wording.how_good(found),
+        how_sure,
+        *wording.alarms(found),
+        *_benefit_in_words(found),
+        *_against_baseline(found),
+    ]
+
+
+def _against_simple_models(found: Assessment) -> str:
+    metric = for_verdicts(found.metric)
+    title = report_for(found.task).title(metric)
+    gains = {f"a {found.baseline_name(key)}": gains[metric.name] for key, gains in found.gains.items()}
+    if math.isnan(found.estimates[metric.name].value):
+        return f"These rows do not define its {title}, so it cannot be compared with {' or '.join(gains)}."
+    if not found.can_tell_models_apart:
+        return f"The rows are too few or too alike to tell whether it is better than {' or '.join(gains)}."
+    return f"On {title} it is {', and '.join(_verdict(gain, name, True) for name, gain in gains.items())}."
 
 
 def _benefit_in_words(found: Assessment) -> list[str]:
@@ -53,8 +71,8 @@ def _benefit_in_words(found: Assessment) -> list[str]:
     elif found.can_tell_models_apart and benefit.model.low > 0 and benefit.gain_over_all.low > 0:
         verdict = "It is clearly better than both."
     return [
-        f"Acting from a risk of {benefit.threshold:.3g}{when} has a net benefit of {benefit.model}, against "
-        f"{benefit.treat_all.value:.3g} for acting on everybody and 0 for acting on nobody. {verdict}"
+        f"Acting from a risk of {probability(benefit.threshold)}{when} has a net benefit of {benefit.model}, against "
+        f"{number(benefit.treat_all.value)} for acting on everybody and 0 for acting on nobody. {verdict}"
     ]
 
 
@@ -65,8 +83,8 @@ def _benefit_table(found: Assessment) -> list[Block]:
     headings = ["Horizon", "This model", "Act on everybody", "Act on nobody", "Gain over everybody"]
     threshold = found.net_benefits[0].threshold
     caption = (
-        f"Net benefit at a threshold of {threshold:.3g}: the events acted on for each member of the population, less "
-        f"{threshold / (1 - threshold):.3g} for each false alarm."
+        f"Net benefit at a threshold of {probability(threshold)}: the events acted on for each member of the "
+        f"population, less {number(threshold / (1 - threshold))} for each false alarm."
     )
     return [Grid("net_benefit", pd.DataFrame(lines, columns=headings).dropna(axis="columns"), caption)]
 
@@ -81,9 +99,13 @@ def _against_baseline(found: Assessment) -> list[str]:
         if metric.compares_pairs or metric == for_verdicts(found.metric):
             gain = comparison.gains[metric.name]
             verdict = _verdict(gain, repr(comparison.column), found.can_tell_models_apart)
-            figures = f"{comparison.ours[metric.name].value:.3g} against {comparison.theirs[metric.name].value:.3g}"
             title = report_for(found.task).title(metric)
-            sentences.append(f"On {title} it is {verdict}: {figures}, a gain of {gain.estimate}.")
+            if math.isnan(gain.estimate.value):
+                sentences.append(f"These rows do not define its gain in {title} over {comparison.column!r}.")
+                continue
+            pair = (comparison.ours[metric.name].value, comparison.theirs[metric.name].value)
+            scores = " against ".join(number(each, keeps_zeros=True) for each in pair)
+            sentences.append(f"On {title} it is {verdict}: {scores}, a gain of {gain.estimate}.")
     if comparison.n_rows < len(found.outcomes):
         sentences.append(f"That is on the {comparison.n_rows:,} rows that have this score.")
     return [" ".join(sentences)]
@@ -113,21 +135,6 @@ def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
     if gain.estimate.high < 0 and not gain.is_beyond_chance:
         return f"clearly worse than {baseline}"
     return f"not shown to be better than {baseline}"
-
-
-def size_caution(found: Assessment, advice: str = "") -> list[str]:
-    """What the scores leave out, and what the rows are too few to judge. `advice` says how to get more rows."""
-    cautions = report_for(found.task).cautions(found)
-    if not found.is_too_small:
-        return cautions
-    if found.outcomes.is_weighted and found.n_effective < found.n_events:
-        what = f"the equal of {counted(round(found.n_effective), 'independent row')}, given the weights"
-    elif found.n_units < found.n_events:
-        what = counted(found.n_units, "group")
-    else:
-        what = f"{found.n_events} {report_for(found.task).events}"
-    too_small = f"The test data is too small to tell a good model from a fair one: it holds only {what}."
-    return [*cautions, too_small + advice]
 
 
 def folds_note(found: Assessment) -> str:
@@ -178,7 +185,7 @@ def subgroup_blocks(found: Assessment) -> list[Block]:
     lines = []
     drawn = {}
     for subgroup in found.subgroups:
-        scores = [subgroup.estimates.get(name, "too few") for name in names]
+        scores = [subgroup.estimates.get(name, TOO_FEW) for name in names]
         lines.append([subgroup.column, subgroup.level, subgroup.n_rows, *scores])
         drawn[Row(subgroup.level, subgroup.column)] = subgroup.estimates.get(names[0], figures.NO_SCORE)
     caption = "Wide, overlapping intervals are no evidence that the model is equally good in every subgroup."

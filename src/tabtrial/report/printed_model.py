@@ -9,6 +9,7 @@ from functools import singledispatch
 import numpy as np
 import pandas as pd
 
+from tabtrial import notation
 from tabtrial.exports.terms import column_of, decimal, example, score_names
 from tabtrial.predictor import additive
 from tabtrial.predictor.columns import Column
@@ -224,7 +225,7 @@ def _ratio(term: Term, score: int, wording: Wording) -> str:
         return ""
     change = float(term.change[score])
     if wording.ratio:
-        return f"{math.exp(min(change, LARGEST_EXPONENT)):.3g}{term.per}"
+        return f"{notation.number(math.exp(min(change, LARGEST_EXPONENT)))}{term.per}"
     return f"{shown(change)}{term.per}"
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from tabtrial.data.findings import counted
 from tabtrial.data.profile import summary_by_outcome
 from tabtrial.report import readability, sentences
 from tabtrial.report.by_task import report_for
@@ -75,16 +76,17 @@ def _tripod(run: TestedModel) -> Grid:
     subgroups = ", ".join(config.subgroups)
     items = {
         "Source of data": config.source or "For the authors: setting, dates, eligibility and treatments.",
-        "Data preparation": f"{len(table.ignored)} columns were left out. The checks' findings are under Data.",
+        "Data preparation": f"Columns left out: {len(table.ignored):,}. The checks' findings are under Data.",
         "Outcome": f"{report_for(task).outcome} ({task.name}). For the authors: its definition, timing and blinding.",
         "Predictors": (
-            f"{len(table.features):,} columns, listed under Data. For the authors: how and when they were measured."
+            f"{counted(len(table.features), 'column')}, listed under Data. For the authors: how and when each was "
+            "measured."
         ),
         "Sample size": (
             f"All {len(table.outcomes):,} rows with an outcome were used. For the authors: why that is enough."
         ),
         "Missing data": (
-            f"{n_incomplete:,} rows lack a predictor. Trees route missing values; other models use the training "
+            f"Rows that lack a predictor: {n_incomplete:,}. Trees route missing values; other models use the training "
             "fold's median and an indicator."
         ),
         "Partitioning": sentences.split(run),

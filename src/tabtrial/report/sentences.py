@@ -1,9 +1,12 @@
 """What is said about a run in words: in the terminal, the report, the methods paragraph and the model card."""
 
 from tabtrial.data.findings import counted
+from tabtrial.notation import number
 from tabtrial.report.by_task import report_for
-from tabtrial.report.performance import folds_note, plain_words, size_caution
+from tabtrial.report.cautions import performance_cautions
+from tabtrial.report.performance import folds_note, plain_words
 from tabtrial.report.readability import described
+from tabtrial.search.fixed_trials import BASELINE_STUDY
 from tabtrial.tracking.environment import library_versions
 from tabtrial.training.testing import TestedModel
 
@@ -17,14 +20,18 @@ def what_won(run: TestedModel) -> str:
     """The winner, and where its scores come from."""
     winner = run.model.winner
     families = ", ".join(winner.families)
-    if winner.record.weights:
+    if winner.record.weights and len(winner.weights) > 1:
         kind = f"an ensemble of {counted(len(winner.weights), 'model')} ({families})"
     elif readable := run.model.predictor.readable:
         kind = described(readable)
     else:
         kind = f"a single {families} model"
-    searched = f"{counted(winner.n_trials, 'trial')} on {len(run.setup.split.train):,} rows"
-    return f"Of {searched}, the best was {winner.record.name}: {kind}. {_how_tested(run)}"
+    rows = counted(len(run.setup.split.train), "row")
+    if winner.record.study == BASELINE_STUDY:
+        return f"No trial on {rows} finished, so the model is a {run.assessment.task.plain_name}. {_how_tested(run)}"
+    if winner.n_trials == 1:
+        return f"The only trial, on {rows}, was {winner.record.name}: {kind}. {_how_tested(run)}"
+    return f"Of {winner.n_trials:,} trials on {rows}, the best was {winner.record.name}: {kind}. {_how_tested(run)}"
 
 
 def _how_tested(run: TestedModel) -> str:
@@ -46,16 +53,16 @@ def _how_tested(run: TestedModel) -> str:
 
 
 def cautions(run: TestedModel) -> list[str]:
-    """The findings that matter, those that block promotion first; and a word on a small test set."""
+    """The findings that matter, those that block promotion first; then what the test itself shows to be amiss."""
     serious = [finding for finding in run.findings if finding.severity != "note"]
     serious.sort(key=lambda finding: finding.severity == "warning")
     found = [finding.message for finding in serious[:MOST_CAUTIONS]]
     if len(serious) > MOST_CAUTIONS:
-        found.append(f"{len(serious) - MOST_CAUTIONS} more findings are listed under Data.")
+        found.append(f"The report lists {counted(len(serious) - MOST_CAUTIONS, 'more finding')} under Data.")
     config = run.setup.config
     could_nest = run.setup.design.evaluation == "held_out" and not config.time
     advice = " Pass --nested 5 to test on every row." if could_nest else ""
-    return found + size_caution(run.assessment, advice)
+    return found + performance_cautions(run.assessment, advice)
 
 
 def verdict_sentence(version: int, is_promoted: bool, reason: str) -> str:
@@ -132,7 +139,9 @@ def modelling(run: TestedModel) -> str:
             f"columns and terms chosen anew, by penalised likelihood. It gave {described(readable)}."
         )
         return " ".join(sentences)
-    weights = ", ".join(f"{name} {weight:.2f}" for name, weight in winner.weights.items())
+    if len(winner.weights) == 1:
+        return " ".join([*sentences, f"The selected model was {winner.record.name}, the mean of its fold models."])
+    weights = ", ".join(f"{name} {number(weight, 2)}" for name, weight in winner.weights.items())
     sentences.append(
         f"The selected model was {winner.record.name} ({weights}); each member is the mean of its fold models."
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.output_drift import OutputReference, summarise_outputs
-from tabtrial.evaluation.assessment import Assessment, assess
+from tabtrial.evaluation.assessment import Assessment, Expected, assess
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import BASELINE_STUDY, FailedTrialError
 from tabtrial.search.schedules import Budget
@@ -114,11 +114,16 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
     assessment = assess(
         predictions.scorer, metric, predictions.baselines, cohort.frame, predictions.bounds, model.predictor.threshold
     )
-    assessment = assessment.with_baseline(cohort.baseline, model.predictor.class_weights)
+    assessment = assessment.with_baseline(cohort.baseline, model.predictor.class_weights).expecting(_expected(setup))
     explanation = explain(model.predictor, cohort, explaining_seconds(setup))
     readable = model.predictor.readable
     stability = stability_of(setup, readable, model.winner.record.params) if readable else None
     return TestedModel(setup, model, assessment, explanation, compare(alternatives, assessment), stability)
+
+
+def _expected(setup: Setup) -> Expected:
+    trained = setup.prepared.dataset.outcomes
+    return Expected(trained.task.constant(trained), len(trained), setup.config.min_sensitivity)
 
 
 def _announcement(setup: Setup, n_workers: int) -> str:

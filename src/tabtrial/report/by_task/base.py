@@ -7,7 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from tabtrial.evaluation.assessment import Assessment
+from tabtrial.metrics import METRICS
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import percent
 from tabtrial.predictor.model import Predictor
 from tabtrial.predictor.target import Target
 from tabtrial.report.document import Block
@@ -20,8 +22,12 @@ class TaskReport(ABC):
 
     target: Target
 
-    # What `Task.n_events` counts.
-    events: ClassVar[str]
+    # What `Task.n_events` counts, for one and for several.
+    events: ClassVar[tuple[str, str]]
+    # What the outputs are called.
+    outputs: ClassVar[str]
+    # Whether its readers know a calibration intercept, which is in log odds.
+    quotes_intercept: ClassVar[bool] = True
     # Added to the caption of the table of metrics, and to the sentence on intervals in the methods.
     metrics_note: ClassVar[str] = ""
     intervals_note: ClassVar[str] = ""
@@ -36,6 +42,31 @@ class TaskReport(ABC):
     def cautions(self, found: Assessment) -> list[str]:
         """What the scores leave out."""
         return []
+
+    def broken_promises(self, found: Assessment) -> list[str]:
+        """Where the rows clearly miss a rate that the model was built to keep."""
+        return []
+
+    def alarms(self, found: Assessment) -> list[str]:
+        """When the model calls an event, and how many of its calls are true."""
+        return []
+
+    @abstractmethod
+    def observed(self, index: int) -> str:
+        """The mean outcome that one output is about, such as "the share with outcome = 'ill'"."""
+
+    @abstractmethod
+    def predicted(self, index: int) -> str:
+        """One output's predictions, in the plural."""
+
+    def means(self, first: float, second: float) -> tuple[str, str]:
+        """Two means of an outcome or of its predictions, with the digits that tell them apart."""
+        span = abs(first - second)
+        return percent(first, span=span), percent(second, span=span)
+
+    def measure(self, key: str) -> str:
+        """What subgroups were compared on, for the middle of a sentence. See `Gap.measure`."""
+        return self.title(METRICS[key])
 
     def title(self, metric: Metric) -> str:
         """The name under which this task's readers know the metric."""
@@ -52,9 +83,9 @@ class TaskReport(ABC):
     @staticmethod
     def count_and_share(has_it: np.ndarray, outcomes: Outcomes) -> str:
         """The marked rows, and their share of all. Under sampling weights, also their share of the population."""
-        text = f"{has_it.sum():,} ({has_it.mean():.1%}"
+        text = f"{has_it.sum():,} ({percent(has_it.mean(), 1)}"
         if outcomes.is_weighted:
-            text += f"; weighted {np.average(has_it, weights=outcomes.weights):.2%}"
+            text += f"; weighted {percent(np.average(has_it, weights=outcomes.weights), 2)}"
         return f"{text})"
 
     @abstractmethod

@@ -1,15 +1,19 @@
 """The reports on models of two classes, and of several."""
 
+import math
 from abc import abstractmethod
 
 import pandas as pd
 
+from tabtrial.data.findings import counted
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.proportions import Z_95
 from tabtrial.metrics import by_class_metrics
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.notation import NOT_DEFINED, number, percent, probability
+from tabtrial.predictor.errors import listed
 from tabtrial.predictor.model import Predictor
 from tabtrial.report.by_task import class_figures, confusion
 from tabtrial.report.by_task.base import TaskReport
@@ -17,9 +21,15 @@ from tabtrial.report.document import Block, Grid
 from tabtrial.tasks import curves
 from tabtrial.tasks.outcomes import Outcomes
 
+# The threshold at which the likelier of two classes is predicted.
+LIKELIEST = 0.5
+# A threshold for a sensitivity lies a millionth below an event's risk. With fewer digits, a copy could miss its equals.
+EXACT_DIGITS = 7
+
 
 class _ClassReport(TaskReport):
-    events = "rows of the rarest class"
+    events = ("row of the rarest class", "rows of the rarest class")
+    outputs = "probabilities"
     metrics_note = " Shares of rows have Wilson's intervals."
     intervals_note = "; shares of rows, such as sensitivity, had Wilson score intervals"
     likeliest_rule = "The most probable class is predicted"
@@ -27,6 +37,21 @@ class _ClassReport(TaskReport):
     @abstractmethod
     def _weighted_rule(self, predictor: Predictor) -> str:
         """The decision rule of a model that has class weights."""
+
+    def _has(self, code: int) -> str:
+        return f"{self.target.name} = {self.target.classes[code]!r}"
+
+    def observed(self, index: int) -> str:
+        return f"the share with {self._has(index)}"
+
+    def predicted(self, index: int) -> str:
+        return f"the probabilities of {self._has(index)}"
+
+    def measure(self, key: str) -> str:
+        name, _, code = key.partition("/")
+        if code:
+            return f"sensitivity for {self._has(int(code))}"
+        return "accuracy" if name == "accuracy" else super().measure(key)
 
     def performance(self, found: Assessment) -> list[Block]:
         return [
@@ -83,19 +108,70 @@ class BinaryReport(_ClassReport):
         return metric.clinical_title or metric.title
 
     def how_good(self, found: Assessment) -> str:
-        scores = found.estimates
+        finds = found.estimates["recall"]
+        clears = found.estimates["specificity"]
+        events = f"the rows whose {self.target.name} is {self._positive!r}"
+        if math.isnan(finds.value):
+            return (
+                f"No row has {self._has(self.target.positive)}, so its sensitivity and ROC AUC cannot be measured. It "
+                f"rightly clears {clears:%} of the rows."
+            )
+        if math.isnan(clears.value):
+            return f"It finds {finds:%} of {events}. There are no others to measure its specificity and ROC AUC by."
+        return f"It finds {finds:%} of {events}, and rightly clears {clears:%} of the others. {_ranking(found)}"
+
+    def measure(self, key: str) -> str:
+        positive = self.target.positive
+        names = {f"recall/{positive}": "sensitivity", f"recall/{1 - positive}": "specificity"}
+        return names.get(key) or super().measure(key)
+
+    def alarms(self, found: Assessment) -> list[str]:
+        sentences = [self._true_alarms(found)]
+        if found.threshold is not None:
+            sentences.insert(0, f"It raises an alarm above a probability of {probability(found.threshold)}.")
+        asked = found.expected and found.expected.min_sensitivity
+        finds = found.estimates["recall"]
+        if asked and finds.value < asked <= finds.high:
+            goal = percent(asked, span=asked - finds.value)
+            sentences.append(f"Its sensitivity is short of the {goal} that was asked for, which may be chance.")
+        return [" ".join(sentences)]
+
+    def _true_alarms(self, found: Assessment) -> str:
+        outcomes = found.outcomes
+        is_alarm = found.scorer.decisions == self.target.positive
+        n_alarms = int(is_alarm.sum())
+        if not n_alarms:
+            return "It raised none on these rows." if found.threshold is not None else "It raised no alarm."
+        share = percent(outcomes.weights[is_alarm].sum() / outcomes.weights.sum())
+        are_true = found.estimates["precision"]
+        if outcomes.is_weighted:
+            return f"It would raise one for {share} of the population, and {are_true:%} of the alarms would be true."
+        n_true = int((outcomes.values[is_alarm] == self.target.positive).sum())
+        # Under nested folds, a threshold that is tuned differs a little from fold to fold.
+        is_tuned = found.threshold not in (self.target.threshold, LIKELIEST)
+        note = " Each outer fold chose a threshold of its own." if is_tuned and found.scorer.folds is not None else ""
         return (
-            f"It finds {scores['recall']:.0%} of the rows whose {self.target.name} is {self._positive!r}, and rightly "
-            f"clears {scores['specificity']:.0%} of the others. Its ROC AUC is {scores['roc_auc']:.3f}, where 0.5 is "
-            "chance."
+            f"Here it raised {counted(n_alarms, 'alarm')} ({share} of the rows), of which {n_true:,} "
+            f"{'was' if n_true == 1 else 'were'} true: {are_true:%}.{note}"
         )
+
+    def broken_promises(self, found: Assessment) -> list[str]:
+        asked = found.expected and found.expected.min_sensitivity
+        finds = found.estimates["recall"]
+        if not asked or not finds.high < asked:
+            return []
+        return [
+            f"It misses --min-sensitivity {asked:g}: its sensitivity on these rows is only {finds:%}. "
+            "More events are missed than the threshold was chosen to allow."
+        ]
 
     @property
     def explained(self) -> str:
         return f"the probability of {self._positive}"
 
     def _weighted_rule(self, predictor: Predictor) -> str:
-        return f"{self._positive!r} is predicted above a probability of {predictor.threshold:.3g}"
+        assert predictor.threshold is not None
+        return f"{self._positive!r} is predicted above a probability of {number(predictor.threshold, EXACT_DIGITS)}"
 
 
 class MulticlassReport(_ClassReport):
@@ -106,9 +182,20 @@ class MulticlassReport(_ClassReport):
     def how_good(self, found: Assessment) -> str:
         scores = found.estimates
         return (
-            f"It names the right class for {scores['accuracy']:.0%} of the rows, or {scores['balanced_accuracy']:.0%} "
-            f"if every class counts equally. Its ROC AUC is {scores['roc_auc']:.3f}, where 0.5 is chance."
+            f"It names the right class for {scores['accuracy']:%} of the rows, or {scores['balanced_accuracy']:%} "
+            f"if every class counts equally. {_ranking(found)}"
         )
+
+    def alarms(self, found: Assessment) -> list[str]:
+        sizes = found.scorer.classification.class_sizes(found.outcomes)
+        called = set(found.scorer.decisions.tolist())
+        are_true = {code: found.estimates[f"precision/{code}"] for code in sorted(called)}
+        worst = min(are_true, key=lambda code: are_true[code].value)
+        least = "least often " if len(called) > 1 else ""
+        text = f"Its calls are {least}true for {self.target.classes[worst]!r}: {are_true[worst]:%} of them."
+        if never := [label for code, label in enumerate(self.target.classes) if sizes[code] and code not in called]:
+            text += f" It never names {listed(never)}."
+        return [text]
 
     @property
     def explained(self) -> str:
@@ -117,8 +204,15 @@ class MulticlassReport(_ClassReport):
     def _weighted_rule(self, predictor: Predictor) -> str:
         assert predictor.class_weights is not None
         pairs = zip(self.target.classes, predictor.class_weights, strict=True)
-        weights = ", ".join(f"{label}: {weight:.3f}" for label, weight in pairs)
+        weights = ", ".join(f"{label}: {number(weight)}" for label, weight in pairs)
         return f"The class with the largest weighted probability is predicted ({weights})"
+
+
+def _ranking(found: Assessment) -> str:
+    area = found.estimates["roc_auc"]
+    if math.isnan(area.value):
+        return "These rows are of one class, so its ROC AUC cannot be measured."
+    return f"Its ROC AUC is {area}, where 0.5 is chance."
 
 
 def _calibration_lines(scorer: Scorer) -> list[Block]:
@@ -131,7 +225,7 @@ def _calibration_lines(scorer: Scorer) -> list[Block]:
             name: Estimate(value, value - Z_95 * error, value + Z_95 * error)
             for name, (value, error) in curves.calibration_line(*pair, scorer.outcomes.weights).items()
         }
-        lines.append([label, line.get("slope", "not defined"), line["intercept"]])
+        lines.append([label, line.get("slope", NOT_DEFINED), line["intercept"]])
     table = pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"])
     caption = "Ideally 1 and 0. A slope below 1 means risks are too extreme; an intercept above 0, too low."
     return [Grid("calibration_line", table, f"{caption} Wald intervals.")]

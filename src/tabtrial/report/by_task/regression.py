@@ -4,28 +4,63 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.gaps import COVERAGE
+from tabtrial.notation import number, percent
 from tabtrial.privacy import are_enough
 from tabtrial.report.by_task import regression_figures
 from tabtrial.report.by_task.base import TaskReport
-from tabtrial.report.document import Block, Grid
+from tabtrial.report.document import CELL_DIGITS, Block, Grid
 from tabtrial.tasks.conformal import INTERVAL_COVERAGE, prediction_bands
 from tabtrial.tasks.outcomes import Outcomes
 
 THIRDS = ("Lowest third", "Middle third", "Highest third")
+# Intervals set on a few hundred rows miss their level by less than this as a matter of course.
+NOTABLE_MISS = 0.05
+PROMISED = f"{percent(INTERVAL_COVERAGE)} prediction intervals"
 
 
 class RegressionReport(TaskReport):
     """Errors in the target's own units, and how often the intervals held."""
 
-    events = "rows"
+    events = ("row", "rows")
+    outputs = "predictions"
+    quotes_intercept = False
 
     def how_good(self, found: Assessment) -> str:
-        scores = found.estimates
-        return (
-            f"Its predictions of {self.target.name} miss by {scores['mae']} on average, and explain "
-            f"{scores['r2']:.0%} of the variance. Its {INTERVAL_COVERAGE:.0%} prediction intervals held "
-            f"{found.coverage:.0%} of the true values."
-        )
+        explained = found.estimates["r2"]
+        text = f"Its predictions of {self.target.name} miss by {found.estimates['mae']} on average"
+        if np.isnan(explained.value):
+            text += ". All these rows have the same outcome, so there is no variance to explain."
+        elif explained.value < 0:
+            text += f", and explain none of the variance: these rows' own mean would do better. R² is {explained}."
+        else:
+            text += f", and explain {explained:%} of the variance."
+        if found.coverage is None:
+            return text
+        return f"{text} Its {PROMISED} held {found.coverage:%} of the true values."
+
+    def broken_promises(self, found: Assessment) -> list[str]:
+        held = found.coverage
+        if held is None:
+            return []
+        if held.high < INTERVAL_COVERAGE and held.value <= INTERVAL_COVERAGE - NOTABLE_MISS:
+            return [f"Its {PROMISED} held only {held:%} of the true values. Do not rely on them for rows like these."]
+        if held.low > INTERVAL_COVERAGE + NOTABLE_MISS:
+            return [f"Its {PROMISED} held {held:%} of the true values, so they are wider than these rows need."]
+        return []
+
+    def observed(self, index: int) -> str:
+        return f"the mean of {self.target.name}"
+
+    def predicted(self, index: int) -> str:
+        return f"the predictions of {self.target.name}"
+
+    def means(self, first: float, second: float) -> tuple[str, str]:
+        span = abs(first - second)
+        return number(first, span=span, keeps_zeros=True), number(second, span=span, keeps_zeros=True)
+
+    def measure(self, key: str) -> str:
+        return f"the coverage of the {PROMISED}" if key == COVERAGE else super().measure(key)
 
     def performance(self, found: Assessment) -> list[Block]:
         coverage = pd.DataFrame({"Nominal coverage": [INTERVAL_COVERAGE], "Measured coverage": [found.coverage]})
@@ -39,9 +74,10 @@ class RegressionReport(TaskReport):
         heading = f"{self.target.name}: mean (SD)"
         if not are_enough(outcomes.subjects):
             return {heading: "too few"}
-        summary = {heading: f"{outcomes.values.mean():.4g} ({outcomes.values.std(ddof=1):.4g})"}
+        spread = float(outcomes.values.std(ddof=1))
+        summary = {heading: f"{number(outcomes.values.mean(), CELL_DIGITS, spread)} ({number(spread, CELL_DIGITS)})"}
         if outcomes.is_weighted:
-            summary["Weighted mean"] = f"{outcomes.task.constant(outcomes)[0]:.4g}"
+            summary["Weighted mean"] = number(outcomes.task.constant(outcomes)[0], CELL_DIGITS, spread)
         return summary
 
     @property

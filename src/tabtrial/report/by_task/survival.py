@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from tabtrial.evaluation.assessment import Assessment
+from tabtrial.evaluation.assessment import Assessment, share_of
 from tabtrial.evaluation.intervals import Estimate
 from tabtrial.metrics import METRICS
 from tabtrial.metrics.base import Metric
+from tabtrial.notation import NOT_DEFINED, number, percent, probability
 from tabtrial.predictor.errors import listed
 from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import are_enough
 from tabtrial.report.by_task import survival_figures
 from tabtrial.report.by_task.base import TaskReport
-from tabtrial.report.document import Block, Grid
+from tabtrial.report.document import Block, Grid, shown
 from tabtrial.tasks.censoring import CENSORED, COMPETING, EVENT, endings_of, times_of
 from tabtrial.tasks.dropout import dropout_trend
 from tabtrial.tasks.outcomes import Outcomes
@@ -27,7 +28,8 @@ NOTABLE_SHARE = 0.02
 class SurvivalReport(TaskReport):
     """Risks by each horizon. With competing events, all of them are cumulative incidences."""
 
-    events = "events by the last horizon"
+    events = ("event by the last horizon", "events by the last horizon")
+    outputs = "risks"
     metrics_note = (
         " Rows are weighted for censoring. The Brier score and the AUC are means over the horizons, and Uno's C "
         "runs up to the last."
@@ -51,12 +53,39 @@ class SurvivalReport(TaskReport):
         text = f"It gives the risk of {self._event} by {', '.join(self._task.event.horizons)} ({self.target.name})."
         if np.isfinite(scores["uno_c"].value):
             text += (
-                f" Of two rows, it gives the higher risk to the one with the earlier event in {scores['uno_c']:.0%} "
+                f" Of two rows, it gives the higher risk to the one with the earlier event in {scores['uno_c']:%} "
                 "of pairs (Uno's C, where 50% is chance)."
             )
         if np.isfinite(scores["brier"].value):
-            text += f" Its Brier score is {scores['brier']:.3f}; lower is better."
+            text += f" Its Brier score is {scores['brier']}; lower is better."
         return text
+
+    def observed(self, index: int) -> str:
+        return f"the risk of {self._event} by {self._task.event.horizons[index]}"
+
+    def predicted(self, index: int) -> str:
+        return f"the risks by {self._task.event.horizons[index]}"
+
+    def measure(self, key: str) -> str:
+        _, _, index = key.partition("/")
+        return f"sensitivity by {self._task.event.horizons[int(index)]}" if index else super().measure(key)
+
+    def alarms(self, found: Assessment) -> list[str]:
+        if self.target.threshold is None:
+            return []
+        is_alarm = found.scorer.outputs[-1] >= self.target.threshold
+        text = f"It raises an alarm where {self.explained} is {probability(self.target.threshold)} or more"
+        if not is_alarm.any():
+            return [f"{text}. It raised none on these rows."]
+        whom = "population" if found.outcomes.is_weighted else "rows"
+        text += f": for {percent(np.average(is_alarm, weights=found.outcomes.weights))} of the {whom}."
+        # Censoring is estimated among the alarms alone, since the sickest may leave sooner.
+        alarmed = found.scorer.subset(is_alarm)
+        status = self._task.statuses(alarmed.outcomes).get(self.target.size - 1)
+        if status is None:
+            return [f"{text} Too few of them were followed that long to tell how many alarms are true."]
+        are_true = share_of(status.has_event, status.weights > 0, status.weights, alarmed)
+        return [f"{text} Allowing for censoring, {are_true:%} of the alarms are true: the event comes by then."]
 
     def cautions(self, found: Assessment) -> list[str]:
         return [*self._short_follow_up(found), *self._uneven_dropout(found)]
@@ -75,10 +104,11 @@ class SurvivalReport(TaskReport):
         quoted = found.estimates["brier"].value
         if abs(trend) < CLEAR_TREND or abs(brier - quoted) < NOTABLE_SHARE * quoted:
             return []
+        span = abs(brier - quoted)
         return [
             f"Rows of {'higher' if trend > 0 else 'lower'} risk were censored sooner, which biases every score and the "
             "overall observed risks. With censoring estimated among rows of similar risk, the Brier score is "
-            f"{brier:.3f}, not {quoted:.3f}."
+            f"{number(brier, span=span)}, not {number(quoted, span=span)}."
         ]
 
     def _short_follow_up(self, found: Assessment) -> list[str]:
@@ -98,10 +128,10 @@ class SurvivalReport(TaskReport):
         statuses = task.statuses(outcomes)
         lines = []
         for index, horizon in enumerate(task.event.horizons):
-            line: dict[str, str | Estimate] = {"Horizon": horizon, "Observed risk": "not defined"}
+            line: dict[str, str | Estimate] = {"Horizon": horizon, "Observed risk": NOT_DEFINED}
             if status := statuses.get(index):
-                line["Observed risk"] = f"{np.average(status.has_event, weights=status.weights):.1%}"
-            line["Mean predicted"] = f"{np.average(found.scorer.outputs[index], weights=outcomes.weights):.1%}"
+                line["Observed risk"] = percent(np.average(status.has_event, weights=status.weights), 1)
+            line["Mean predicted"] = percent(np.average(found.scorer.outputs[index], weights=outcomes.weights), 1)
             lines.append(line | {METRICS[name].title: found.estimates[f"{name}/{index}"] for name in task.metrics})
         return Grid("horizons", pd.DataFrame(lines), f"By each horizon, in the unit of {self.target.name}.")
 
@@ -114,7 +144,7 @@ class SurvivalReport(TaskReport):
             has_it = endings_of(outcomes.values) == ending
             summary[heading] = self.count_and_share(has_it, outcomes)
         # The median would be one subject's time.
-        mean = f"{times_of(outcomes.values).mean():.4g}" if are_enough(outcomes.subjects) else "too few"
+        mean = shown(float(times_of(outcomes.values).mean())) if are_enough(outcomes.subjects) else "too few"
         return summary | {f"{self.target.name}: mean": mean}
 
     @property
@@ -133,8 +163,8 @@ class SurvivalReport(TaskReport):
         if self.target.threshold is None:
             return None
         return (
-            f"The reply's decision is 1 where {self.explained} is {self.target.threshold:.3g} or more. This threshold "
-            "was given beforehand; the risks are unchanged."
+            f"The reply's decision is 1 where {self.explained} is {probability(self.target.threshold)} or more. "
+            "This threshold was given beforehand; the risks are unchanged."
         )
 
     @property
