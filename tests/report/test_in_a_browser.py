@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from awkward import CLASSES, LABELS, MARKER, SITE, SITES, STEM, TARGET, awkward
 from conftest import required_program
@@ -57,7 +58,7 @@ def other_figures():
     scores = {name: Estimate(0.8, 0.7 - index / 100, 0.9) for index, name in enumerate(names)}
     by_size = {size: Estimate(size, size - 1, size + 1) for size in (1, 2, 3)}
     drawn = [
-        figures.bars(dict.fromkeys(names, 12345.0), STEM * 2, STEM * 2),
+        figures.bars(dict.fromkeys(names, 12345.0), STEM * 2, STEM * 2, {"Moderate": 10, "Large": 20000}),
         figures.intervals({"default": scores, "tuned": scores, STEM: scores}, SITE, MARKER),
         figures.by_subset_size(dict.fromkeys(names, by_size), MARKER),
         figures.weights_path({name: [0.1, index / 20] for index, name in enumerate(names)}),
@@ -67,7 +68,10 @@ def other_figures():
     for values in ([0], [-1e-9, 3e-9], [1.7e9, 1.7e9 + 40], [-8e14, 2e15], [-98765, -12345], [0.99991, 0.99998]):
         axis = span_of(values, margin=0)
         drawn += [Chart("", axis, "x", axis, "y").svg(), Chart("", axis, "x", rows=names[:2]).svg()]
-    return Document("", {"": [Figure(f"figure_{index}", svg) for index, svg in enumerate(drawn)]})
+    blocks = [Figure(f"figure_{index}", svg) for index, svg in enumerate(drawn)]
+    # From those that fit a page, past those that just do, to those that do not.
+    tables = [pd.DataFrame({f"{place:02}": [123456789] for place in range(width)}) for width in range(8, 14)]
+    return Document("", {"": [*blocks, *(Grid(f"table_{table.size}", table, "") for table in tables)]})
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +194,7 @@ def test_fourteen_classes_print_whole(reports, show, paper, tmp_path):
 
 
 @pytest.mark.parametrize("font", FONTS)
-@pytest.mark.parametrize("task", RUNS)
+@pytest.mark.parametrize("task", [*RUNS, "other pages"])
 def test_on_paper_nothing_is_wider_than_the_page_and_every_column_is_there(reports, show, task, font):
     """A browser would hide the fault by shrinking the whole report, until it could not be read."""
     page = show(reports[task], {"width": PRINTED_PIXELS, "height": 1000}, font)

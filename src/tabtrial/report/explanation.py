@@ -95,9 +95,7 @@ def _effects(predictor: Predictor, explanation: Explanation, player: int) -> Eff
         return [(Row(column.name), binned + missing)]
     if not is_ordered and not column.levels:
         unnamed = [dot for rows in by_value.values() for dot in dots(rows)]
-        label = (
-            "(mixes of words, which are kept private)" if column.kind == "text" else "(levels, which are kept private)"
-        )
+        label = "(free text, which is kept private)" if column.kind == "text" else "(levels, which are kept private)"
         return [(Row(label, column.name), unnamed + missing)]
 
     effects = [(Row(_name(column, value), column.name), dots(rows)) for value, rows in by_value.items()]

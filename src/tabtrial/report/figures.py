@@ -1,5 +1,6 @@
 """The figures that several pages share. All are drawn from grids or bins, never from rows, and returned as SVG text."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ import numpy as np
 
 from tabtrial.data.findings import counted
 from tabtrial.evaluation.intervals import Estimate
-from tabtrial.report.marks import series_style
+from tabtrial.report.marks import Stroke, series_style
 from tabtrial.report.svg import BLACK, COLOURS, GREY, Chart, Row, span_of
 
 # The axis of a probability or a share.
@@ -17,6 +18,7 @@ UNIT = (0.0, 1.0)
 HEADROOM = 1.05
 LIGHT_GREY = "#999999"
 BAND_OPACITY = 0.2
+LIMIT_STROKES: tuple[Stroke, ...] = ("dotted", "dashed")
 # More lines in one figure could not be told apart.
 MOST_LINES = 6
 # In rows: half a bar's thickness, and the height that the whiskers of all series share.
@@ -90,11 +92,14 @@ def residuals(bands: Mapping[str, Sequence[float]], title: str) -> str:
     return chart.svg()
 
 
-def bars(values: Mapping[str, float], title: str, x_label: str) -> str:
-    """A horizontal bar for each label, from the top down. No value may be negative."""
-    chart = Chart(title, (0, HEADROOM * max(values.values()) or 1), x_label, rows=list(values))
+def bars(values: Mapping[str, float], title: str, x_label: str, limits: Mapping[str, float] | None = None) -> str:
+    """A horizontal bar for each label, from the top down, and a line at each named limit. No value may be negative."""
+    limits = limits or {}
+    chart = Chart(title, (0, HEADROOM * max([*values.values(), *limits.values()]) or 1), x_label, rows=list(values))
     for row, value in enumerate(values.values()):
         chart.box((0, value), (row - HALF_BAR, row + HALF_BAR), COLOURS[0])
+    for (name, limit), stroke in zip(limits.items(), itertools.cycle(LIMIT_STROKES)):
+        chart.vertical(limit, BLACK, f"{name} from {limit:g}", stroke)
     return chart.svg()
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabtrial.data.drift import TOO_FEW
+from tabtrial.data.drift import LARGE, MODERATE, TOO_FEW
 from tabtrial.data.findings import counted
 from tabtrial.data.monitoring import DRIFTED, EXPECTED, NOT_CHECKED
 from tabtrial.notation import number
@@ -68,7 +68,8 @@ def page(found: dict[str, Any]) -> Document:
     about_columns: list[Block] = []
     if indexes:
         largest = dict(list(indexes.items())[:MOST_DESCRIBED_COLUMNS])
-        about_columns.append(Figure("stability", figures.bars(largest, "The largest changes", "Stability index")))
+        figure = figures.bars(largest, "The largest changes", "Stability index", {"Moderate": MODERATE, "Large": LARGE})
+        about_columns.append(Figure("stability", figure))
     about_columns.append(Grid("drift", _table(found["columns"], "Column", COLUMN_HEADINGS), COLUMNS_CAPTION))
     sections: dict[str, list[Block]] = {"Summary": [Text(verdict), Bullets(details, found["status"] != "none")]}
     if found["predictions"]:

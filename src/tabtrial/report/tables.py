@@ -14,6 +14,8 @@ from tabtrial.report.lettering import FONT_SIZE, width_of
 
 # Widths are in ems of the table's font. A4 is narrower than Letter; between page.html's margins it is this wide.
 PAGE_WIDTH = 64
+# In the smaller font of a table that then just fits.
+DENSE_PAGE_WIDTH = 73
 CELL_PADDING = 0.9
 # A longer word may be broken anywhere.
 LONGEST_WORD = 12
@@ -63,6 +65,11 @@ class Layout:
     columns: list[Column]
     parts: list[list[Column]]
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it is printed in the smaller font."""
+        return PAGE_WIDTH < _width(self.columns) <= DENSE_PAGE_WIDTH
+
 
 def _ems(texts: set[str], is_bold: bool = False) -> float:
     return max((width_of(text, is_bold) for text in texts), default=0) / FONT_SIZE
@@ -76,7 +83,7 @@ def layout_of(frame: pd.DataFrame, caption: str, is_matrix: bool, shown: Callabl
         if _width(columns[1:]) > WIDEST_NAMED_MATRIX:
             columns = _numbered(columns)
             caption += " Across the top are the numbers of the predicted classes."
-    parts = [] if _width(columns) <= PAGE_WIDTH else _parts(columns)
+    parts = [] if _width(columns) <= DENSE_PAGE_WIDTH else _parts(columns)
     return Layout(caption, columns, parts)
 
 
