@@ -104,7 +104,10 @@ class Search:
         results = results_of(future)
         if isinstance(results, str):
             self._end(trial, "failed", results)
-        elif trial.receive(job, results):
+            return
+        for result in results:
+            self.budget.on_fit(result.seconds, result.cpu_seconds)
+        if trial.receive(job, results):
             if len(trial.results) == trial.n_folds:
                 self._end(trial, "complete")
             elif self._studies[trial.record.study].should_prune(trial.record):

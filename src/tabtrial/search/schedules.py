@@ -85,6 +85,8 @@ class Budget:
     n_searches: int = 1
     # If the winner is fitted again afterwards, how long that takes for each second that its trials took.
     refit_ratio: float = 0.0
+    # Hears of each fit's seconds by the clock and by the processor.
+    on_fit: Callable[[float, float], None] = lambda *_: None
 
     def seconds_left(self, cost: float) -> float:
         """How long the search may go on, if its model takes `cost` nanoseconds to predict a row."""

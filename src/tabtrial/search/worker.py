@@ -50,14 +50,16 @@ class FoldResult:
     classes: list[int] | None
     outputs: np.ndarray
     details: dict[str, Any]
-    seconds: float
+    # Its time by the clock, and how much of that the worker was computing.
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
 
 
 def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     """The folds' results, or the cause of the failure: libraries' exceptions do not always survive pickling."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return [_fit_fold(dataset, job, fold) for fold in job.folds]
+            return [_timed_fit(dataset, job, fold) for fold in job.folds]
     except MemoryError:
         raise
     except Exception as error:
@@ -148,11 +150,20 @@ def _balanced(job: FoldJob, x: np.ndarray, y: np.ndarray, levels: np.ndarray, se
     return resample(method, x, y, levels, seed)
 
 
-def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
-    if isinstance(job.family, ReadableFamily):
-        return _score_readable(dataset, job.family, job, fold)
+def _timed_fit(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
     started = time.monotonic()
-    rows, classes = fold_rows(dataset, job, fold, started + job.seconds_per_fold)
+    cpu_started = time.process_time()
+    if isinstance(job.family, ReadableFamily):
+        result = _score_readable(dataset, job.family, job, fold)
+    else:
+        result = _fit_fold(dataset, job, fold)
+    result.seconds = time.monotonic() - started
+    result.cpu_seconds = time.process_time() - cpu_started
+    return result
+
+
+def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
+    rows, classes = fold_rows(dataset, job, fold, time.monotonic() + job.seconds_per_fold)
     fitted = _fit(job, rows)
     parts = fitted.stages or [fitted.part]
     # Predicted by the exported part, so that what is scored is what would be served.
@@ -169,12 +180,11 @@ def _fit_fold(dataset: Dataset, job: FoldJob, fold: int) -> FoldResult:
     details = fitted.details
     if fitted.clusters is not None:
         details = details | _cluster_errors(dataset.outcomes[valid], outputs[-1, 0], fitted.clusters)
-    return FoldResult(preprocessing, parts, classes, outputs, details, time.monotonic() - started)
+    return FoldResult(preprocessing, parts, classes, outputs, details)
 
 
 def _score_readable(dataset: Dataset, family: ReadableFamily, job: FoldJob, fold: int) -> FoldResult:
     """The fold's outputs alone, since a readable model is served from one fit to all the rows."""
-    started = time.monotonic()
     train, valid = dataset.folds[fold]
     rows = train[_subsample(dataset.outcomes[train], job.most_rows, (job.seed + fold) % SEED_LIMIT)]
     model = family.fit_to(dataset.problem(rows), job.params)
@@ -182,7 +192,7 @@ def _score_readable(dataset: Dataset, family: ReadableFamily, job: FoldJob, fold
     if not np.isfinite(outputs).all():
         raise ValueError("the model predicted values that are not finite")
     no_curves = Preprocessing(*np.empty((len(fields(Preprocessing)), 0)))
-    return FoldResult(no_curves, [], None, outputs[None], {"columns": len(model.columns)}, time.monotonic() - started)
+    return FoldResult(no_curves, [], None, outputs[None], {"columns": len(model.columns)})
 
 
 def _fit(job: FoldJob, rows: Rows) -> Fitted:

@@ -1,4 +1,4 @@
-"""How much of the time limit to keep for what follows the search. The costs were measured on one machine."""
+"""How much of the time limit to keep for what follows the search. These are the costs at a `Pace` of 1."""
 
 import math
 

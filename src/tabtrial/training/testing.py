@@ -7,13 +7,16 @@ from tabtrial.data.encoding import table_values
 from tabtrial.data.findings import Finding, counted
 from tabtrial.data.output_drift import OutputReference, summarise_outputs
 from tabtrial.evaluation.assessment import Assessment, Expected, assess
+from tabtrial.search.cache import Cache
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import BASELINE_STUDY, FailedTrialError
+from tabtrial.search.pace import Pace
 from tabtrial.search.schedules import Budget
 from tabtrial.training.explanation import Explanation, explain
 from tabtrial.training.fitting import Model, SearchJob, fit_models
 from tabtrial.training.journal import Journal
 from tabtrial.training.predictions import Predictions
+from tabtrial.training.preparation import Prepared
 from tabtrial.training.readability import (
     Comparison,
     Stability,
@@ -68,45 +71,16 @@ class TestedModel:
 
 def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline: float) -> TestedModel:
     """Find the best model, and score it on rows that played no part in that. The command must end by `deadline`."""
-
-    def reserve(nanoseconds_a_row: float) -> float:
-        return finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting) + readability_seconds(setup)
-
     journal.say(_announcement(setup, executor.n_workers))
+    pace = Pace()
+    budget = _budget(setup, journal, deadline, pace)
     # While the workers start.
     alternatives = fit_alternatives(setup)
-    ratio = after_search_ratio(setup.prepared, setup.whole, len(setup.outer_folds) + 1)
-    budget = Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio)
-    jobs = [
-        SearchJob(fold.prepared, journal.cache(f"{OUTER_CACHE}{index}")) for index, fold in enumerate(setup.outer_folds)
-    ]
-    # The first in turn pays for each family's imports, and the last may miss a trial. The served model is neither.
-    place = min(len(jobs), 1)
-    jobs.insert(place, SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
-    outer_models = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
-    if setup.prepared.plan.readable:
-        # A readable model predicts alike from all the columns, so only the one that is served is narrowed.
-        to_narrow = [] if setup.whole else [place]
-    else:
-        to_narrow = [index for index, job in enumerate(jobs) if job.prepared.dataset.must_choose_columns]
-    for n_done, index in enumerate(to_narrow):
-        found = outer_models[index]
-        # Each fit, and any refit to come, gets an equal share of the time that is left.
-        n_fits = len(to_narrow) - n_done + bool(setup.whole)
-        seconds = (deadline - reserve(found.predictor.ensemble.cost()) - time.monotonic()) / n_fits
-        cache = journal.cache(f"{NARROWED_CACHE}{index}")
-        outer_models[index] = narrowed(found, jobs[index].prepared, executor, cache, time.monotonic() + seconds)
-    model = outer_models.pop(place)
-
+    model, outer_models = _searched(setup, executor, journal, budget)
     predictions = _honest_predictions(setup, model, outer_models)
     if setup.whole:
         journal.say(f"Fitting the winner again, on all {len(setup.table.outcomes):,} rows.")
-        last_moment = deadline - reserve(model.predictor.ensemble.cost())
-        try:
-            model = refit(model, setup.prepared, setup.whole, executor, journal.cache(REFIT_CACHE), last_moment)
-        except FailedTrialError as error:
-            advice = "Leave out its family with --models, or pass --test-size to serve the model that was tested."
-            raise FailedTrialError(f"The winner could not be fitted on all rows: {error}. {advice}") from None
+        model = _refitted(model, setup.prepared, setup.whole, executor, journal.cache(REFIT_CACHE), budget)
     executor.abandon()
 
     metric = setup.prepared.plan.metric
@@ -124,6 +98,55 @@ def search_and_test(setup: Setup, executor: Executor, journal: Journal, deadline
 def _expected(setup: Setup) -> Expected:
     trained = setup.prepared.dataset.outcomes
     return Expected(trained.task.constant(trained), len(trained), setup.config.min_sensitivity)
+
+
+def _budget(setup: Setup, journal: Journal, deadline: float, pace: Pace) -> Budget:
+    def reserve(nanoseconds_a_row: float) -> float:
+        usual = finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting) + readability_seconds(setup)
+        return usual * pace.slowness()
+
+    ratio = after_search_ratio(setup.prepared, setup.whole, len(setup.outer_folds) + 1)
+    return Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio, on_fit=pace.observe)
+
+
+def _searched(setup: Setup, executor: Executor, journal: Journal, budget: Budget) -> tuple[Model, list[Model]]:
+    """The winner of the run's own search, and that of each outer fold's."""
+    jobs = [
+        SearchJob(fold.prepared, journal.cache(f"{OUTER_CACHE}{index}")) for index, fold in enumerate(setup.outer_folds)
+    ]
+    # The first in turn pays for each family's imports, and the last may miss a trial. The served model is neither.
+    place = min(len(jobs), 1)
+    jobs.insert(place, SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
+    models = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
+
+    to_narrow = _places_to_narrow(setup, jobs, place)
+    for n_done, index in enumerate(to_narrow):
+        found = models[index]
+        # Each fit, and any refit to come, gets an equal share of the time that is left.
+        n_fits = len(to_narrow) - n_done + bool(setup.whole)
+        seconds = budget.seconds_left(found.predictor.ensemble.cost()) / n_fits
+        cache = journal.cache(f"{NARROWED_CACHE}{index}")
+        models[index] = narrowed(found, jobs[index].prepared, executor, cache, time.monotonic() + seconds)
+    return models.pop(place), models
+
+
+def _places_to_narrow(setup: Setup, jobs: list[SearchJob], served_place: int) -> list[int]:
+    """The searches whose winners are fitted again, on only the columns that they need."""
+    if not setup.prepared.plan.readable:
+        return [index for index, job in enumerate(jobs) if job.prepared.dataset.must_choose_columns]
+    # A readable model predicts alike from all the columns, so only the one that is served is narrowed.
+    return [] if setup.whole else [served_place]
+
+
+def _refitted(
+    model: Model, searched: Prepared, whole: Prepared, executor: Executor, cache: Cache, budget: Budget
+) -> Model:
+    last_moment = time.monotonic() + budget.seconds_left(model.predictor.ensemble.cost())
+    try:
+        return refit(model, searched, whole, executor, cache, last_moment)
+    except FailedTrialError as error:
+        advice = "Leave out its family with --models, or pass --test-size to serve the model that was tested."
+        raise FailedTrialError(f"The winner could not be fitted on all rows: {error}. {advice}") from None
 
 
 def _announcement(setup: Setup, n_workers: int) -> str:

@@ -1,0 +1,56 @@
+"""How slowly this machine is working just now, so that the time kept for a run's last steps suits it."""
+
+import json
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable
+
+# What `_probe` takes, in CPU seconds, on a machine of slowness 1.
+USUAL_PROBE_SECONDS = 1.6e-3
+PROBE_ITEMS = 1500
+# The processor is probed so often, and judged by so many of the latest probes.
+SECONDS_BETWEEN_PROBES = 0.5
+N_PROBES = 9
+# Fits wait this much longer than they compute even on a free machine, for the run's own tracking and scoring.
+USUAL_CROWDING = 1.15
+# A fit's share in the crowding halves with every so many seconds of later fits.
+HALF_LIFE_SECONDS = 4.0
+# Until fits have taken this long, the machine is taken to be free.
+PRIOR_SECONDS = 0.5
+# A fit that sleeps, or a laptop that did, says nothing about the processor.
+MOST_CROWDING = 6.0
+
+
+def _probe() -> float:
+    """The CPU seconds of some interpreted work, like that of packaging and reporting."""
+    started = time.thread_time()
+    json.loads(json.dumps({f"{number:x}": [number, str(number)] for number in range(PROBE_ITEMS)}))
+    return time.thread_time() - started
+
+
+class Pace:
+    """Measures the processor's speed by a small probe, and other programs' share of it by how long fits wait."""
+
+    def __init__(self, probe: Callable[[], float] = _probe, clock: Callable[[], float] = time.monotonic) -> None:
+        self._probe = probe
+        self._clock = clock
+        self._probes: deque[float] = deque(maxlen=N_PROBES)
+        self._next_probe = clock()
+        self._seconds = PRIOR_SECONDS * USUAL_CROWDING
+        self._cpu_seconds = PRIOR_SECONDS
+
+    def observe(self, seconds: float, cpu_seconds: float) -> None:
+        """Learn from a fit that took `seconds`, of which it computed for `cpu_seconds`."""
+        kept = 0.5 ** (seconds / HALF_LIFE_SECONDS)
+        self._seconds = kept * self._seconds + seconds
+        self._cpu_seconds = kept * self._cpu_seconds + max(cpu_seconds, seconds / MOST_CROWDING)
+
+    def slowness(self) -> float:
+        """How many times longer than usual work takes. It is at least 1, since ending early does no harm."""
+        if self._clock() >= self._next_probe:
+            self._probes.append(self._probe())
+            self._next_probe = self._clock() + SECONDS_BETWEEN_PROBES
+        processor = statistics.median_low(self._probes) / USUAL_PROBE_SECONDS
+        crowding = self._seconds / self._cpu_seconds / USUAL_CROWDING
+        return max(processor * max(crowding, 1), 1)
