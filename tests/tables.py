@@ -143,3 +143,14 @@ def service(command, folder=None, url=None, **variables):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@contextlib.contextmanager
+def cluster(n_workers, program="dask", **variables):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host"]
+    worker = [program, "worker", address, "--nthreads", 1, "--no-nanny", *quiet, "127.0.0.1"]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(service([program, "scheduler", *quiet, address], **variables))
+        workers = [stack.enter_context(service(worker, **variables)) for _ in range(n_workers)]
+        yield address, workers

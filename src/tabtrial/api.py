@@ -163,7 +163,7 @@ def predict(model: FilePath, data: Data, **options: Any) -> "pd.DataFrame":
     model : str or path
         As for `load`.
     data : table or path
-        The rows. Column order and extra columns do not matter.
+        The rows, or a folder of Parquet files. Column order and extra columns do not matter.
 
     Returns
     -------
@@ -203,9 +203,14 @@ def predict_in_blocks(model: FilePath, data: Data, **options: Any) -> "Iterator[
     500
     """
     from tabtrial.commands import predict as command
+    from tabtrial.data.formats.folders import is_folder
     from tabtrial.report.console import Console
 
     parsed = config.PredictOptions.parse(options)
+    if is_folder(data):
+        from tabtrial.commands.predict_folder import folder_predictions
+
+        return folder_predictions(load(model), Path(str(data)), parsed, Console(quiet=False))
     return command.predictions(load(model), data, parsed, Console(quiet=False))
 
 

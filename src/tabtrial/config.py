@@ -298,6 +298,7 @@ class PredictOptions(CellOptions):
 
     keep: Names = Option((), texts, "a,b", "columns to carry to the output, such as an identifier")
     explain: WithDefault[bool] = Option(False, switch, None, "add each row's main SHAP contributions")
+    scheduler: Maybe[str] = Option(None, text, "ADDRESS", "score a folder of Parquet files on this Dask cluster")
 
 
 @dataclass(kw_only=True)

@@ -14,7 +14,7 @@ import pytest
 import requests
 from mlflow import MlflowClient
 from mlflow.server.auth.client import AuthServiceClient
-from tables import QUICK, environment, free_port, patients, service, wait_until
+from tables import QUICK, cluster, environment, free_port, patients, service, wait_until
 from test_deployment import PASSWORD, postgres
 
 import tabtrial
@@ -137,17 +137,6 @@ def test_an_outage_of_optunas_database_is_waited_out_but_a_wrong_password_is_not
         monkeypatch.setenv("TABTRIAL_OPTUNA_STORAGE", studies.replace(PASSWORD, "mistyped"))
         with pytest.raises(tabtrial.TabtrialError, match="store failed"):
             run()
-
-
-@contextlib.contextmanager
-def cluster(n_workers, program="dask", **variables):
-    address = f"tcp://127.0.0.1:{free_port()}"
-    quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host"]
-    worker = [program, "worker", address, "--nthreads", 1, "--no-nanny", *quiet, "127.0.0.1"]
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(service([program, "scheduler", *quiet, address], **variables))
-        workers = [stack.enter_context(service(worker, **variables)) for _ in range(n_workers)]
-        yield address, workers
 
 
 def test_every_worker_keeps_the_data_until_the_client_leaves(folder):

@@ -108,7 +108,7 @@ def _dispatch(command: str, arguments: list[str], options: dict[str, Any]) -> in
 
 
 def _predict(model: str, rows: str, output: str | None = None, **options: Any) -> None:
-    from tabtrial.cli.output import write_csv
+    from tabtrial.cli.output import write_predictions
 
     destination = Path(output) if output else None
     source: Path | None = Path(rows)
@@ -116,7 +116,7 @@ def _predict(model: str, rows: str, output: str | None = None, **options: Any) -
         from tabtrial.data.formats import database
 
         source = database.file_of(database.parsed(rows))
-    write_csv(api.predict_in_blocks(model, rows, **options), destination, source)
+    write_predictions(api.predict_in_blocks(model, rows, **options), destination, source)
 
 
 def _call_and_print(command: str, arguments: list[str], options: dict[str, Any]) -> int:

@@ -51,7 +51,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command("search, blend, test, register, gate and report", ("data",), config.RunConfig),
     "inspect": Command("show how a table is read, and what to be careful of", ("data",), config.TableOptions),
-    "predict": Command("predict a table's rows, as CSV", ("model", "rows"), config.PredictOptions, flags=(OUTPUT,)),
+    "predict": Command("predict a table's rows", ("model", "rows"), config.PredictOptions, flags=(OUTPUT,)),
     "evaluate": Command("assess a model on an external or later cohort", ("model", "rows"), config.EvaluateOptions),
     "monitor": Command("look for drift in rows with no outcome yet", ("model", "rows"), config.MonitorOptions),
     "searches": Command("a name's searches, side by side", ("name",)),

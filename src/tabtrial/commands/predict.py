@@ -1,6 +1,6 @@
 """Loading a model, and predicting a file block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ N_REASONS = 3
 # Enough orders of the columns to rank those reasons, and few enough for a long file.
 N_ORDERS = 2
 
+Notify = Callable[[list[object]], None]
+
 
 def load(model: str | Path) -> Predictor:
     """The model in a folder, or the one that a name or address means in the store."""
@@ -41,20 +43,29 @@ def load(model: str | Path) -> Predictor:
 
 def predictions(predictor: Predictor, data: Any, options: PredictOptions, console: Console) -> Iterator[pd.DataFrame]:
     """Predictions block by block. A frame's come with its own index, a file's with its line or row numbers."""
+    if options.scheduler:
+        raise InputError("--scheduler shares out a folder of Parquet files. Give such a folder, or leave it out.")
     reader = Reader(data, options, predictor.schema.columns)
-    for block, values in _read_blocks(reader, predictor.schema, options, console):
+    for table in scored_blocks(predictor, reader, options, console.notices):
+        yield table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
+
+def scored_blocks(
+    predictor: Predictor, reader: Reader, options: PredictOptions, notify: Notify
+) -> Iterator[pd.DataFrame]:
+    """The output for each of the reader's blocks. `notify` hears, after the last, what was unusual in them."""
+    for block, values in _read_blocks(reader, predictor.schema, options, notify):
         table = predictor.reply.table(predictor.outputs(values), block.index)
         if options.explain:
             table = pd.concat([table, _reasons(predictor, values).set_axis(block.index)], axis=1)
         kept = named_columns(RawTable(block), options.keep, "column in --keep")
         if clashing := set(kept) & set(table.columns):
             raise InputError(f"--keep cannot carry {listed(clashing)}: the output has a column of that name.")
-        table = pd.concat([block[kept], table], axis=1) if kept else table
-        yield table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+        yield pd.concat([block[kept], table], axis=1) if kept else table
 
 
 def _read_blocks(
-    reader: Reader, schema: Schema, options: PredictOptions, console: Console
+    reader: Reader, schema: Schema, options: PredictOptions, notify: Notify
 ) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
     """Each block and its values. The last is held back until the whole batch is known not to be recoded."""
     surprises = Surprises(schema)
@@ -70,7 +81,7 @@ def _read_blocks(
     surprises.refuse_recoded(options.allow)
     if held:
         yield held
-    console.notices([*reader.findings, *surprises.notices()])
+    notify([*reader.findings, *surprises.notices()])
 
 
 def _check_same_conventions(before: Schema, now: Schema, block: pd.DataFrame) -> None:

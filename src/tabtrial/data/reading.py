@@ -23,6 +23,7 @@ from tabtrial.data.builtin import builtin_table
 from tabtrial.data.declared import Declared
 from tabtrial.data.findings import Finding
 from tabtrial.data.formats import parquet, statistical, text, workbooks
+from tabtrial.data.formats.folders import Part
 from tabtrial.data.formats.layout import Layout
 from tabtrial.data.sources import source_of
 from tabtrial.predictor.cells import clean_names
@@ -67,6 +68,10 @@ class Reader:
             raise InputError("That is an address, not a file. To read from a database, pass --query 'SELECT ...'.")
         if isinstance(data, str) and data.startswith(BUILTIN):
             data = builtin_table(data.removeprefix(BUILTIN))
+        if isinstance(data, Part):
+            with _naming(data.path):
+                yield from self._parquet_blocks(data.path, data.partition)
+            return
         if isinstance(data, str | os.PathLike):
             with _naming(Path(data)):
                 yield from self._file_blocks(Path(data))
@@ -95,10 +100,7 @@ class Reader:
         path.open("rb").close()
         suffix = path.suffix.lower()
         if suffix in parquet.SUFFIXES:
-            n_read = 0
-            for block in parquet.blocks(path, self.limited):
-                yield self._numbered(block, n_read)
-                n_read += len(block)
+            yield from self._parquet_blocks(path, {})
         elif suffix in statistical.READERS:
             frame, self.declared, self.findings = statistical.read(path, self.options, self.trained)
             yield self._numbered(frame, 0)
@@ -107,6 +109,15 @@ class Reader:
             self._note_labels(layout.header, layout.names)
             yield from layout.blocks()
             self.findings += layout.findings()
+
+    def _parquet_blocks(self, path: Path, shared_cells: dict[str, str | None]) -> Iterator[pd.DataFrame]:
+        n_read = 0
+        for block in parquet.blocks(path, self.limited):
+            for name, cell in shared_cells.items():
+                if name not in block:
+                    block[name] = cell
+            yield self._numbered(block, n_read)
+            n_read += len(block)
 
     def _sheet_layout(self, path: Path) -> Layout:
         sheet = workbooks.read_sheet(path, self.options)
