@@ -29,6 +29,7 @@ def test_a_default_run_prices_a_readable_model_and_its_command_registers_one(fol
     assert found["gain"]["log_loss"] == pytest.approx(found["scores"]["log_loss"] - result.test["log_loss"])
     assert found["intervals"]["log_loss"][0] < found["gain"]["log_loss"] < found["intervals"]["log_loss"][1]
     assert found["command"] in repr(result)
+    assert str(folder) not in found["command"]
     assert "A readable alternative" in Path(result.report).read_text()
     with pytest.raises(tabtrial.InputError, match="--readable equation"):
         tabtrial.export("ward", format="sql")

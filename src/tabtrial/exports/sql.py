@@ -1,6 +1,6 @@
 """A readable model as one SELECT.
 
-It works outwards in steps, each a derived table: the cleaned cells, the scores, and what `predict` replies.
+It works in steps, each a named table: the cleaned cells, the scores, and what `predict` replies.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tabtrial.predictor import additive
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.model import Predictor
 
-# A database merges a plain derived table into its query by copying each expression to wherever its name is used, so
+# A database merges a plain step into its query by copying each expression to wherever its name is used, so
 # that the copies multiply from step to step. It merges none that numbers its rows.
 NOT_MERGED = {"place": "ROW_NUMBER() OVER ()"}
 
@@ -48,14 +48,23 @@ def as_sql(predictor: Predictor, keep: Sequence[str] = (), missing: Sequence[str
 
     kept = [f"kept{number}" for number in range(len(keep))]
     passed = {alias: f"{TABLE}.{identifier(name)}" for alias, name in zip(kept, keep, strict=True)}
-    statement = _select(passed | first | NOT_MERGED, TABLE)
-    steps = [{alias: alias for alias in kept} | step | NOT_MERGED for step in later]
+    steps = [passed | first, *({alias: alias for alias in kept} | step for step in later)]
     names = map(identifier, [*keep, *predictor.reply.columns])
     replies = [case([("is_read = 1", expression)], "NULL") for expression in reply.values()]
-    steps.append(dict(zip(names, [*kept, *replies], strict=True)))
-    for number, step in enumerate(steps, 1):
-        statement = _select(step, f"(\n{indented(statement)}\n) AS step{number}")
+    statement = _select(
+        dict(zip(names, [*kept, *replies], strict=True)), f"(\n{indented(_chained(steps))}\n) AS scored"
+    )
     return statement.replace(BREAK, "\n") + "\n"
+
+
+def _chained(steps: list[Step]) -> str:
+    """A query for the last step's rows. Steps that were nested instead would overflow SQLite's parser."""
+    named = []
+    source = TABLE
+    for number, step in enumerate(steps, 1):
+        named.append(f"step{number} AS (\n{indented(_select(step | NOT_MERGED, source))}\n)")
+        source = f"step{number}"
+    return "WITH " + ",\n".join(named) + f"\nSELECT * FROM {source}"
 
 
 def _select(step: Step, source: str) -> str:

@@ -1,6 +1,7 @@
 """The report's sections on readable models: the one that is served, or the best that could be."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from tabtrial.config import RunConfig, as_record
 from tabtrial.data.findings import counted
+from tabtrial.data.sources import Source
 from tabtrial.metrics import for_verdicts
 from tabtrial.options import flag
 from tabtrial.predictor.additive import Additive
@@ -28,7 +30,7 @@ from tabtrial.training.testing import TestedModel
 FORMS = {"equation": "an equation", "points": "a score of points", "curves": "a sum of curves"}
 # The options that a readable model cannot take, or that belong to one run alone.
 NOT_REPEATED = frozenset(
-    {"models", "ensembles", "ensemble_trials", "resampling", "params", "winner", "name", "resume", "data_dir"}
+    {"models", "ensembles", "ensemble_trials", "resampling", "params", "winner", "name", "resume", "data_dir", "quiet"}
 )
 N_STABILITY_BINS = 20
 MOST_NAMED_COLUMNS = 10
@@ -148,10 +150,7 @@ def tripod_items(run: TestedModel) -> dict[str, str]:
 def command(run: TestedModel, form: str) -> str:
     """The command that registers a readable model of this run's table, under a name of its own."""
     defaults = as_record(RunConfig())
-    source = run.setup.table.declared.source
-    # A database's address is known only without its credentials.
-    data = "DATA" if run.setup.config.query else source.place.get("uri", "DATA")
-    words = ["tabtrial", "run", data]
+    words = ["tabtrial", "run", _data_argument(run.setup.table.declared.source)]
     for name, value in as_record(run.setup.config).items():
         if name in NOT_REPEATED or value == defaults.get(name):
             continue
@@ -167,6 +166,17 @@ def command(run: TestedModel, form: str) -> str:
         else:
             words += [flag(name), text]
     return shlex.join([*words, "--readable", form, "--name", f"{run.setup.name[:90]}-{form}"])
+
+
+def _data_argument(source: Source) -> str:
+    # A database's address is known only without its credentials.
+    if source.kind in ("query", "frame"):
+        return "DATA"
+    path = Path(source.place["uri"])
+    # A report may be published, so it names no more folders than it must.
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return source.place["uri"]
 
 
 def _joined(value: object, separator: str) -> str:
