@@ -35,6 +35,8 @@ def test_only_what_nothing_needs_is_freed(folder):
     assert not list(folder.rglob(f"*{runs[3].run_id}*"))
     with contextlib.closing(sqlite3.connect("mlflow.db")) as connection:
         assert connection.execute("SELECT count(*) FROM runs WHERE lifecycle_stage != 'active'").fetchone() == (0,)
+        assert connection.execute("SELECT count(*) FROM logged_models WHERE name = 'version 4'").fetchone() == (0,)
+    assert len(client.search_logged_models(["1"])) == 5
     client.restore_experiment(binned)
     assert [line["version"] for line in tabtrial.searches("table")] == [1, 2, 3, 5, 6]
     assert tabtrial.load("models:/released/1").name == "released"

@@ -148,7 +148,7 @@ def test_gbwoem_tries_every_subset_from_both_starts_and_is_served(folder):
     assert tabtrial.run(patients(150), "outcome", **options).promoted
     client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
     runs = client.search_runs(["1"], "tags.`tabtrial.kind` = 'trial'")
-    trials = [run for run in runs if run.info.run_name.startswith("gbwoem")]
+    trials = [run for run in runs if run.data.tags["tabtrial.trial"].startswith("gbwoem")]
     assert len({(run.data.params["subset"], run.data.params["init"]) for run in trials}) == 26 * 2
     assert {"weights.json", "weights_path.json", "roc.svg"} <= {
         item.path for item in client.list_artifacts(trials[0].info.run_id)

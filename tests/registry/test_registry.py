@@ -33,6 +33,7 @@ def test_life_of_a_champion(folder):
     tags = Registry(Store(), "table").version(2).tags
     assert better.promoted
     assert "have now judged 2 versions" in better.reason
+    assert len(tags) <= 10
     assert int(tags["tabtrial.gate.rows"]) == better.rows["test"] == 900
     assert (
         0

@@ -45,6 +45,6 @@ def test_report_and_roc_preview_in_the_mlflow_ui(project, page):
         page.goto(f"{home}/#/experiments/1/runs/{project.result['run_id']}/artifacts/report.html")
         assert_markup_is_text(page.frame_locator("iframe"))
         assert (from_report, errors) == ([], [])
-        trial = next(run for run in runs_of(project.folder, "trial")[1] if run.info.run_name == "blend-0")
+        trial = next(run for run in runs_of(project.folder, "trial")[1] if run.data.tags["tabtrial.trial"] == "blend-0")
         page.goto(f"{home}/#/experiments/1/runs/{trial.info.run_id}/artifacts/roc.svg")
         page.wait_for_function("[...document.images].some(image => image.naturalWidth === 470)", timeout=60_000)

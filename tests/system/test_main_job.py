@@ -41,10 +41,10 @@ def test_every_trial_is_a_run_under_its_study(project):
     for run in trials:
         study = studies[run.data.tags["mlflow.parentRunId"]].info.run_name
         files = {item.path for item in client.list_artifacts(run.info.run_id)}
-        assert run.info.run_name.startswith(study)
+        assert run.data.tags["tabtrial.trial"].startswith(study)
         assert run.data.params
-        assert run.info.status == {"complete": "FINISHED", "pruned": "KILLED"}[run.data.tags["tabtrial.state"]]
-        if run.info.status == "FINISHED":
+        assert run.info.status == "FINISHED"
+        if run.data.tags["tabtrial.state"] == "complete":
             assert {"roc.svg", "roc.json"} <= files
             assert "cv_log_loss" in run.data.metrics
         if study == "blend":

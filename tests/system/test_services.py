@@ -18,6 +18,7 @@ from tables import QUICK, cluster, environment, free_port, patients, service, wa
 from test_deployment import PASSWORD, postgres
 
 import tabtrial
+from tabtrial.metrics import METRICS
 from tabtrial.search.archive import Archive
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.executors import open_executor
@@ -72,7 +73,7 @@ def test_a_user_who_may_edit_but_not_delete(folder, monkeypatch):
 
 @contextlib.contextmanager
 def lossy_link(address):
-    """A proxy that sends each request to create a run or a version twice, and then loses the answer."""
+    """A proxy that sends each request to create a run, a model or a version twice, and then loses the answer."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def relay(self):
@@ -80,7 +81,7 @@ def lossy_link(address):
             if "Transfer-Encoding" in self.headers:  # Only an empty file is sent in chunks.
                 del self.headers["Transfer-Encoding"]
                 self.rfile.read(len(b"0\r\n\r\n"))
-            is_creation = self.path.endswith(("/runs/create", "/model-versions/create"))
+            is_creation = self.path.endswith(("/runs/create", "/model-versions/create", "/logged-models"))
             for _ in range(1 + is_creation):
                 answer = requests.request(self.command, address + self.path, data=body, headers=self.headers)
             content = b"Bad gateway" if is_creation else answer.content
@@ -107,6 +108,7 @@ def test_repeated_requests_and_a_server_that_is_only_the_registry(folder, monkey
         client = MlflowClient(address, address)
         assert len(client.search_model_versions()) == 1
         assert [each.info.status for each in client.search_runs(["1"])] == ["FINISHED"] * 3
+        assert len(client.search_logged_models(["1"])) == 1
 
         monkeypatch.delenv("MLFLOW_TRACKING_URI")
         monkeypatch.setenv("MLFLOW_REGISTRY_URI", address)
@@ -123,8 +125,10 @@ def test_an_outage_of_optunas_database_is_waited_out_but_a_wrong_password_is_not
     search = store.start_run(store.experiment("name", "outcome"), "search", {})
     with postgres(port) as outage:
         monkeypatch.setenv("TABTRIAL_OPTUNA_STORAGE", studies)
-        archive = Archive("name", folder / "unused")
-        recorder = Recorder(store, search, lambda _: Entry(), lambda record: archive.add(record, {}))
+        archive = Archive("name", folder / "unused", METRICS["log_loss"], "log_loss")
+        recorder = Recorder(
+            store, search, lambda *_: Entry(), lambda _: Entry(), lambda record: archive.add(record, {})
+        )
         recorder.add(TrialRecord("first", 0, {}, loss=1.0))
         wait_until(lambda: optuna.get_all_study_names(studies))
         with outage():

@@ -46,7 +46,7 @@ def assert_recorded_once(n_trials):
     store = Store()
     runs = list(store.runs(store.client.get_experiment_by_name("table").experiment_id, ""))
     assert Counter(
-        Counter(run.info.run_name for run in runs if run.data.tags["tabtrial.kind"] == "trial").values()
+        Counter(run.data.tags["tabtrial.trial"] for run in runs if run.data.tags["tabtrial.kind"] == "trial").values()
     ) == {1: n_trials}
     assert "RUNNING" not in {run.info.status for run in runs}
 

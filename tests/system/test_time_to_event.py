@@ -30,7 +30,7 @@ def test_a_model_is_tested_registered_served_evaluated_and_succeeded(folder):
     for text in ("Cumulative incidence by risk group", "Number at risk", "Calibration by 1.50", "Fine-Gray"):
         assert text in page
     client = MlflowClient()
-    (trial,) = client.search_runs(client.get_run(result.run_id).info.experiment_id, "run_name = 'cox-0'")
+    (trial,) = client.search_runs(client.get_run(result.run_id).info.experiment_id, "tags.`tabtrial.trial` = 'cox-0'")
     assert json.loads(Path(client.download_artifacts(trial.info.run_id, "roc.json")).read_text()).keys() == {
         "0.5",
         "1.50",

@@ -36,7 +36,11 @@ def test_a_search_is_extended_after_any_of_its_runs_was_deleted(folder):
     for trials, kind in enumerate(["trial", "study", "search"], 2):
         Store().client.delete_run(runs_of(kind)[0].info.run_id)
         assert run(trials=trials, resume=True).version == trials
-    assert sorted(trial.info.run_name for trial in runs_of("trial")) == ["logistic-1", "logistic-2", "logistic-3"]
+    assert sorted(trial.data.tags["tabtrial.trial"] for trial in runs_of("trial")) == [
+        "logistic-1",
+        "logistic-2",
+        "logistic-3",
+    ]
 
 
 def test_a_finished_search_is_registered_again_once_its_version_is_gone(folder):

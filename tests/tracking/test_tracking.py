@@ -43,7 +43,7 @@ def search(store):
 
 
 def record(store, search):
-    recorder = Recorder(store, search, lambda _: ENTRY, lambda _: None)
+    recorder = Recorder(store, search, lambda *_: ENTRY, lambda _: Entry(), lambda _: None)
     recorder.add(TRIAL)
     recorder.close("FINISHED", 30)
 
@@ -67,7 +67,7 @@ def test_a_refused_write_is_not_retried_and_its_repeat_completes_the_one_run(sto
     record(store, search)
     assert sorted((run.info.run_name, run.info.status) for run in below(store, search)) == [
         ("study", "FINISHED"),
-        ("study-0", "FINISHED"),
+        ("★ study-0", "FINISHED"),
     ]
     (trial,) = store.runs(search.info.experiment_id, "params.depth = '3'")
     assert [step.step for step in store.client.get_metric_history(trial.info.run_id, "path")] == [0, 2, 5]

@@ -1,16 +1,21 @@
 """`ui` and `serve`: MLflow's own commands, with this store and light settings."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
 from typing import NoReturn
 
-from tabtrial.cli.parser import LOCAL_HOST, SERVE_PORT, UI_PORT
+from tabtrial.cli.parser import SERVE_PORT
 from tabtrial.predictor.errors import InputError, redacted
 from tabtrial.tracking import packaging
+from tabtrial.tracking.addresses import LOCAL_HOST, UI_PORT, runs_page, ui_home
 from tabtrial.tracking.environment import REGISTRY_VARIABLE, TRACKING_VARIABLE
 from tabtrial.tracking.registry import has_files, resolve
-from tabtrial.tracking.store import Store
+from tabtrial.tracking.store import STORE_ERRORS, Store
+
+# More would scroll away under the server's own messages.
+MOST_LISTED_NAMES = 10
 
 
 def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
@@ -24,11 +29,22 @@ def _become_mlflow(store: Store, *arguments: str) -> NoReturn:
     os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *arguments], environment)
 
 
+def _addresses(store: Store, host: str, port: int) -> str:
+    """Where the runs of the newest names are. The UI's front page leads to a view that does not show them."""
+    home = ui_home(store.uri, host, port)
+    experiments = []
+    # A server may ask for a password that only the browser has.
+    with contextlib.suppress(*STORE_ERRORS):
+        experiments = store.own_experiments()[:MOST_LISTED_NAMES]
+    lines = [f"Runs of {each.name}: {home}{runs_page(each.experiment_id)}" for each in experiments]
+    return "\n".join(lines) or f"MLflow UI: {home}"
+
+
 def ui(port: int = UI_PORT, host: str = LOCAL_HOST) -> None:
     """Become MLflow's UI on the local store, or say where a tracking server has its own."""
     store = Store()
     if store.uri.startswith("http"):
-        print(f"The tracking server has its own UI: {redacted(store.uri)}")
+        print(f"The tracking server has its own UI.\n{_addresses(store, host, port)}")
         return
     if not store.uri.startswith("sqlite"):
         raise InputError("`ui` is for a local store. For a database, start `mlflow server` on it.")
@@ -38,7 +54,7 @@ def ui(port: int = UI_PORT, host: str = LOCAL_HOST) -> None:
     else:
         # Not as an argument, which would show a database's password in the list of processes.
         os.environ["MLFLOW_REGISTRY_STORE_URI"] = store.registry_uri
-    print(f"MLflow UI: http://{host}:{port}", file=sys.stderr)
+    print(_addresses(store, host, port), file=sys.stderr)
     _become_mlflow(store, "ui", *stores, "--workers", "1", "--host", host, "--port", str(port))
 
 

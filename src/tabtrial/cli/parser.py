@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 from tabtrial import config
 from tabtrial.options import Options, flag, names
 from tabtrial.predictor.errors import InputError, unknown
+from tabtrial.tracking.addresses import LOCAL_HOST, UI_PORT
 
 ARGUMENTS = {
     "data": "a table (CSV, TSV, Excel, Parquet, ARFF, Stata, SPSS, SAS), builtin:NAME, a TOML file of options, "
@@ -16,10 +17,7 @@ ARGUMENTS = {
     "search": "a name (its latest search), NAME@champion, models:/NAME/3, or runs:/RUN_ID",
     "version": "a version's number",
 }
-# Nothing checks who connects, so only this machine may, unless --host says otherwise.
-LOCAL_HOST = "127.0.0.1"
-# MLflow's usual port, and the next one, so that both can run at once.
-UI_PORT = 5000
+# The port after the UI's, so that both can run at once.
 SERVE_PORT = 5001
 # Most runs need no others, so --help lists them first.
 FIRST_OPTIONS = ("target", "name", "time_limit", "trials", "metric", "group", "time", "drop")

@@ -3,9 +3,9 @@
 import datetime as dt
 from typing import Any
 
-from tabtrial.registry import gate, version_facts
+from tabtrial.registry import version_facts
 from tabtrial.tracking.registry import ModelVersion, Registry, has_files, is_copy
-from tabtrial.tracking.store import Run, Store
+from tabtrial.tracking.store import BEST_TAG, Run, Store
 
 # Enough of a digest to see which searches had the same table.
 SHOWN_DIGITS = 8
@@ -38,7 +38,7 @@ def _search_line(run: Run, version: int | None, aliases: dict[str, int]) -> dict
         "rows": int(params["training_rows"]),
         "data": params["data_fingerprint"][:SHOWN_DIGITS],
         "trials": int(metrics["trials"]) if "trials" in metrics else None,
-        "winner": run.data.tags.get("tabtrial.best"),
+        "winner": run.data.tags.get(BEST_TAG),
         "metric": metric,
         "cv": metrics.get(f"cv_{metric}"),
         "test": metrics.get(f"test_{metric}"),
@@ -82,5 +82,5 @@ def _line(store: Store, version: ModelVersion, aliases: dict[str, int]) -> dict[
         "metric": metric,
         "test": score and float(score),
         "run_id": version.run_id,
-        "reason": version.tags.get(gate.REASON_TAG, ""),
+        "reason": version.tags.get(version_facts.REASON_TAG, ""),
     }

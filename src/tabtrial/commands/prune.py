@@ -12,6 +12,7 @@ from tabtrial.registry.promotion import reigns
 from tabtrial.search.archive import delete_studies
 from tabtrial.tracking import removal
 from tabtrial.tracking.environment import database_of
+from tabtrial.tracking.logged_models import models_of
 from tabtrial.tracking.recorder import runs_below
 from tabtrial.tracking.registry import ModelVersion, Registry, location
 from tabtrial.tracking.store import Run, Store, is_active
@@ -29,6 +30,8 @@ class Unneeded:
     search: Run
     versions: list[int]
     runs: list[Run]
+    # The ids of its lines in the experiment's Models tab.
+    models: list[str]
     journal: Path
     n_bytes: int
 
@@ -49,7 +52,8 @@ def prune(name: str, yes: bool) -> dict[str, Any]:
                 _delete(registry, each)
     is_local = database_of(store.uri) is not None
     if yes and unneeded and is_local:
-        removal.purge(store, [run.info.run_id for each in unneeded for run in each.runs])
+        run_ids = [run.info.run_id for each in unneeded for run in each.runs]
+        removal.purge(store, run_ids, [model for each in unneeded for model in each.models])
     return {
         "name": name,
         "deleted": yes,
@@ -115,13 +119,16 @@ def _unneeded(store: Store, search: Run, versions: list[ModelVersion]) -> Unneed
     n_bytes = sum(removal.bytes_of(store, run) for run in runs)
     if journal.exists():
         n_bytes += journal.stat().st_size
-    return Unneeded(search, sorted(int(version.version) for version in versions), runs, journal, n_bytes)
+    models = [model.model_id for model in models_of(store, search)]
+    return Unneeded(search, sorted(int(version.version) for version in versions), runs, models, journal, n_bytes)
 
 
 def _delete(registry: Registry, unneeded: Unneeded) -> None:
     """Versions go first, so that none is left without its files. MLflow never gives their numbers out again."""
     for number in unneeded.versions:
         registry.client.delete_model_version(registry.name, str(number))
+    for model in unneeded.models:
+        registry.client.delete_logged_model(model)
     for run in unneeded.runs:
         removal.delete(registry.store, run)
     delete_studies(f"{registry.name}/{unneeded.search.info.run_id}", unneeded.journal)

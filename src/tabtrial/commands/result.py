@@ -82,6 +82,8 @@ class RunResult:
         Whether the version became the champion, and why or why not.
     report : str
         The path of the HTML report.
+    ui : str
+        The address of this name's runs in MLflow's UI: on the tracking server, or else once `tabtrial ui` is started.
     summary, cautions : list of str
         The result in plain words, and what to be careful of.
     findings : list of dict
@@ -140,6 +142,7 @@ class RunResult:
     baseline: dict[str, Any] | None = None
     net_benefit: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     readable: dict[str, Any] | None = None
+    ui: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: what `--json` prints."""
@@ -183,6 +186,7 @@ class RunResult:
             self.readable["summary"] if self.readable else "",
             "\n".join(f"CAUTION: {text}" for text in self.cautions),
             self.verdict,
+            self.ui and f"In the MLflow UI, the runs are at {self.ui}",
             "Next:\n" + "\n".join(f"  {command}" for command in self._next_commands()),
         ]
         return "\n\n".join(part for part in parts if part)
@@ -194,7 +198,9 @@ class RunResult:
         return f"<h3>{html.escape(self.name)}</h3>{text}{cautions}{table}"
 
 
-def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report: str, seconds: float) -> RunResult:
+def result_of(
+    run: TestedModel, version: ModelVersion, verdict: Verdict, report: str, ui: str, seconds: float
+) -> RunResult:
     """The result of a finished run, as plain values."""
     table = run.setup.table
     winner = run.model.winner
@@ -224,6 +230,7 @@ def result_of(run: TestedModel, version: ModelVersion, verdict: Verdict, report:
         promoted=verdict.promoted,
         reason=verdict.reason,
         report=report,
+        ui=ui,
         seconds=round(seconds, 2),
         leaderboard=leaderboard(winner, found.metric),
         findings=[finding.as_record() for finding in run.findings],

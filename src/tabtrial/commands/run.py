@@ -18,6 +18,7 @@ from tabtrial.registry.blockers import check_floors
 from tabtrial.registry.continuity import with_champions_horizons
 from tabtrial.report.console import Console
 from tabtrial.search.executors import Executor
+from tabtrial.tracking.addresses import runs_page, ui_home
 from tabtrial.tracking.environment import project_folder, tracking_uri
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.registry import Registry
@@ -48,17 +49,18 @@ def run(table: Table, config: RunConfig, name: str, executor: Executor, started:
         search_run.discard_searches(store, mlflow_run.info.experiment_id, idle)
 
         # The fresh process starts now, so that its imports overlap the search.
-        with FreshProcess(store.uri) as fresh, recording(store, mlflow_run, name, workspace) as recorder:
+        with FreshProcess(store.uri) as fresh, recording(store, mlflow_run, setup, workspace) as recorder:
             journal = RunJournal(workspace, recorder, console, setup.prepared.plan.metric)
             tested = search_and_test(setup, executor, journal, _deadline(setup, started, workspace, registry))
             published = publish(tested, registry, mlflow_run, fresh, recorder)
             had_champion = registry.champion() is not None
             verdict = gate.judge_run(registry, published.version, tested, published.fault)
-            report = log_report(tested, store, mlflow_run, published, verdict)
+            report = log_report(tested, recorder, published, verdict)
         if verdict.promoted and had_champion:
             console.say(gate.restart_notice(name))
 
-        result = result_of(tested, published.version, verdict, report, seconds=time.monotonic() - started)
+        ui = ui_home(store.uri) + runs_page(mlflow_run.info.experiment_id)
+        result = result_of(tested, published.version, verdict, report, ui, seconds=time.monotonic() - started)
         workspace.update(result=result.to_dict())
         return result
 

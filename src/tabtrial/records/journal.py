@@ -39,5 +39,8 @@ class RunJournal:
     def search_ended(self) -> None:
         self.workspace.update(is_searched=True, searched_trials=self.workspace.finished_trials())
 
+    def ensembles_ended(self) -> None:
+        self.recorder.release_ensembles()
+
     def say(self, text: str) -> None:
         self.console.say(text)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from tabtrial.data.bookkeeping import ledger_of
 from tabtrial.predictor.registration import REGISTRATION_FILE
+from tabtrial.records import search_page
 from tabtrial.records.reproduction import rows_to_reproduce
 from tabtrial.records.scores import logged_scores, report_path
-from tabtrial.registry import version_facts
+from tabtrial.registry import standing, version_facts
 from tabtrial.registry.blockers import blockers
 from tabtrial.registry.gate import Verdict
 from tabtrial.registry.ledger_key import sealing_key
@@ -22,12 +23,16 @@ from tabtrial.search.selection import leaderboard
 from tabtrial.tracking import packaging
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.fresh_process import FreshProcess
+from tabtrial.tracking.logged_models import list_version
+from tabtrial.tracking.markdown import cut, paragraphs, rewritten
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.registry import ModelVersion, Registry, location
-from tabtrial.tracking.store import VERSION_TAG, Run, Store
+from tabtrial.tracking.store import BEST_TAG, VERSION_TAG, Run, Store
 from tabtrial.training.testing import TestedModel
 
 MODEL_FOLDER = "model"
+# Leaves room in a version's description for why it is or is not the champion.
+MOST_CARD_CHARACTERS = 4200
 
 
 @dataclass(frozen=True)
@@ -55,29 +60,35 @@ def publish(
         recorder.close("FINISHED")
         fault = mismatch.result()
     # Before the version exists, so that no kill leaves one without its scores.
-    store.log(search_run, Entry(metrics=_metrics(run) | {"tracking_cpu_seconds": recorder.cpu_seconds}))
+    if version is None or "trials" not in search_run.data.metrics:
+        store.log(search_run, Entry(metrics=_metrics(run) | {"tracking_cpu_seconds": recorder.cpu_seconds}))
     if fault:
         against = [fault]  # Nothing else matters about a model that cannot be served.
-    version = version or _register(run, registry, search_run, source, against)
+    version = version or _register(run, registry, recorder, source, against)
     registration = {"name": version.name, "version": int(version.version)}
     store.log(search_run, Entry(files={f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{REGISTRATION_FILE}": registration}))
+    scores = [f"test_{name}" for name in run.assessment.scores]
+    list_version(store, search_run, version, _about_files(run, version, recorder), scores)
     return Published(version, fault, report)
 
 
-def log_report(run: TestedModel, store: Store, search_run: Run, published: Published, verdict: Verdict) -> str:
+def log_report(run: TestedModel, recorder: Recorder, published: Published, verdict: Verdict) -> str:
     """Log the report with the gate's verdict, and the run's outcome. Returns the report's path."""
+    store = recorder.store
+    search_run = store.client.get_run(recorder.search.info.run_id)
     number = int(published.version.version)
     winner = run.model.winner
     sentence = Text(verdict_sentence(number, verdict.promoted, verdict.reason))
     files = published.report.with_block(SUMMARY, sentence).files()
-    tags = {"tabtrial.best": winner.record.name, VERSION_TAG: number, "tabtrial.promoted": verdict.promoted}
+    tags = {BEST_TAG: winner.record.name, VERSION_TAG: number, "tabtrial.promoted": verdict.promoted}
     # With the data and the options, these are enough to repeat the run and its verdict.
     if sources := run.setup.provenance.split_from:
         tags["tabtrial.split_from"] = ", ".join(map(str, sources))
     if champion := verdict.evidence.get("champion"):
         tags["tabtrial.compared_with"] = champion
     documents = {"leaderboard.json": leaderboard(winner, run.assessment.metric), "weights.json": winner.weights}
-    store.log(search_run, Entry(tags=tags, files=documents | files))
+    page = search_page.finished(search_run, run, published.version, verdict, recorder, files)
+    store.amend(search_run, dataclasses.replace(page, tags=tags, files=documents | files))
     return report_path(store, search_run, files["report.html"])
 
 
@@ -109,14 +120,26 @@ def _metrics(run: TestedModel) -> dict[str, float]:
     return logged_scores(run.assessment) | selected_on | {"trials": winner.n_trials}
 
 
-def _register(run: TestedModel, registry: Registry, search_run: Run, source: str, against: list[str]) -> ModelVersion:
-    winner = run.model.winner
-    tags = {
-        "tabtrial.winner": f"{winner.record.name} of {winner.n_trials} trials",
-        version_facts.METRIC_TAG: run.assessment.metric.name,
-        version_facts.BLOCKERS_TAG: json.dumps(against),
-    }
-    tags |= {f"test_{name}": f"{value:.6g}" for name, value in run.assessment.scores.items()}
+def _register(
+    run: TestedModel, registry: Registry, recorder: Recorder, source: str, against: list[str]
+) -> ModelVersion:
+    search_run = recorder.search
+    metric = run.assessment.metric.name
+    facts = {version_facts.METRIC_TAG: metric, version_facts.BLOCKERS_TAG: json.dumps(against)}
+    facts |= {f"test_{name}": f"{value:.6g}" for name, value in run.assessment.scores.items()}
     copy = f"{MODEL_FOLDER}/{packaging.DATA_FOLDER}/{version_facts.TAGS_FILE}"
-    registry.store.log(search_run, Entry(files={copy: packaging.with_checksum(tags)}))
-    return registry.register(source, search_run.info.run_id, model_card(run), tags)
+    registry.store.log(search_run, Entry(files={copy: packaging.with_checksum(facts)}))
+    # Each tag takes a line in the table of versions.
+    tags = {key: facts[key] for key in (f"test_{metric}", version_facts.METRIC_TAG) if key in facts}
+    links = search_page.result_links(run, recorder) if registry.store.has_one_ui else []
+    card = cut(paragraphs(" · ".join(links), model_card(run)), MOST_CARD_CHARACTERS)
+    return registry.register(source, search_run.info.run_id, rewritten(card, standing.NOT_JUDGED), tags)
+
+
+def _about_files(run: TestedModel, version: ModelVersion, recorder: Recorder) -> str:
+    """The description of the version's line in the Models tab."""
+    return paragraphs(
+        search_page.headline(run, version, recorder),
+        f"It is registered already: load or serve it as `models:/{version.name}/{version.version}`. Its files are "
+        f"among the search's artifacts, in `{MODEL_FOLDER}/`.",
+    )

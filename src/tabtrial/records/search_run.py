@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
-import time
 
 from tabtrial.config import as_record
 from tabtrial.data.sources import source_of
+from tabtrial.records import search_page
 from tabtrial.records.workspace import State, Workspace, discard
 from tabtrial.tracking.datasets import log_dataset
 from tabtrial.tracking.entry import Entry
@@ -13,7 +13,7 @@ from tabtrial.tracking.environment import library_versions
 from tabtrial.tracking.outages import retry_during_outage
 from tabtrial.tracking.recorder import end_abandoned
 from tabtrial.tracking.registry import Registry, has_files
-from tabtrial.tracking.store import KIND_TAG, STORE_ERRORS, VERSION_TAG, Run, Store
+from tabtrial.tracking.store import IS_SEARCH, KIND_TAG, STORE_ERRORS, VERSION_TAG, Run, Store
 from tabtrial.training.setup import Setup
 from tabtrial.training.split import INHERITED_SPLIT
 
@@ -55,6 +55,7 @@ def open_run(registry: Registry, setup: Setup, workspace: Workspace, state: Stat
     if run.info.status != "RUNNING":
         store.client.update_run(run.info.run_id, "RUNNING")
     workspace.update(run_id=run.info.run_id)
+    store.amend(run, search_page.running(run))
     _log_options(store, run, setup)
     _log_data(store, run, setup)
     return run
@@ -65,8 +66,15 @@ def discard_searches(store: Store, experiment: str, idle: list[Workspace]) -> No
     for workspace in idle:
         if workspace.state and workspace.state.run_id:
             with contextlib.suppress(*STORE_ERRORS):
-                end_abandoned(store, experiment, workspace.state.run_id)
+                _abandon(store, experiment, workspace.state.run_id)
         discard(workspace)
+
+
+def _abandon(store: Store, experiment: str, run_id: str, keep_trials: bool = False) -> None:
+    """Close the runs of a search that will not be resumed, and say so on its page if it had not come to an end."""
+    end_abandoned(store, experiment, run_id, keep_trials)
+    if (run := store.active_run(run_id)) and run.info.status == "KILLED":
+        store.amend(run, search_page.abandoned(run))
 
 
 def _log_options(store: Store, run: Run, setup: Setup) -> None:
@@ -113,7 +121,7 @@ def _is_spent(registry: Registry, run: Run, earlier: State, state: State) -> boo
 def _close(store: Store, run: Run) -> None:
     """Its open trials are left for the recorder, which completes them."""
     if run.info.status == "RUNNING":
-        end_abandoned(store, run.info.experiment_id, run.info.run_id, keep_trials=True)
+        _abandon(store, run.info.experiment_id, run.info.run_id, keep_trials=True)
     elif run.info.status != "FINISHED" and VERSION_TAG in run.data.tags:
         # It did finish: version 0.1.0 marked it when an extension failed.
         store.end_run(run)
@@ -126,7 +134,9 @@ def _named_run(store: Store, experiment: str, workspace: Workspace, state: State
         tags[CONTINUES_TAG] = state.earlier_runs[-1]
     condition = f"tags.`{WORKSPACE_TAG}` = '{tags[WORKSPACE_TAG]}'"
     run = next(store.runs(experiment, condition), None)
-    run = run or store.start_run(experiment, f"search {time.strftime('%Y-%m-%d %H:%M:%S')}", tags)
+    if run is None:
+        earlier = list(store.runs(experiment, IS_SEARCH, with_deleted=True))
+        run = store.start_run(experiment, search_page.next_name(earlier), tags)
     # A request that a proxy sent twice leaves a twin.
     for twin in list(store.runs(experiment, condition)):
         if twin.info.run_id != run.info.run_id:

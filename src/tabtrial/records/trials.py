@@ -2,61 +2,22 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from tabtrial.metrics.base import Metric
+from tabtrial.records import search_page
+from tabtrial.records.study_page import study_entry
+from tabtrial.records.trial_page import trial_entry
 from tabtrial.records.workspace import Workspace
-from tabtrial.report import figures
 from tabtrial.search.archive import Archive
-from tabtrial.search.cache import Cache, TrialRecord
-from tabtrial.tracking.entry import Entry
+from tabtrial.search.cache import Cache, DamagedSearchError, TrialRecord
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.store import STORE_ERRORS, Run, Store
+from tabtrial.training.setup import Setup
 
-# A weight's path is logged as a metric at about so many steps.
-MOST_PATH_STEPS = 12
 # How long a failing run waits for its last trials to be written.
 SECONDS_TO_WRAP_UP = 10
-# A trial's curve by its kind: how to draw it, and its title.
-CURVES: dict[str, tuple[Callable[[Any, str], str], str]] = {
-    "roc": (figures.roc, "out-of-fold ROC"),
-    "residuals": (figures.residuals, "out-of-fold residuals"),
-}
-
-
-def trial_entry(record: TrialRecord, cache: Cache) -> Entry:
-    """What a trial's run holds: its params, metrics, curve and weights."""
-    attached = cache.attachments(record)
-    details = attached.get("details", {})
-    paths = details.pop("weights_path", {})
-    files: dict[str, object] = {}
-    for kind in CURVES.keys() & attached.keys():
-        draw, title = CURVES[kind]
-        files[f"{kind}.json"] = attached[kind]
-        files[f"{kind}.svg"] = draw(attached[kind], f"{record.name}: {title}")
-    if record.weights:
-        files["weights.json"] = record.weights
-        files["weights.svg"] = figures.bars(record.weights, record.name, "Weight")
-    if paths:
-        files["weights_path.json"] = paths
-        files["weights_path.svg"] = figures.weights_path(paths)
-    if details:
-        files["details.json"] = details
-    metrics = record.metrics | {"fit_seconds": record.seconds}
-    if record.state == "pruned" and record.rung_losses:
-        metrics["loss_when_pruned"] = record.rung_losses[-1]
-    params = dict(record.params)
-    # An ensemble's trial has no family, and no rows of its own.
-    if record.rows:
-        params |= {"family": record.study, "training_rows": record.rows}
-    series = {f"weight_path.{name}": _thinned(path) for name, path in paths.items()}
-    return Entry(params, metrics, series, files=files)
-
-
-def _thinned(path: list[float]) -> dict[int, float]:
-    steps = {*range(0, len(path), len(path) // MOST_PATH_STEPS + 1), len(path) - 1}
-    return {step: path[step] for step in steps}
 
 
 def journal_of(store: Store, run: Run) -> Path:
@@ -65,19 +26,21 @@ def journal_of(store: Store, run: Run) -> Path:
 
 
 @contextlib.contextmanager
-def recording(store: Store, run: Run, name: str, workspace: Workspace) -> Iterator[Recorder]:
+def recording(store: Store, run: Run, setup: Setup, workspace: Workspace) -> Iterator[Recorder]:
     """Records trials, starting with those that an earlier process finished. No run is left open, however it ends."""
     cache = workspace.cache()
-    with _closing(store, run):
+    metric = setup.prepared.plan.metric
+    proper_loss = setup.table.outcomes.task.metrics[0]
+    with _closing(store, run, cache, metric):
         # Opened at once, because a wrong address or password must not be waited out as an outage.
-        archive = Archive(f"{name}/{run.info.run_id}", journal_of(store, run))
+        archive = Archive(f"{setup.name}/{run.info.run_id}", journal_of(store, run), metric, proper_loss)
 
         def persist(record: TrialRecord) -> None:
             archive.add(record, cache.attachments(record)["space"])
 
-        recorder = Recorder(
-            store, run, functools.partial(trial_entry, cache=cache), persist, workspace.saved.earlier_runs
-        )
+        describe = functools.partial(trial_entry, cache=cache, metric=metric, proper_loss=proper_loss)
+        summarise = functools.partial(study_entry, cache=cache, metric=metric)
+        recorder = Recorder(store, run, describe, summarise, persist, workspace.saved.earlier_runs)
         try:
             for record in cache.records():
                 recorder.add(record)
@@ -90,12 +53,14 @@ def recording(store: Store, run: Run, name: str, workspace: Workspace) -> Iterat
 
 
 @contextlib.contextmanager
-def _closing(store: Store, run: Run) -> Iterator[None]:
+def _closing(store: Store, run: Run, cache: Cache, metric: Metric) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        with contextlib.suppress(OSError, *STORE_ERRORS):
+        with contextlib.suppress(OSError, DamagedSearchError, *STORE_ERRORS):
             store.end_run(run, _status_after(error))
+            if ended := store.active_run(run.info.run_id):
+                store.amend(ended, search_page.stopped(ended, error, cache.records(), metric))
         raise
     store.end_run(run)
 

@@ -1,6 +1,7 @@
 """Whether a version becomes champion, and the record of why."""
 
 import dataclasses
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +10,22 @@ from tabtrial.evaluation.intervals import Estimate
 from tabtrial.metrics import recorded_metric
 from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.storage import DamagedModelError
-from tabtrial.registry import version_facts
+from tabtrial.registry import standing, version_facts
 from tabtrial.registry.comparison import LEVEL, Comparison, compare, compare_ledgers
 from tabtrial.registry.compatibility import breaking_change, other_meaning
 from tabtrial.registry.contest import Contest, IncomparableError
 from tabtrial.registry.contestants import Contestant
+from tabtrial.registry.version_facts import REASON_TAG
 from tabtrial.tasks import task_of
 from tabtrial.tracking.registry import CHALLENGER, CHAMPION, ModelVersion, Registry, has_files, is_copy
 from tabtrial.tracking.store import Store
 from tabtrial.training.testing import TestedModel
 
 GATE_TAG = "tabtrial.gate."
-REASON_TAG = f"{GATE_TAG}reason"
 JUDGED_TAG = f"{GATE_TAG}versions_judged"
+# Each tag takes a line in the table of versions. So these figures of a comparison get one each, and the rest share one.
+FIGURES_WITH_TAGS = ("difference", "low", "high", "rows")
+DETAILS_TAG = f"{GATE_TAG}details"
 # What the history calls a move that a run made by itself.
 BY_RUN = "run"
 # Earlier releases did not record what they had established about the rows of a comparison.
@@ -41,6 +45,8 @@ def judge_run(registry: Registry, version: ModelVersion, run: TestedModel, fault
     """Judge the version that a run has just registered. One with a `fault` in serving gets no alias at all."""
     if fault:
         registry.tag(version, {REASON_TAG: fault})
+        with registry.locked(version.run_id):
+            standing.describe(registry)
         return Verdict(False, fault)
     contest = Contest.of_run(run)
     n_judged = 1 + _n_judged_before(registry, version, contest)
@@ -77,6 +83,7 @@ def judge(
     with registry.locked(version.run_id):
         champion = registry.champion()
         if champion and champion.version == version.version:
+            standing.describe(registry)
             return Verdict(True, champion.tags.get(REASON_TAG, "it is the champion already"))
         if blockers:
             found = Verdict(False, "; ".join(blockers))
@@ -88,18 +95,18 @@ def judge(
         verdict = dataclasses.replace(found, reason=found.reason + note)
         # Asking again without new rows establishes nothing, and must not erase why the run was refused.
         if contest or verdict.promoted:
-            evidence = {GATE_TAG + key: value for key, value in verdict.evidence.items()}
-            registry.tag(version, evidence | {REASON_TAG: verdict.reason})
+            registry.tag(version, _as_tags(verdict.evidence) | {REASON_TAG: verdict.reason})
         if verdict.promoted or action == BY_RUN:
             registry.move(CHAMPION if verdict.promoted else CHALLENGER, version, action, verdict.reason)
         if verdict.promoted and champion and action != BY_RUN:
             note_replacement(registry, champion, version, "it passed the gate")
+        standing.describe(registry)
     return verdict
 
 
 def note_replacement(registry: Registry, former: ModelVersion, version: ModelVersion, how: str) -> None:
     """Say on a former champion's page which version a person put in its place."""
-    registry.tag(former, {REASON_TAG: f"replaced by version {version.version}: {how}"})
+    registry.tag(former, {REASON_TAG: f"{standing.REPLACED} {version.version}: {how}"})
 
 
 def restart_notice(name: str) -> str:
@@ -178,11 +185,27 @@ def _evidence(comparison: Comparison, champion: ModelVersion) -> dict[str, Any]:
     }
 
 
+def _as_tags(evidence: dict[str, Any]) -> dict[str, Any]:
+    tags = {GATE_TAG + key: value for key, value in evidence.items() if key in FIGURES_WITH_TAGS}
+    if details := {key: str(value) for key, value in evidence.items() if key not in FIGURES_WITH_TAGS}:
+        tags[DETAILS_TAG] = json.dumps(details, ensure_ascii=False)
+    return tags
+
+
+def _from_tags(version: ModelVersion) -> dict[str, str]:
+    """The evidence as text. Earlier releases gave all of it tags of its own; nothing is left if it was edited."""
+    tags = {key.removeprefix(GATE_TAG): text for key, text in version.tags.items() if key.startswith(GATE_TAG)}
+    try:
+        return tags | {key: str(value) for key, value in json.loads(version.tags.get(DETAILS_TAG, "{}")).items()}
+    except (ValueError, AttributeError):
+        return {}
+
+
 def _earlier_comparison(
     version: ModelVersion, ours: History, champion: ModelVersion, theirs: History
 ) -> Comparison | None:
     """The `_evidence` of a comparison with this very champion, if the version's tags still hold all of it."""
-    tags = {key.removeprefix(GATE_TAG): text for key, text in version.tags.items() if key.startswith(GATE_TAG)}
+    tags = _from_tags(version)
     if "champion_created" in tags:
         is_valid = tags["champion_created"] == str(champion.creation_timestamp)
     else:

@@ -11,16 +11,14 @@ from tabtrial.evaluation.predictions import scorer_of
 from tabtrial.metrics import recorded_metric
 from tabtrial.predictor.errors import InputError, TabtrialError
 from tabtrial.predictor.storage import DamagedModelError
-from tabtrial.registry import gate, version_facts
+from tabtrial.registry import gate, standing, version_facts
 from tabtrial.registry.contest import ONLY_TRAINING_ROWS, Contest, IncomparableError
 from tabtrial.registry.contestants import OwnModel
+from tabtrial.registry.standing import FORCED, ROLLED_BACK
 from tabtrial.tracking import packaging
 from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.registry import CHAMPION, ModelVersion, Registry, location
 from tabtrial.tracking.store import Store
-
-FORCED = "forced past the gate"
-ROLLED_BACK = "rolled back"
 
 
 def _fault(store: Store, version: ModelVersion) -> str | None:
@@ -71,9 +69,10 @@ def _crown(registry: Registry, version: ModelVersion, action: str, why: str, rea
     """Make a version champion without the gate, and say so on its page and on that of the one it replaces."""
     former = registry.champion()
     registry.move(CHAMPION, version, action, why)
-    registry.tag(version, {gate.REASON_TAG: reason})
+    registry.tag(version, {version_facts.REASON_TAG: reason})
     if former and int(former.version) != int(version.version):
         gate.note_replacement(registry, former, version, reason)
+    standing.describe(registry)
 
 
 def promote(name: str, number: int, options: PromoteOptions) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What is known of a registered version: its provenance, and how it fared in the run that made it.
 
-Tags show these facts in MLflow's UI, where anyone may delete them, so the model's own files hold them too.
+The model's own files hold these facts. Tags show a few in MLflow's UI, where anyone may delete them; earlier releases
+made tags of them all.
 """
 
 import contextlib
@@ -31,6 +32,7 @@ LINEAR_FOLDER = "linear"
 TAGS_FILE = "tags.json"
 METRIC_TAG = "tabtrial.metric"
 BLOCKERS_TAG = "tabtrial.gate.blockers"
+REASON_TAG = "tabtrial.gate.reason"
 # Beside the champion, so many of the latest versions are asked for a split to inherit.
 N_LATEST = 5
 
@@ -119,7 +121,7 @@ def inheritable_splits(name: str) -> list[History]:
 
 
 def first_tag(store: Store, version: ModelVersion, key: str) -> str | None:
-    """A tag that the version was registered with, even if it has been deleted since."""
+    """A fact that the version was registered with: from its tag, or from its files if there is no such tag."""
     if key in version.tags:
         return str(version.tags[key])
     if is_ours(store, version):

@@ -52,6 +52,8 @@ class TrialRecord:
     metrics: dict[str, float] = field(default_factory=dict)
     # The proper loss at each point where it could have been pruned.
     rung_losses: list[float] = field(default_factory=list)
+    # If it was pruned for its last such loss: the loss that it had to reach.
+    bar: float | None = None
     cause: str = ""
     started: float = 0.0
     ended: float = 0.0

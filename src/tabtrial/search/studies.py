@@ -41,12 +41,19 @@ class RivalPruner(optuna.pruners.BasePruner):
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         """Whether the trial's latest loss is worse than that of most rivals at the same rung."""
-        step = trial.last_step
-        finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
-        rivals = [rival.intermediate_values[step] for rival in finished if step in rival.intermediate_values]
-        if step is None or len(rivals) < FEWEST_RIVALS:
+        if trial.last_step is None:
             return False
-        return bool(trial.intermediate_values[step] > np.quantile(rivals, SURVIVING_SHARE))
+        bar = self.bar(study, trial.last_step)
+        return bar is not None and trial.intermediate_values[trial.last_step] > bar
+
+    @staticmethod
+    def bar(study: optuna.Study, rung: int) -> float | None:
+        """The highest loss that goes on from a rung. None while too few trials have reached it."""
+        finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+        rivals = [rival.intermediate_values[rung] for rival in finished if rung in rival.intermediate_values]
+        if len(rivals) < FEWEST_RIVALS:
+            return None
+        return float(np.quantile(rivals, SURVIVING_SHARE))
 
 
 class Study:
@@ -117,10 +124,13 @@ class Study:
         return dict(trial.params)
 
     def should_prune(self, record: TrialRecord) -> bool:
-        """Whether a running trial should stop at the rung that it has just reached."""
+        """Whether a running trial should stop at the rung that it has just reached. If so, it is given its `bar`."""
         trial = self._open[record.number]
         self._report(trial, record)
-        return trial.should_prune()
+        if not trial.should_prune():
+            return False
+        record.bar = RivalPruner.bar(self._study, len(record.rung_losses) - 1)
+        return True
 
     def tell(self, record: TrialRecord) -> None:
         """Give the sampler a trial's result: at once, or when its batch is complete."""
@@ -167,6 +177,19 @@ def _lies_in(allowed: Any, value: Any) -> bool:
     if isinstance(allowed, Range):
         return value is not None and allowed.low <= value <= allowed.high
     return value in allowed
+
+
+def searched_space(stored: dict[str, str], records: list[TrialRecord]) -> Space:
+    """The part of a `space_as_json` in which these trials differ, and within which they all lie."""
+    space: dict[str, Any] = {}
+    for key, text in stored.items():
+        found: Any = optuna.distributions.json_to_distribution(text)
+        is_choice = isinstance(found, CategoricalDistribution)
+        allowed = list(found.choices) if is_choice else Range(found.low, found.high, found.log)
+        values = [record.params.get(key) for record in records]
+        if len(set(map(str, values))) > 1 and all(_lies_in(allowed, value) for value in values):
+            space[key] = allowed
+    return space
 
 
 def importances(records: list[TrialRecord], space: Space) -> dict[str, float]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from mlflow.entities import Run
 
 from tabtrial.search.cache import TrialRecord
-from tabtrial.tracking.entry import Entry
+from tabtrial.tracking.entry import DESCRIPTION_TAG, Entry
 from tabtrial.tracking.outages import retry_during_outage
 from tabtrial.tracking.store import KIND_TAG, PARENT_TAG, VERSION_TAG, Store, is_active
 
@@ -17,7 +17,10 @@ SEARCH_TAG = "tabtrial.search"
 STUDY_TAG = "tabtrial.study"
 # Repeats the run's name, which a user may change.
 TRIAL_TAG = "tabtrial.trial"
-STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+# MLflow has no status for a pruned trial, and shows a killed run as it does a crash.
+STATUSES = {"complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+# Starts the name of a study's best trial.
+BEST_MARK = "★ "
 # More would take over half a second to write once the search has ended.
 MOST_WAITING = 12
 # A store that has taken no write for so long is away, and not merely slow.
@@ -32,9 +35,22 @@ class _Recorded:
     trials: dict[str, Run]
 
 
+@dataclasses.dataclass(frozen=True)
+class RecordedStudy:
+    """A study at the end of a search. `is_finished` is False if the search stopped early."""
+
+    run: Run
+    records: Sequence[TrialRecord]
+    best: TrialRecord
+    # None if a user deleted it.
+    best_run: Run | None
+    is_finished: bool
+
+
 class Recorder:
     """Adding a trial that the store already holds changes nothing, so a resumed search simply adds them all.
 
+    `describe` gives a trial's entry, from the trial and all the ensembles' trials. `summarise` gives a study's.
     `earlier` names the search runs that this one continues. Their trials stay where they are, and a trial whose run
     a user deleted stays deleted.
     """
@@ -43,7 +59,8 @@ class Recorder:
         self,
         store: Store,
         search: Run,
-        describe: Callable[[TrialRecord], Entry],
+        describe: Callable[[TrialRecord, Sequence[TrialRecord]], Entry],
+        summarise: Callable[[RecordedStudy], Entry],
         archive: Callable[[TrialRecord], None],
         earlier: Sequence[str] = (),
     ) -> None:
@@ -51,11 +68,14 @@ class Recorder:
         self.search = search
         self.cpu_seconds = 0.0
         self._describe = describe
+        self._summarise = summarise
         self._archive = archive
         self._earlier = earlier
         self._waiting: queue.Queue[TrialRecord | None] = queue.Queue()
         self._known: _Recorded | None = None
-        self._best: dict[str, TrialRecord] = {}
+        self._by_study: dict[str, list[TrialRecord]] = {}
+        self._ensembles: list[TrialRecord] = []
+        self._n_released = 0
         self._error: Exception | None = None
         self._status = "RUNNING"
         self._last_write = time.monotonic()
@@ -66,7 +86,32 @@ class Recorder:
         """Queue a finished trial. Raises the error that stopped an earlier write, if one did."""
         if self._error:
             raise self._error
-        self._waiting.put(record)
+        self._by_study.setdefault(record.study, []).append(record)
+        # An ensemble's entry lists the members that any of them uses, so it waits for the rest, which take moments.
+        if record.pool:
+            self._ensembles.append(record)
+        else:
+            self._waiting.put(record)
+
+    def release_ensembles(self) -> None:
+        """Queue the ensembles' trials, whose studies have ended."""
+        for record in self._ensembles[self._n_released :]:
+            self._waiting.put(record)
+        self._n_released = len(self._ensembles)
+
+    @property
+    def records(self) -> list[TrialRecord]:
+        """Every trial that was added."""
+        return [record for records in self._by_study.values() for record in records]
+
+    def trial_run(self, name: str) -> Run | None:
+        """The run of the trial with this name, if it has one. Call it after `close`."""
+        run = self._recorded().trials.get(name)
+        return run if run and is_active(run) else None
+
+    def study_run(self, name: str) -> Run | None:
+        """The run of the study with this name, if this search has one. Call it after `close`."""
+        return self._recorded().studies.get(name)
 
     @property
     def n_waiting(self) -> int:
@@ -80,6 +125,7 @@ class Recorder:
     def close(self, status: str, timeout: float | None = None) -> None:
         """Write what is waiting, then give the studies their final state."""
         self._status = status
+        self.release_ensembles()
         self._waiting.put(None)
         self._thread.join(timeout)
         if self._error:
@@ -124,41 +170,70 @@ class Recorder:
         }
         return self.store.start_run(self.search.info.experiment_id, name, place | tags, record.started)
 
-    def _start_trial(self, record: TrialRecord) -> Run:
+    def _start_trial(self, record: TrialRecord, entry: Entry) -> Run:
         studies = self._recorded().studies
         if record.study not in studies:
             studies[record.study] = self._start("study", record.study, self.search, record, {})
         tags = {TRIAL_TAG: record.name, "tabtrial.state": record.state}
         if record.cause:
             tags["tabtrial.cause"] = record.cause
-        return self._start("trial", record.name, studies[record.study], record, tags)
+        if entry.description:
+            tags[DESCRIPTION_TAG] = entry.description
+        return self._start("trial", entry.name or record.name, studies[record.study], record, tags)
 
     def _write(self, record: TrialRecord) -> None:
-        self._best[record.study] = min(record, self._best.get(record.study, record), key=lambda trial: trial.rank)
         self._archive(record)
-        run = self._recorded().trials.pop(record.name, None) or self._start_trial(record)
-        # The status comes last, so a run that has the right one is whole.
-        status = STATUSES[record.state]
-        if is_active(run) and run.info.status != status:
-            self.store.log(run, self._describe(record), record.ended)
-            self.store.end_run(run, status, record.ended)
+        trials = self._recorded().trials
+        if record.name in trials and not _is_open(trials[record.name], record):
+            return
+        entry = self._describe(record, self._ensembles)
+        if record.name not in trials:
+            trials[record.name] = self._start_trial(record, entry)
+        # The name and the description came with the run's start, where they cost no write of their own.
+        self.store.log(trials[record.name], dataclasses.replace(entry, name="", description=""), record.ended)
+        self.store.end_run(trials[record.name], STATUSES[record.state], record.ended)
+
+    def _end_study(self, run: Run, records: list[TrialRecord]) -> None:
+        best = min(records, key=lambda record: record.rank)
+        study = RecordedStudy(run, records, best, self.trial_run(best.name), self._status == "FINISHED")
+        # At the best trial's time, so that its scores are logged once however often the search is resumed.
+        self.store.amend(run, self._summarise(study), best.ended)
+        for record in records:
+            self._mark(record, is_best=record is best and best.state == "complete")
+        self.store.end_run(run, "FAILED" if best.state == "failed" else self._status)
+
+    def _mark(self, record: TrialRecord, is_best: bool) -> None:
+        """Put the mark on a trial's name, or take it off one that was the best before the search was resumed."""
+        run = self.trial_run(record.name)
+        marked = BEST_MARK + record.name
+        before, after = (record.name, marked) if is_best else (marked, record.name)
+        # A name that a user gave stays, as does a trial of an earlier search.
+        if not run or run.info.run_name != before or run.data.tags.get(SEARCH_TAG) != self.search.info.run_id:
+            return
+        # It may have been deleted or renamed since it was written.
+        if (run := self.store.active_run(run.info.run_id)) and run.info.run_name == before:
+            self.store.client.update_run(run.info.run_id, name=after)
 
     def _end_studies(self) -> None:
         for name, started in self._recorded().studies.items():
             # A user may have deleted it meanwhile.
-            if name not in self._best or not (run := self.store.active_run(started.info.run_id)):
-                continue
-            best = self._best[name]
-            if scores := {key: value for key, value in best.metrics.items() if key.startswith("cv_")}:
-                self.store.log(run, Entry(metrics=scores, tags={"tabtrial.best": best.name}))
-            self.store.end_run(run, "FAILED" if best.state == "failed" else self._status)
+            if name in self._by_study and (run := self.store.active_run(started.info.run_id)):
+                self._end_study(run, self._by_study[name])
         # A request that a proxy sent twice leaves an empty twin of the run.
         for twin in _open_runs(self.store, self.search.info.experiment_id, self.search.info.run_id):
             self.store.discard_run(twin)
 
 
+def _is_open(run: Run, record: TrialRecord) -> bool:
+    """Whether a trial's run still lacks something. The status comes last, so a run that has the right one is whole."""
+    # Earlier releases ended a pruned trial as killed.
+    is_whole = run.info.status == STATUSES[record.state] or (run.info.status, record.state) == ("KILLED", "pruned")
+    return is_active(run) and not is_whole
+
+
 def _name(run: Run, tag: str) -> str:
-    return str(run.data.tags.get(tag, run.info.run_name))
+    """If the tag was deleted, the last word of the run's name, which follows any mark."""
+    return str(run.data.tags.get(tag, run.info.run_name.rpartition(" ")[2]))
 
 
 def runs_below(store: Store, experiment: str, search_id: str) -> tuple[list[Run], list[Run]]:

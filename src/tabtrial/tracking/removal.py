@@ -53,10 +53,12 @@ def delete(store: Store, run: Run) -> None:
             folder.parent.rmdir()
 
 
-def purge(store: Store, run_ids: list[str]) -> None:
-    """Remove deleted runs' rows from a SQLite store, and shrink its file."""
+def purge(store: Store, run_ids: list[str], model_ids: list[str]) -> None:
+    """Remove the rows of deleted runs, and of their deleted logged models, from a SQLite store. Shrinks its file."""
+    # A run has at most one model, so the models run out first.
     for start in range(0, len(run_ids), RUNS_PER_COMMAND):
-        _collect(store, run_ids[start : start + RUNS_PER_COMMAND])
+        share = slice(start, start + RUNS_PER_COMMAND)
+        _collect(store, run_ids[share], model_ids[share])
     connection = sqlite3.connect(str(database_of(store.uri)), timeout=BUSY_SECONDS)
     # If the store is busy, the file keeps its size and later runs fill its free pages.
     with contextlib.closing(connection), contextlib.suppress(sqlite3.OperationalError):
@@ -64,14 +66,15 @@ def purge(store: Store, run_ids: list[str]) -> None:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _collect(store: Store, run_ids: list[str]) -> None:
+def _collect(store: Store, run_ids: list[str], model_ids: list[str]) -> None:
     # Unless it is given some, `mlflow gc` also purges every deleted experiment and logged model, which their owners
     # may want to restore. So it is given an empty one of each.
     experiment = store.client.create_experiment(f"tabtrial-prune-{uuid.uuid4().hex}")
     model = store.client.create_logged_model(experiment).model_id
     store.client.delete_logged_model(model)
     store.client.delete_experiment(experiment)
-    chosen = ["--run-ids", ",".join(run_ids), "--experiment-ids", experiment, "--logged-model-ids", model]
+    models = ",".join([model, *model_ids])
+    chosen = ["--run-ids", ",".join(run_ids), "--experiment-ids", experiment, "--logged-model-ids", models]
     command = [sys.executable, "-P", "-m", "mlflow", "gc", "--backend-store-uri", store.uri, *chosen]
     environment = os.environ | {TRACKING_VARIABLE: store.uri}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

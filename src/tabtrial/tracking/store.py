@@ -1,13 +1,13 @@
 """The tracking store: experiments, runs and their artifacts."""
 
 import contextlib
+import dataclasses
 import getpass
 import json
 import posixpath
 import shutil
 import sqlite3
 import tempfile
-import time
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -17,20 +17,23 @@ from typing import Any
 import mlflow
 import requests
 import sqlalchemy
-from mlflow.entities import Run, ViewType
+from mlflow.entities import Experiment, Run, ViewType
 from mlflow.exceptions import MlflowException
 
 from tabtrial.predictor.errors import InputError, redacted, unknown
 from tabtrial.predictor.storage import DamagedModelError
 from tabtrial.tracking import sqlite
-from tabtrial.tracking.entry import Entry, tag_text
+from tabtrial.tracking.addresses import searches_page
+from tabtrial.tracking.entry import DESCRIPTION_TAG, Entry, milliseconds, tag_text
 from tabtrial.tracking.environment import database_of, project_folder, registry_uri, tracking_uri
 from tabtrial.tracking.failures import is_forbidden, is_missing
+from tabtrial.tracking.markdown import escaped, link, rewritten
 from tabtrial.tracking.outages import health_status
 
 KIND_TAG = "tabtrial.kind"
 TARGET_TAG = "tabtrial.target"
 VERSION_TAG = "tabtrial.version"
+BEST_TAG = "tabtrial.best"
 PARENT_TAG = "mlflow.parentRunId"
 STORE_ERRORS = (MlflowException, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError, requests.RequestException)
 # Only a search has both of these parameters, and unlike a tag, a parameter cannot be deleted.
@@ -81,6 +84,13 @@ class Store:
             with contextlib.suppress(requests.exceptions.SSLError):
                 health_status(uri)
 
+    @property
+    def has_one_ui(self) -> bool:
+        """Whether one UI shows both the runs and the registry, so that links between them lead somewhere."""
+        return self.uri == self.registry_uri or (
+            self.uri.startswith("sqlite") and not self.registry_uri.startswith("http")
+        )
+
     def experiment(self, name: str, target: str) -> str:
         """The id of the experiment, which is created if need be and belongs to one target."""
         if self.client.get_experiment_by_name(name) is None:
@@ -98,21 +108,43 @@ class Store:
             raise InputError(
                 f"The name {name!r} is in use for the target {found.tags[TARGET_TAG]!r}. Choose another with --name."
             )
+        if DESCRIPTION_TAG not in found.tags:
+            about = _about_experiment(found.experiment_id, target)
+            self.client.set_experiment_tag(found.experiment_id, DESCRIPTION_TAG, about)
         return str(found.experiment_id)
+
+    def own_experiments(self) -> list[Experiment]:
+        """Those that tabtrial has written to, newest first."""
+        return [experiment for experiment in self.client.search_experiments() if TARGET_TAG in experiment.tags]
 
     def start_run(self, experiment: str, name: str, tags: Mapping[str, Any], started: float | None = None) -> Run:
         """Open a run in the experiment with this id. `started` is a Unix time, by default now."""
         texts = {key: tag_text(value) for key, value in tags.items()} | {"mlflow.user": self._user}
-        return self.client.create_run(experiment, _milliseconds(started), texts, name)
+        return self.client.create_run(experiment, milliseconds(started), texts, name)
 
     def log(self, run: Run, entry: Entry, moment: float | None = None) -> None:
         """Add an entry to a run. It is safe to repeat with the same `moment`, a Unix time."""
-        if any(batch := entry.batch(_milliseconds(moment))):
+        if any(batch := entry.batch(milliseconds(moment))):
             self.client.log_batch(run.info.run_id, *batch, synchronous=True)
         if entry.files:
             with tempfile.TemporaryDirectory() as scratch:
                 entry.write_files(Path(scratch))
                 self.upload(run, Path(scratch))
+
+    def amend(self, run: Run, entry: Entry, moment: float | None = None) -> None:
+        """As `log`, for a run that is written to more than once. `run` must have just been read.
+
+        Steps that its series have already are not added again, and people's notes in its description are kept.
+        """
+        series = {}
+        for key, values in entry.series.items():
+            logged = self.client.get_metric_history(run.info.run_id, key) if key in run.data.metrics else []
+            steps = {point.step for point in logged}
+            series[key] = {step: value for step, value in values.items() if step not in steps}
+        description = entry.description and rewritten(run.data.tags.get(DESCRIPTION_TAG), entry.description)
+        if description == run.data.tags.get(DESCRIPTION_TAG):
+            description = ""
+        self.log(run, dataclasses.replace(entry, series=series, description=description), moment)
 
     def upload(self, run: Run, folder: Path, path: str | None = None) -> None:
         """Add the files in `folder` to a run's artifacts, below `path` if one is given."""
@@ -128,7 +160,7 @@ class Store:
 
     def end_run(self, run: Run, status: str = "FINISHED", ended: float | None = None) -> None:
         """Close a run as FINISHED, FAILED or KILLED. `ended` is a Unix time, by default now."""
-        self.client.set_terminated(run.info.run_id, status, _milliseconds(ended))
+        self.client.set_terminated(run.info.run_id, status, milliseconds(ended))
 
     def active_run(self, run_id: str) -> Run | None:
         """The run, or None if it was deleted."""
@@ -162,9 +194,7 @@ class Store:
     def searches(self, name: str, with_deleted: bool = False) -> list[Run]:
         """The searches of this name, newest first. Raises InputError if there is no such name."""
         if (experiment := self.client.get_experiment_by_name(name)) is None:
-            raise unknown(
-                "name", name, [item.name for item in self.client.search_experiments() if TARGET_TAG in item.tags]
-            )
+            raise unknown("name", name, [item.name for item in self.own_experiments()])
         if experiment.lifecycle_stage != "active":
             raise InputError(f"The experiment {name!r} was deleted. Restore it in MLflow to see its searches.")
         return list(self.runs(experiment.experiment_id, IS_SEARCH, with_deleted))
@@ -221,6 +251,14 @@ class Store:
                 raise DamagedModelError(redacted(uri), f"{path.name} is not valid JSON") from None
 
 
+def _about_experiment(experiment: str, target: str) -> str:
+    return tag_text(
+        f"Models of {escaped(target)}. Choose **Model training** at the top left to see the runs, or list "
+        f"{link('the searches alone', searches_page(experiment))}. A search holds a study for each family and "
+        "ensemble. A study holds its trials, and ★ marks its best."
+    )
+
+
 @contextlib.contextmanager
 def if_permitted() -> Iterator[None]:
     """For tidying up: on a server with accounts, the right to edit does not include the right to delete."""
@@ -229,10 +267,6 @@ def if_permitted() -> Iterator[None]:
     except MlflowException as error:
         if not is_forbidden(error):
             raise
-
-
-def _milliseconds(moment: float | None) -> int:
-    return int((moment or time.time()) * 1000)
 
 
 def local_path(uri: str) -> Path | None:

@@ -28,5 +28,8 @@ class Journal(Protocol):
     def search_ended(self) -> None:
         """Record that its families' studies are finished."""
 
+    def ensembles_ended(self) -> None:
+        """Record that its ensembles' studies are finished too."""
+
     def say(self, text: str) -> None:
         """Tell the user."""

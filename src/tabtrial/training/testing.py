@@ -118,6 +118,7 @@ def _searched(setup: Setup, executor: Executor, journal: Journal, budget: Budget
     place = min(len(jobs), 1)
     jobs.insert(place, SearchJob(setup.prepared, journal.cache(), journal.trial_ended))
     models = fit_models(jobs, executor, budget, journal.search_ended, journal.is_searched)
+    journal.ensembles_ended()
 
     to_narrow = _places_to_narrow(setup, jobs, place)
     for n_done, index in enumerate(to_narrow):
