@@ -6,12 +6,12 @@ from typing import Any
 
 from tabtrial.families.base import Range, Space
 from tabtrial.metrics.base import Metric
+from tabtrial.report import figures
 from tabtrial.report.document import shown
 from tabtrial.report.svg import AXIS_HEIGHT, COLOURS, GREY, WIDTH, Chart, escaped, span_of
 from tabtrial.search.cache import TrialRecord
 
 PANELS_A_LINE = 2
-HALF_BAR = 0.35
 BEST_COLOUR = COLOURS[1]
 BEST_RADIUS = 5.5
 # In pixels: a line of text with room around it.
@@ -20,11 +20,7 @@ NOTE_HEIGHT = 36
 
 def importance(shares: Mapping[str, float]) -> str:
     """A bar for each hyperparameter, from the top down."""
-    title = "What sets the best trials apart"
-    chart = Chart(title, (0, 1), "Importance (PED-ANOVA); rough where trials are few", rows=list(shares))
-    for row, share in enumerate(shares.values()):
-        chart.box((0, share), (row - HALF_BAR, row + HALF_BAR), COLOURS[0])
-    return chart.svg()
+    return figures.bars(shares, "What sets the best trials apart", "Importance (PED-ANOVA); rough where trials are few")
 
 
 def note(text: str) -> str:
