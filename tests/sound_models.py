@@ -1,7 +1,6 @@
 """Predictions that are right by construction, for counting false cautions. Run this file for the rates in the docs."""
 
 import dataclasses
-import sys
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,11 @@ from follow_up import outcomes_of, simulated
 from scipy.special import expit, ndtri, softmax
 
 from tabtrial.evaluation.assessment import CONSTANT, Expected, assess
+from tabtrial.evaluation.calibration import miscalibration, outcome_shifts
+from tabtrial.evaluation.gaps import COMPARED_SCORE, subgroup_gaps, subgroup_misfits
+from tabtrial.evaluation.intervals import Estimate
 from tabtrial.evaluation.predictions import constant_scorer
+from tabtrial.evaluation.subgroups import Subgroup
 from tabtrial.metrics import metrics_of
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.target import Target
@@ -92,19 +95,26 @@ SOUND = {
     "competing events": lambda seed: risks(600, seed, "competing events"),
 }
 
-if __name__ == "__main__":
-    from tabtrial.report.by_task import report_for
 
-    for name, make in SOUND.items():
-        alarms = []
-        for seed in range(int(sys.argv[1])):
-            scorer, bounds = make(seed)
-            found = assessed(scorer, bounds, make(seed + 10**6)[0], unrelated_columns(scorer.outcomes, seed))
-            kinds = {
-                "calibration": found.misfits,
-                "shift": found.outcome_shifts,
-                "subgroups": found.gaps or found.subgroup_misfits,
-                "coverage": report_for(found.task).broken_promises(found),
-            }
-            alarms.append({kind: bool(each) for kind, each in kinds.items()} | {"any": any(kinds.values())})
-        print(name, pd.DataFrame(alarms).mean().round(3).to_dict(), flush=True)
+def false_alarms(name, seed):
+    """Whether each kind of fault is found. Gaps in scores are left out: each would need a bootstrap."""
+    scorer, bounds = SOUND[name](seed)
+    trained = SOUND[name](seed + 10**6)[0].outcomes
+    unscored = dict.fromkeys(COMPARED_SCORE.values(), Estimate(np.nan, np.nan, np.nan))
+    subgroups = [
+        Subgroup(column, level, np.flatnonzero(levels == level), unscored)
+        for column, levels in unrelated_columns(scorer.outcomes, seed).items()
+        for level in np.unique(levels)
+    ]
+    kinds = {
+        "calibration": miscalibration(scorer),
+        "shift": outcome_shifts(scorer, trained.task.constant(trained), len(trained)),
+        "subgroups": subgroup_gaps(scorer, bounds, subgroups) or subgroup_misfits(scorer, subgroups),
+    }
+    return {kind: bool(found) for kind, found in kinds.items()} | {"any": any(kinds.values())}
+
+
+if __name__ == "__main__":
+    for name in SOUND:
+        rates = pd.DataFrame([false_alarms(name, seed) for seed in range(300)]).mean()
+        print(name, rates.round(3).to_dict(), flush=True)

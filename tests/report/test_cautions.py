@@ -5,12 +5,20 @@ import dataclasses
 import numpy as np
 import pytest
 from follow_up import outcomes_of
-from sound_models import BINARY, NUMERIC, SOUND, assessed, binary, case_control, many_classes, numbers, risks
+from sound_models import (
+    BINARY,
+    NUMERIC,
+    SOUND,
+    assessed,
+    binary,
+    case_control,
+    false_alarms,
+    many_classes,
+    numbers,
+    risks,
+)
 
-from tabtrial.evaluation.calibration import miscalibration, outcome_shifts
-from tabtrial.evaluation.gaps import subgroup_gaps
-from tabtrial.evaluation.intervals import Estimate
-from tabtrial.evaluation.subgroups import Subgroup
+from tabtrial.evaluation.calibration import miscalibration
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.report.cautions import performance_cautions
 from tabtrial.report.performance import plain_words
@@ -144,15 +152,7 @@ def test_a_missed_sensitivity_is_a_caution_only_beyond_chance():
 
 @pytest.mark.parametrize("name", SOUND)
 def test_sound_models_seldom_get_a_caution(name):
-    unscored = dict.fromkeys(("roc_auc", "uno_c", "mae"), Estimate(np.nan, np.nan, np.nan))
-    n_alarms = 0
-    for seed in range(50):
-        scorer, bounds = SOUND[name](seed)
-        trained = SOUND[name](seed + 10**6)[0].outcomes
-        sites = [Subgroup("site", str(k), np.flatnonzero(scorer.outcomes.units % 7 == k), unscored) for k in range(7)]
-        shifts = outcome_shifts(scorer, trained.task.constant(trained), len(trained))
-        n_alarms += bool(miscalibration(scorer) or shifts or subgroup_gaps(scorer, bounds, sites))
-    assert n_alarms <= 5
+    assert sum(false_alarms(name, seed)["any"] for seed in range(50)) <= 5
 
 
 def test_the_summary_gives_the_threshold_and_the_true_alarms():

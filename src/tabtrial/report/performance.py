@@ -41,8 +41,8 @@ def plain_words(found: Assessment) -> list[str]:
         how_sure = f"Rows are weighted, so the scores are the population's. {how_sure}"
     return [
         wording.how_good(found),
-        how_sure,
         *wording.alarms(found),
+        how_sure,
         *_benefit_in_words(found),
         *_against_baseline(found),
     ]
