@@ -99,5 +99,6 @@ def _digits_for(value: float, span: float, fewest: int) -> int:
 def _written(value: float, digits: int, keeps_zeros: bool) -> str:
     if WRITTEN_OUT_FROM <= abs(_rounded(value, digits)) < WRITTEN_OUT_BELOW:
         return f"{value:,.{max(digits - 1 - _exponent(_rounded(value, digits)), 0)}f}"
-    # Adding zero turns a negative zero into a plain one.
-    return format(value + 0.0, f"{'#' if keeps_zeros else ''}.{digits}g").rstrip(".")
+    if not value:
+        return "0"
+    return format(value, f"{'#' if keeps_zeros else ''}.{digits}g").rstrip(".")

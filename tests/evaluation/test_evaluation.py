@@ -180,7 +180,7 @@ def test_one_tested_hospital_gives_intervals_but_no_champion(folder):
     low, high = result.intervals["log_loss"]
     assert 0.1 < high - low < 0.5
     assert not result.promoted
-    assert "not shown to be better than a constant" in result.summary[-1]
+    assert "too few or too alike to tell whether it is better than a constant" in result.summary[-1]
 
 
 @pytest.mark.parametrize("n_events", [1, 3])

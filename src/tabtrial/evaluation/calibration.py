@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from tabtrial.evaluation.forecasts import Forecast, forecasts_of
-from tabtrial.evaluation.intervals import degrees_of_freedom
+from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, degrees_of_freedom
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.privacy import are_enough
 from tabtrial.tasks.outcomes import Outcomes
@@ -47,14 +47,16 @@ def miscalibration(scorer: Scorer) -> list[Misfit]:
     forecasts = _judged(scorer)
     level = FALSE_ALARM_RATE / max(len(forecasts), 1)
     found = _worst_first([_wrong_mean(each, outcomes, level) for each in forecasts])
-    return found or _worst_first([_wrong_slope(each, outcomes, level) for each in forecasts])
+    extra_variance = 1 if scorer.folds is None else CROSS_VALIDATED_VARIANCE
+    return found or _worst_first([_wrong_slope(each, outcomes, level, extra_variance) for each in forecasts])
 
 
-def wrong_means(scorer: Scorer, level: float, least_error: float) -> list[Misfit]:
-    """The outputs that are too high or too low by `least_error`, with this chance of any false finding."""
-    forecasts = _judged(scorer)
+def wrong_means(part: Scorer, whole: list[Forecast], level: float, least_error: float) -> list[Misfit]:
+    """A subgroup's outputs that are too high or too low by `least_error`, with this chance of any false finding."""
+    of_all = {each.index: each for each in whole}
+    forecasts = [each.as_part_of(of_all[each.index]) for each in _judged(part) if each.index in of_all]
     return _worst_first(
-        [_wrong_mean(each, scorer.outcomes, level / len(forecasts), least_error=least_error) for each in forecasts]
+        [_wrong_mean(each, part.outcomes, level / len(forecasts), least_error=least_error) for each in forecasts]
     )
 
 
@@ -107,15 +109,15 @@ def _wrong_mean(
     return Misfit(forecast.index, predicted, forecast.observed_mean, intercept, size)
 
 
-def _wrong_slope(forecast: Forecast, outcomes: Outcomes, level: float) -> Misfit | None:
+def _wrong_slope(forecast: Forecast, outcomes: Outcomes, level: float, extra_variance: float) -> Misfit | None:
     if not forecast.information.any() or not forecast.unit:
         return None
     centre, spread = mean_and_spread(forecast.scores, forecast.information)
-    if not spread or _p_value(forecast, (forecast.scores - centre) / spread, outcomes) >= level:
+    if not spread or _p_value(forecast, (forecast.scores - centre) / spread, outcomes, extra_variance) >= level:
         return None
     intercept, slope = forecast.line()
-    # The slope of predictions that hardly vary does not matter.
-    size = abs(slope - 1) * spread / forecast.unit
+    # The slope of predictions that hardly vary does not matter. Pooled folds make theirs negative.
+    size = abs(np.maximum(slope, 0) - 1) * spread / forecast.unit
     if not size >= NOTABLE_ERROR or LOWEST_FAIR_SLOPE < slope < 1 / LOWEST_FAIR_SLOPE:
         return None
     predicted = float(np.average(forecast.predicted, weights=outcomes.weights))
@@ -126,7 +128,7 @@ def _p_value(forecast: Forecast, factors: np.ndarray, outcomes: Outcomes, extra_
     """The score test that the errors, each times its factor, average zero.
 
     The variance is the groups' own. A sample with none of the rare events would seem too sure of itself, so it is never
-    less than right predictions imply.
+    less than right predictions imply for rows that are as alike as these.
     """
     terms = forecast.weights * factors * (forecast.observed - forecast.predicted)
     # In this unit, no square overflows or vanishes.
@@ -134,8 +136,12 @@ def _p_value(forecast: Forecast, factors: np.ndarray, outcomes: Outcomes, extra_
     if not unit:
         return 1.0
     units = independent_units(outcomes)
-    totals = np.bincount(units, terms / unit)
-    variance = max(len(totals) * totals.var(ddof=1), forecast.least_variances @ factors**2 / unit / unit)
+    terms = terms / unit
+    totals = np.bincount(units, terms)
+    of_groups = len(totals) * totals.var(ddof=1)
+    of_rows = len(terms) * terms.var(ddof=1)
+    design_effect = max(of_groups / of_rows, 1) if of_rows else 1
+    variance = max(of_groups, design_effect * (forecast.least_variances @ factors**2) / unit / unit)
     if not variance:
         return 0.0
     t = abs(totals.sum()) / np.sqrt(extra_variance * variance)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -29,6 +29,10 @@ class Forecast(ABC):
     def observed_mean(self) -> float:
         """What happened, on average."""
         return float(np.average(self.observed, weights=self.plain_weights))
+
+    def as_part_of(self, whole: "Forecast") -> "Forecast":
+        """The same, for a subgroup of the rows of `whole`."""
+        return self
 
     @property
     @abstractmethod
@@ -90,8 +94,15 @@ class RiskForecast(Forecast):
         return line["intercept"][0], line.get("slope", [np.nan])[0]
 
 
+@dataclass(frozen=True)
 class NumberForecast(Forecast):
-    """Of a number. Errors are measured against their own spread."""
+    """Of a number. Errors are measured against their own spread, or `least_spread` if that is more."""
+
+    least_spread: float = 0.0
+
+    def as_part_of(self, whole: Forecast) -> Forecast:
+        # A small subgroup often has none of the few large errors, and then seems both biased and sure of it.
+        return replace(self, least_spread=whole.unit)
 
     @property
     def scores(self) -> np.ndarray:
@@ -99,7 +110,7 @@ class NumberForecast(Forecast):
 
     @property
     def unit(self) -> float:
-        return mean_and_spread(self.observed - self.predicted, self.weights)[1]
+        return max(mean_and_spread(self.observed - self.predicted, self.weights)[1], self.least_spread)
 
     @property
     def information(self) -> np.ndarray:
@@ -107,7 +118,7 @@ class NumberForecast(Forecast):
 
     @property
     def least_variances(self) -> np.ndarray:
-        return np.zeros(len(self.weights))
+        return (self.weights * self.least_spread) ** 2
 
     def line(self) -> tuple[float, float]:
         centre, spread = mean_and_spread(self.predicted, self.weights)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, xlogy
 
 from tabtrial.evaluation.calibration import Misfit, independent_units, wrong_means
+from tabtrial.evaluation.forecasts import forecasts_of
 from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, Estimate, share_estimate
 from tabtrial.evaluation.proportions import Z_95, Share
 from tabtrial.evaluation.subgroups import Subgroup
@@ -78,9 +79,13 @@ def subgroup_gaps(scorer: Scorer, bounds: np.ndarray | None, subgroups: list[Sub
 def subgroup_misfits(scorer: Scorer, subgroups: list[Subgroup]) -> list[tuple[Subgroup, Misfit]]:
     """Each subgroup whose predictions are too high or too low, with its worst output. The worst is first."""
     scored = [each for each in subgroups if each.estimates and len(each.rows) < len(scorer.outcomes)]
+    if not scored:
+        return []
+    whole = forecasts_of(scorer)
+    level = CALIBRATION_ALARM_RATE / len(scored)
     found = []
     for subgroup in scored:
-        misfits = wrong_means(scorer.subset(subgroup.rows), CALIBRATION_ALARM_RATE / len(scored), NOTABLE_MISFIT)
+        misfits = wrong_means(scorer.subset(subgroup.rows), whole, level, NOTABLE_MISFIT)
         found += [(subgroup, misfit) for misfit in misfits[:1]]
     return sorted(found, key=lambda pair: -pair[1].size)
 
