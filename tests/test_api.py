@@ -16,7 +16,7 @@ import tabtrial
 from tabtrial.cli.parser import COMMANDS
 
 EXPORTED = {name: getattr(tabtrial, name) for name in tabtrial.__all__}
-FUNCTIONS = {name: value for name, value in EXPORTED.items() if value.__module__ == "tabtrial.api"}
+FUNCTIONS = {name: value for name, value in EXPORTED.items() if value.__module__.startswith("tabtrial.api.")}
 TAUGHT = FUNCTIONS | {
     "AutoClassifier": tabtrial.AutoClassifier,
     "AutoRegressor": tabtrial.AutoRegressor,
