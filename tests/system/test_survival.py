@@ -19,6 +19,8 @@ from tabtrial.families.logistic import FAMILY as LOGISTIC
 from tabtrial.tracking.store import Store
 
 SEARCH = ["run", "table.csv", "--target", "outcome", "--models", "logistic,lightgbm", "--folds", "5", "--trials", "12"]
+# Three searches side by side, where the default has six.
+SEARCH += ["--nested", "2"]
 ESSENTIALS = ("best", "weights", "cv", "test", "trials", "version")
 
 
@@ -39,7 +41,7 @@ def table(folder):
 
 
 def n_finished(folder):
-    return len(list(folder.glob(".tabtrial/**/trials/*.json")))
+    return len(list(folder.glob(".tabtrial/**/final/trials/*.json")))
 
 
 def assert_recorded_once(n_trials):
@@ -110,7 +112,9 @@ def test_dead_worker_is_retried_once_and_then_fails_its_trial_alone(folder):
         return LOGISTIC.fit(params, rows)
 
     families = [Family(f"dies{n}", functools.partial(dying, n), LOGISTIC.space, LOGISTIC.starts) for n in (1, 2)]
-    board = tabtrial.run(patients(), "outcome", **QUICK | {"models": [*families, "lasso"], "folds": 2}).leaderboard
+    board = tabtrial.run(
+        patients(), "outcome", **QUICK | {"models": [*families, "lasso"], "folds": 2, "test_size": 0.2}
+    ).leaderboard
     assert {line["study"]: line["failed"] for line in board} == {"dies1": 0, "dies2": 1, "lasso": 0}
 
 

@@ -25,7 +25,7 @@ RANDOM = np.random.default_rng(0)
 )
 def test_none_is_fitted_where_it_would_be_slow(columns, monkeypatch):
     frame = columns.add_prefix("x").assign(outcome=np.arange(len(columns)) % 2)
-    setup = setup_of(frame, time_limit=8, test_size=0.2)
+    setup = setup_of(frame, time_limit=4, test_size=0.2)
     monkeypatch.setattr(readability, "LAST_SHARE", np.inf)
     assert readability.fit_alternatives(setup) == []
 

@@ -22,6 +22,9 @@ CHANCE_OF_A_TIE = 1e-3
 MOST_TIED_SHARE = 0.005
 # At most this share of the pairs that differ in some cells may be strangers.
 MOST_FALSE_SHARE = 0.05
+# Once most old rows are found again, so many strangers may be expected however few pairs are left. A missed old row
+# flatters a score, while a new one that is left out does no harm.
+STRANGERS_IN_A_KNOWN_COHORT = 0.5
 # A column that differs so often within one record was recomputed.
 RECOMPUTED_RATE = 0.9
 # Pairs are sought among the rows that agree on a few columns, and so many sets of columns are tried.
@@ -149,12 +152,13 @@ class Linker:
         probes = spread(n_old)
         others = np.random.default_rng(1).permutation(n_old)[: len(free)]
         strangers, by_chance = self._best(self.old[:, probes], others, change_rates, self.units[probes])
-        is_paired = _stands_out(scores, by_chance, len(free))
+        n_allowed = STRANGERS_IN_A_KNOWN_COHORT if 2 * len(free) < n_old else 0.0
+        is_paired = _stands_out(scores, by_chance, len(free), n_allowed)
         # Relatives, such as one mixture at two ages, score as high as a corrected row, but differ in more cells.
         is_close = self._is_close(cells, partners, change_rates)
         is_close_by_chance = self._is_close(self.old[:, probes], strangers, change_rates)
         is_paired |= _stands_out(
-            np.where(is_close, scores, -np.inf), np.where(is_close_by_chance, by_chance, -np.inf), len(free)
+            np.where(is_close, scores, -np.inf), np.where(is_close_by_chance, by_chance, -np.inf), len(free), n_allowed
         )
         return np.where(is_paired, partners, UNPAIRED)
 
@@ -214,14 +218,15 @@ def spread(n_rows: int) -> np.ndarray:
     return np.random.default_rng(0).choice(n_rows, min(n_rows, MOST_PROBES), replace=False)
 
 
-def _stands_out(scores: np.ndarray, by_chance: np.ndarray, n_free: int) -> np.ndarray:
+def _stands_out(scores: np.ndarray, by_chance: np.ndarray, n_free: int, n_allowed: float) -> np.ndarray:
     """Marks the scores that are too high, and too many, to be those of strangers."""
     ranked = np.sort(scores)[::-1]
     n_accepted = np.arange(1, len(scores) + 1)
     # With so many true pairs among all possible ones, a pair with this score is likelier true than not.
     is_likely = ranked >= np.log(len(scores) * n_free / n_accepted)
     n_false = len(scores) * (1 - np.searchsorted(np.sort(by_chance), ranked) / len(by_chance))
-    lowest = ranked[is_likely & (n_false <= MOST_FALSE_SHARE * n_accepted)].min(initial=np.inf)
+    has_few_false = n_false <= np.maximum(MOST_FALSE_SHARE * n_accepted, n_allowed)
+    lowest = ranked[is_likely & has_few_false].min(initial=np.inf)
     return np.asarray(scores >= lowest)
 
 
