@@ -48,7 +48,7 @@ class Scratch:
     def trial_ended(self, *_):
         pass
 
-    say = search_ended = trial_ended
+    say = search_ended = ensembles_ended = trial_ended
 
 
 def searched(frame, folder, **options):
