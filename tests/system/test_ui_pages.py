@@ -78,7 +78,7 @@ def test_from_the_printed_address_to_a_search_its_study_and_its_versions(site, p
     page.goto(address)
     shown = page.locator("body")
     expect(shown).to_contain_text("search 2: ")
-    expect(page.locator("[role=gridcell][col-id*=Dataset]").first).to_contain_text("Train")
+    expect(page.locator("[role=gridcell][col-id*=Dataset]").first).to_contain_text("training")
     expect(page.locator("[role=gridcell][col-id*=Models]").first).to_contain_text("v2")
 
     follow(page, "search 1: ")
@@ -109,5 +109,6 @@ def test_from_the_printed_address_to_a_search_its_study_and_its_versions(site, p
     assert standing.locator("*").count() == 0
     expect(shown).not_to_contain_text("tabtrial rewrites")
 
-    follow(page, re.compile("^my table$"))
+    # The first link of this name is the sidebar's, which leads back to the experiments.
+    page.get_by_role("link", name="my table", exact=True).last.click()
     expect(shown).to_contain_text("The champion is version 1")

@@ -16,7 +16,7 @@ from tabtrial.search.selection import leaderboard
 from tabtrial.tracking.addresses import artifact_file, run_page, version_page
 from tabtrial.tracking.entry import Entry
 from tabtrial.tracking.failures import is_disk_full
-from tabtrial.tracking.markdown import bullets, escaped, link, paragraphs, table
+from tabtrial.tracking.markdown import bullets, escaped, link, paragraphs
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.registry import ModelVersion
 from tabtrial.tracking.store import Run
@@ -134,11 +134,12 @@ def result_links(tested: TestedModel, recorder: Recorder) -> list[str]:
 def _leaderboard(tested: TestedModel, recorder: Recorder) -> str:
     winner = tested.model.winner
     metric = tested.assessment.metric
-    rows = []
+    items = []
     for line in leaderboard(winner, metric):
         records = winner.studies[line["study"]]
         # An extended search's ensembles have studies with other names, such as blend.2.
         study = recorder.study_run(records[0].study)
         name = link(line["study"], run_page(study)) if study else escaped(line["study"])
-        rows.append([name, shown(line["cv"]), states_of(records)])
-    return table(["Study", f"Best cv {escaped(metric.name)} (optimistic)", "Trials"], rows)
+        items.append(f"{name}: {shown(line['cv']) or 'no score'} ({states_of(records)})")
+    # MLflow draws a table with no space between its columns.
+    return paragraphs(f"Each study's best cross-validated {escaped(metric.name)}, which is optimistic:", bullets(items))

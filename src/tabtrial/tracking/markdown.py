@@ -1,7 +1,7 @@
 """The Markdown of the descriptions in MLflow's UI. Importing this does not import MLflow."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 # The size of the registry's columns for descriptions.
 MOST_DESCRIPTION_CHARACTERS = 5000
@@ -41,12 +41,6 @@ def paragraphs(*parts: str) -> str:
 def bullets(lines: Iterable[str]) -> str:
     """A list of lines that are Markdown already."""
     return "\n".join(f"- {line}" for line in lines)
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table of cells that are Markdown already."""
-    lines = [headings, [":--"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def rewritten(description: str | None, own: str) -> str:

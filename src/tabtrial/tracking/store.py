@@ -252,8 +252,9 @@ class Store:
 
 
 def _about_experiment(experiment: str, target: str) -> str:
+    """The list of experiments shows its first words as they are written, so those have no markup."""
     return tag_text(
-        f"Models of {escaped(target)}. Choose **Model training** at the top left to see the runs, or list "
+        f'Models of {escaped(target)}. To see the runs, choose "Model training" at the top left, or list '
         f"{link('the searches alone', searches_page(experiment))}. A search holds a study for each family and "
         "ensemble. A study holds its trials, and ★ marks its best."
     )
