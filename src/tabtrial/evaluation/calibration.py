@@ -41,36 +41,51 @@ class Misfit:
     slope: float | None = None
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """What the tests of all outputs share. `units` are those of `independent_units`."""
+
+    weights: np.ndarray
+    units: np.ndarray
+    freedom: float
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "_Rows":
+        units = independent_units(outcomes)
+        return cls(outcomes.weights, units, degrees_of_freedom(units, outcomes.weights))
+
+
 def miscalibration(scorer: Scorer) -> list[Misfit]:
     """The outputs that are too high or too low, the worst first. Without any, those too extreme or too timid."""
-    outcomes = scorer.outcomes
+    rows = _Rows.of(scorer.outcomes)
     forecasts = _judged(scorer)
     level = FALSE_ALARM_RATE / max(len(forecasts), 1)
-    found = _worst_first([_wrong_mean(each, outcomes, level) for each in forecasts])
+    found = _worst_first([_wrong_mean(each, rows, level) for each in forecasts])
     extra_variance = 1 if scorer.folds is None else CROSS_VALIDATED_VARIANCE
-    return found or _worst_first([_wrong_slope(each, outcomes, level, extra_variance) for each in forecasts])
+    return found or _worst_first([_wrong_slope(each, rows, level, extra_variance) for each in forecasts])
 
 
 def wrong_means(part: Scorer, whole: list[Forecast], level: float, least_error: float) -> list[Misfit]:
     """A subgroup's outputs that are too high or too low by `least_error`, with this chance of any false finding."""
+    rows = _Rows.of(part.outcomes)
     of_all = {each.index: each for each in whole}
     forecasts = [each.as_part_of(of_all[each.index]) for each in _judged(part) if each.index in of_all]
     return _worst_first(
-        [_wrong_mean(each, part.outcomes, level / len(forecasts), least_error=least_error) for each in forecasts]
+        [_wrong_mean(each, rows, level / len(forecasts), least_error=least_error) for each in forecasts]
     )
 
 
 def outcome_shifts(scorer: Scorer, constant: np.ndarray, n_trained: int) -> list[Misfit]:
     """Where the outcomes differ from training's, whose means are `constant`. That is the misfits' `predicted`."""
-    outcomes = scorer.outcomes
+    rows = _Rows.of(scorer.outcomes)
     forecasts = _judged(scorer)
     # Training's mean is itself an estimate, from rows that are taken to vary as these do.
-    extra_variance = 1 + len(outcomes) / n_trained
+    extra_variance = 1 + len(rows.units) / n_trained
     found = []
     for each in forecasts:
-        before = np.full(len(outcomes), constant[each.index])
+        before = np.full(len(rows.units), constant[each.index])
         unchanged = dataclasses.replace(each, predicted=before, weights=each.plain_weights)
-        found.append(_wrong_mean(unchanged, outcomes, FALSE_ALARM_RATE / len(forecasts), extra_variance))
+        found.append(_wrong_mean(unchanged, rows, FALSE_ALARM_RATE / len(forecasts), extra_variance))
     return _worst_first(found)
 
 
@@ -93,15 +108,15 @@ def _worst_first(misfits: list[Misfit | None]) -> list[Misfit]:
 
 def _wrong_mean(
     forecast: Forecast,
-    outcomes: Outcomes,
+    rows: _Rows,
     level: float,
     extra_variance: float = 1.0,
     least_error: float = NOTABLE_ERROR,
 ) -> Misfit | None:
-    if _p_value(forecast, np.ones(len(outcomes)), outcomes, extra_variance) >= level:
+    if _p_value(forecast, np.ones(len(rows.units)), rows, extra_variance) >= level:
         return None
     intercept, _ = forecast.line()
-    predicted = float(np.average(forecast.predicted, weights=outcomes.weights))
+    predicted = float(np.average(forecast.predicted, weights=rows.weights))
     # Rows that all had the event, or none of them, leave no finite intercept.
     size = abs(intercept) / forecast.unit if np.isfinite(intercept) and forecast.unit else np.inf
     if size < least_error or intercept * (forecast.observed_mean - predicted) < 0:
@@ -109,22 +124,22 @@ def _wrong_mean(
     return Misfit(forecast.index, predicted, forecast.observed_mean, intercept, size)
 
 
-def _wrong_slope(forecast: Forecast, outcomes: Outcomes, level: float, extra_variance: float) -> Misfit | None:
+def _wrong_slope(forecast: Forecast, rows: _Rows, level: float, extra_variance: float) -> Misfit | None:
     if not forecast.information.any() or not forecast.unit:
         return None
     centre, spread = mean_and_spread(forecast.scores, forecast.information)
-    if not spread or _p_value(forecast, (forecast.scores - centre) / spread, outcomes, extra_variance) >= level:
+    if not spread or _p_value(forecast, (forecast.scores - centre) / spread, rows, extra_variance) >= level:
         return None
     intercept, slope = forecast.line()
     # The slope of predictions that hardly vary does not matter. Pooled folds make theirs negative.
     size = abs(np.maximum(slope, 0) - 1) * spread / forecast.unit
     if not size >= NOTABLE_ERROR or LOWEST_FAIR_SLOPE < slope < 1 / LOWEST_FAIR_SLOPE:
         return None
-    predicted = float(np.average(forecast.predicted, weights=outcomes.weights))
+    predicted = float(np.average(forecast.predicted, weights=rows.weights))
     return Misfit(forecast.index, predicted, forecast.observed_mean, intercept, size, slope)
 
 
-def _p_value(forecast: Forecast, factors: np.ndarray, outcomes: Outcomes, extra_variance: float = 1.0) -> float:
+def _p_value(forecast: Forecast, factors: np.ndarray, rows: _Rows, extra_variance: float = 1.0) -> float:
     """The score test that the errors, each times its factor, average zero.
 
     The variance is the groups' own. A sample with none of the rare events would seem too sure of itself, so it is never
@@ -135,9 +150,8 @@ def _p_value(forecast: Forecast, factors: np.ndarray, outcomes: Outcomes, extra_
     unit = np.abs(terms).max()
     if not unit:
         return 1.0
-    units = independent_units(outcomes)
     terms = terms / unit
-    totals = np.bincount(units, terms)
+    totals = np.bincount(rows.units, terms)
     of_groups = len(totals) * totals.var(ddof=1)
     of_rows = len(terms) * terms.var(ddof=1)
     design_effect = max(of_groups / of_rows, 1) if of_rows else 1
@@ -145,4 +159,4 @@ def _p_value(forecast: Forecast, factors: np.ndarray, outcomes: Outcomes, extra_
     if not variance:
         return 0.0
     t = abs(totals.sum()) / np.sqrt(extra_variance * variance)
-    return float(2 * stdtr(degrees_of_freedom(units, outcomes.weights), -t))
+    return float(2 * stdtr(rows.freedom, -t))
