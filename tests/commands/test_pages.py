@@ -9,6 +9,7 @@ from tables import QUICK, cli, patients
 
 import tabtrial
 from tabtrial.cli import printing
+from tabtrial.tracking.store import Store
 
 
 def text_of(page):
@@ -38,8 +39,14 @@ def test_a_cohort_unlike_training_is_named_warned_of_and_exported(folder):
     assert "too few to tell whether there is drift" in " ".join(few["cautions"])
     assert "john_smith" not in text_of(few["report"])
 
+    assert Store().client.get_run(few["run_id"]).data.metrics == {}
+
     batch = tabtrial.monitor("models:/table/1", later, cohort="March")
-    assert text_of(tabtrial.export_report("models:/table/1", "page.html", of="evaluate")) == text_of(few["report"])
+    stored = text_of(tabtrial.export_report("models:/table/1", "page.html", of="evaluate"))
+    assert "their scores are not stored" in stored
+    assert "Confusion matrix" in text_of(few["report"])
+    assert "Confusion matrix" not in stored
+    assert text_of(tabtrial.export_report(f"runs:/{found['run_id']}", "page.html")) == text_of(found["report"])
     cli("report", "table", "--of", "monitor", "-o", "page.html")
     assert f"monitoring of March, {batch['date']}" in text_of("page.html")
     assert not Path("page-files/metrics.csv").exists()

@@ -14,8 +14,15 @@ from tabtrial.data.fingerprint import fingerprint
 from tabtrial.data.monitoring import FEWEST_SUBJECTS
 from tabtrial.data.sources import source_of
 from tabtrial.predictor.errors import InputError
-from tabtrial.privacy import are_enough
-from tabtrial.records.scores import baseline_of, intervals_of, logged_scores, net_benefits_of, report_path
+from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, are_enough
+from tabtrial.records.scores import (
+    baseline_of,
+    intervals_of,
+    logged_scores,
+    net_benefits_of,
+    private_report,
+    report_path,
+)
 from tabtrial.report.cautions import performance_cautions, size_caution
 from tabtrial.report.cohorts import cohort_name, page_title
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
@@ -55,7 +62,13 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     introduction = _introduction(about, scored)
     cautions = _cautions(scored, drift)
     files = Document(page_title(about, "evaluation on"), _sections(scored, introduction, cautions)).files()
-    run = _log(store, version, scored, about, drift["drift"], files)
+    # The scores of a few subjects, and their confusion matrix, would tell each one's risk and outcome.
+    if are_enough(cohort.outcomes.subjects):
+        run = _log(store, version, scored, about, _measured(scored, drift["drift"], files))
+        report = report_path(store, run, files["report.html"])
+    else:
+        run = _log(store, version, scored, about, _withheld(about, introduction))
+        report = private_report(store, run, files["report.html"])
     # The digest of a few rows would confirm a guess at them.
     if are_enough(cohort.outcomes.subjects, FEWEST_SUBJECTS):
         digest = fingerprint(cohort.raw)
@@ -77,7 +90,7 @@ def evaluate(model: str, data: Any, options: EvaluateOptions) -> dict[str, Any]:
         **drift,
         "summary": [introduction, *([] if scored.only else plain_words(found))],
         "cautions": cautions,
-        "report": report_path(store, run, files["report.html"]),
+        "report": report,
     }
 
 
@@ -143,14 +156,19 @@ def _sections(scored: Scored, introduction: str, cautions: list[str]) -> dict[st
     return sections
 
 
-def _log(
-    store: Store,
-    version: ModelVersion,
-    scored: Scored,
-    about: dict[str, Any],
-    indexes: dict[str, float],
-    files: dict[str, str],
-) -> Run:
+def _measured(scored: Scored, indexes: dict[str, float], files: dict[str, str]) -> Entry:
+    drifts = {f"drift.{name}": index for name, index in list(indexes.items())[:MOST_LOGGED_COLUMNS]}
+    return Entry(metrics=_defined(scored, logged_scores(scored.found)) | drifts, files=files)
+
+
+def _withheld(about: dict[str, Any], introduction: str) -> Entry:
+    reason = f"They are about fewer than {FEWEST_SUMMARISED_SUBJECTS} subjects, so their scores are not stored."
+    blocks: list[Block] = [Text(f"{introduction} {reason}"), Grid("cohort", pd.DataFrame([about]), "What was scored.")]
+    page = Document(page_title(about, "evaluation on"), {"Summary": blocks})
+    return Entry(files=page.files())
+
+
+def _log(store: Store, version: ModelVersion, scored: Scored, about: dict[str, Any], entry: Entry) -> Run:
     """A run of its own, to which a tag of the version points."""
     found = scored.found
     n_rows = len(found.outcomes)
@@ -159,9 +177,9 @@ def _log(
     where = f"{about['cohort']}, {about['date']}"
     run = store.start_run(experiment, f"evaluation of version {version.version} on {where}", tags)
     params = {"rows": n_rows, "cohort": about["cohort"]} | dataclasses.asdict(scored.left_out)
-    drifts = {f"drift.{name}": index for name, index in list(indexes.items())[:MOST_LOGGED_COLUMNS]}
-    store.log(run, Entry(params, _defined(scored, logged_scores(found)) | drifts, files=files))
+    store.log(run, dataclasses.replace(entry, params=params))
     store.end_run(run)
-    link = f"{found.metric.name} {found.estimates[found.metric.name]} on {n_rows} rows of {where}"
+    score = f"{found.metric.name} {found.estimates[found.metric.name]}" if entry.metrics else "no stored score"
+    link = f"{score} on {n_rows} rows of {where}"
     Registry(store, version.name).tag(version, {f"tabtrial.evaluation.{run.info.run_id}": link})
     return run

@@ -66,6 +66,12 @@ def report_path(store: Store, run: Run, page: str) -> str:
     """Where the user can open a run's report: the logged page itself where the store is local, else a private copy."""
     path = local_path(f"{run.info.artifact_uri}/report.html")
     if path is None:
-        path = private_folder(store.folder) / f"report-{run.info.run_id}.html"
-        path.write_text(page, encoding="utf-8")
+        return private_report(store, run, page)
+    return str(path)
+
+
+def private_report(store: Store, run: Run, page: str) -> str:
+    """Write a run's page where only its owner can read it, and return its path."""
+    path = private_folder(store.folder) / f"report-{run.info.run_id}.html"
+    path.write_text(page, encoding="utf-8")
     return str(path)

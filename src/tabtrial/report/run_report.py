@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tabtrial.data.findings import counted
-from tabtrial.data.profile import summary_by_outcome
+from tabtrial.data.profile import MOST_SHOWN_CLASSES, summary_by_outcome
 from tabtrial.report import readability, sentences
 from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Bullets, Document, Grid, Text
@@ -52,6 +52,8 @@ def _data(run: TestedModel) -> list[Block]:
     wording = report_for(table.outcomes.task)
     splits = [{"Split": name, "Rows": len(part)} | wording.split_summary(part) for name, part in parts.items()]
     caption = "The columns that the search could use."
+    if len(table.target.classes) > MOST_SHOWN_CLASSES:
+        caption += f" With more than {MOST_SHOWN_CLASSES} classes, they are not described class by class."
     if table.outcomes.is_weighted:
         caption += " This describes the sample, without its weights."
     if len(table.features) > MOST_LISTED:
