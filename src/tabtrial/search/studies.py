@@ -186,8 +186,9 @@ def searched_space(stored: dict[str, str], records: list[TrialRecord]) -> Space:
         found: Any = optuna.distributions.json_to_distribution(text)
         is_choice = isinstance(found, CategoricalDistribution)
         allowed = list(found.choices) if is_choice else Range(found.low, found.high, found.log)
-        values = [record.params.get(key) for record in records]
-        if len(set(map(str, values))) > 1 and all(_lies_in(allowed, value) for value in values):
+        values = [record.params[key] for record in records if key in record.params]
+        is_shared = len(values) == len(records) and all(_lies_in(allowed, value) for value in values)
+        if is_shared and len(set(map(str, values))) > 1:
             space[key] = allowed
     return space
 
