@@ -16,9 +16,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from tables import QUICK, fit, patients, prepare
 
 import tabtrial
+from tabtrial.families.base import Family
 from tabtrial.predictor import storage
 from tabtrial.predictor.framing import frame_of
 from tabtrial.predictor.parts import LEAST_USER_COST
+from tabtrial.search.worker import FoldJob, run_job
 from tabtrial.training.own_pipelines import rehearse
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabtrial.InputWarning")
@@ -138,3 +140,20 @@ def test_it_is_refitted_registered_and_loaded_by_mlflow(folder):
     assert mlflow.pyfunc.load_model(uri).predict(frame).equals(tabtrial.load("own").predict(frame))
     (requirements,) = folder.rglob("requirements.txt")
     assert {"skops", "scikit-learn"} <= {line.partition("==")[0] for line in requirements.read_text().split()}
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ("Found unknown categories ['O'Neil', 987] in column 0", "Found unknown categories … in column 0"),
+        ('could not convert string to float: "O\'Neil"', "could not convert string to float: …"),
+        ("'ward' doesn't hold 'Mr Smith", "'ward' doesn't hold …"),
+    ],
+)
+def test_a_pipelines_failure_quotes_no_cell(message, cause):
+    def fail(params, rows):
+        raise ValueError(message)
+
+    family = Family("mine", fail, lambda shape: {}, lambda shape: [], is_raw=True)
+    job = FoldJob(family, {"view": "raw"}, (0,), seed=0, most_rows=100)
+    assert run_job(prepare(patients(100)).dataset, job) == f"ValueError: {cause}"

@@ -1,6 +1,7 @@
 """What a worker does: fit one configuration on some folds, and predict their validation rows."""
 
 import math
+import re
 import time
 import warnings
 from dataclasses import dataclass, fields
@@ -11,6 +12,7 @@ import numpy as np
 from tabtrial.families.base import Family, Fitted, Params, Rows
 from tabtrial.families.support.resampling import Resampled, resample
 from tabtrial.predictor.ensemble import BLOCK_ROWS
+from tabtrial.predictor.errors import InputError
 from tabtrial.predictor.parts import Dense, Part, Preprocessing
 from tabtrial.readable.families import ReadableFamily
 from tabtrial.search.dataset import Dataset
@@ -26,6 +28,8 @@ MOST_STAGED_CELLS = 50_000
 SEED_LIMIT = 2**30
 # A failure's cause is shown on one line, and stored as a tag.
 MOST_CAUSE_CHARACTERS = 300
+# How libraries set off a value in a message, which may have been cut short.
+QUOTED = re.compile(r"""\[.*?(?:\]|$)|(?<!\w)(['"]).*?(?:\1(?!\w)|$)""")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,15 @@ def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     except MemoryError:
         raise
     except Exception as error:
+        # A user's pipeline sees the cells themselves, and its cause goes to the store. Our own errors quote none.
+        if job.family.is_raw and not isinstance(error, InputError):
+            return _without_cells(cause_of(error), dataset.schema.names)
         return cause_of(error)
+
+
+def _without_cells(cause: str, columns: tuple[str, ...]) -> str:
+    """Whatever is quoted or listed is hidden, unless it is the name of a column."""
+    return QUOTED.sub(lambda quoted: quoted[0] if quoted[0].strip("[]'\"") in columns else "…", cause)
 
 
 def cause_of(error: Exception) -> str:
