@@ -8,6 +8,7 @@ from tabtrial.report.performance import folds_note, plain_words
 from tabtrial.report.readability import described
 from tabtrial.search.fixed_trials import BASELINE_STUDY
 from tabtrial.tracking.environment import library_versions
+from tabtrial.tracking.markdown import bullets, escaped
 from tabtrial.training.testing import TestedModel
 
 # Further findings are listed in the report only.
@@ -203,15 +204,8 @@ def model_card(run: TestedModel) -> str:
     ]
     scores = [f"{report_for(found.task).title(metric)}: {found.estimates[metric.name]}" for metric in found.headline]
     limits = [*cautions(run), "It has not been validated on other populations."]
-    return "\n\n".join(
-        [*map(_escaped, paragraphs), "**Test scores**", _bullets(scores), "**Limits**", _bullets(limits)]
-    )
+    return "\n\n".join([*map(escaped, paragraphs), "**Test scores**", _bullets(scores), "**Limits**", _bullets(limits)])
 
 
 def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {_escaped(line)}" for line in lines)
-
-
-def _escaped(text: str) -> str:
-    entities = {ord(mark): f"&#{ord(mark)};" for mark in "<>&[]`*\\"} | {ord("\n"): " "}
-    return text.translate(entities)
+    return bullets(map(escaped, lines))
