@@ -1,7 +1,7 @@
 """Twelve months of shuffled, edited extracts, many times over: how often does a candidate win the gate?
 
-    python experiments/benchmarks/months.py --years 13
-    python experiments/benchmarks/months.py --years 6 --held-out --rows 3000 --added 300
+    python experiments/benchmarks/months.py --years 40
+    python experiments/benchmarks/months.py --years 16 --held-out --rows 3000 --added 300
     python experiments/benchmarks/months.py --cost 1000000
 
 The data is synthetic, and the learners are logistic regressions (tests/extracts.py). Each month these meet the

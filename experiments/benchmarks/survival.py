@@ -95,6 +95,8 @@ def brier_scores(split: Path, out: Path) -> dict[str, float]:
     peers = np.load(split / "peers.npz")
     risks = {name: peers[name] for name in PEERS}
     risks["their mean"] = np.mean(list(risks.values()), axis=0)
+    if (split / "autoprognosis.npz").exists():
+        risks["autoprognosis"] = np.load(split / "autoprognosis.npz")["risks"]
     risks["tabtrial"] = model.predict(test).filter(regex="^risk_").to_numpy().T
     outcomes = Outcomes.of(task_of(model.target), follow_ups(test.time.to_numpy(), test.event.to_numpy()))
     return {name: outcomes.mean_loss(each) for name, each in risks.items()}

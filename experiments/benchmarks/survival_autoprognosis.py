@@ -1,7 +1,7 @@
 """AutoPrognosis's risks for one split of survival.py. Run it with a Python that has AutoPrognosis.
 
-Its default study allows each estimator half an hour, so this is one round with three trials of each. Set N_OPT_JOBS=1,
-since the CPU time of other processes is not counted.
+It also needs xgbse. Its default study allows each of seven estimators half an hour, so this is one short round with
+three of them. Set N_OPT_JOBS=1, since the CPU time of other processes is not counted.
 """
 
 import json
@@ -31,6 +31,7 @@ def write_risks(split: Path) -> None:
             target="event",
             time_to_event="time",
             time_horizons=horizons,
+            risk_estimators=["cox_ph", "weibull_aft", "survival_xgboost"],
             num_iter=3,
             num_study_iter=1,
             num_ensemble_iter=3,
