@@ -24,7 +24,7 @@ from tabtrial.exports.sql import as_sql
 from tabtrial.exports.workbook import as_workbook
 from tabtrial.predictor import additive
 from tabtrial.report.document import Document
-from tabtrial.report.printed_model import example_blocks, model_blocks
+from tabtrial.report.printed_model import decision_blocks, example_blocks, model_blocks
 
 AGE = '=1+1"; DROP TABLE input_rows; --'
 WARD = "ward's\nname"
@@ -60,6 +60,10 @@ def model_of(form, task):
         options["trials"] = 2
     if task == "binary":
         options["min_sensitivity"] = 0.9
+    if task == "multiclass" and form == "curves":
+        options["metric"] = "balanced_accuracy"
+    if task == "survival" and form != "curves":
+        options["threshold"] = 0.4
     return fit(awkward(700, task, 0), **options).predictor
 
 
@@ -171,6 +175,31 @@ def test_the_reports_table(form, task):
     else:
         assert "or 0 if it is less" in page
         np.testing.assert_allclose(scores.clip(min=0), expected.prediction, rtol=1e-10)
+
+
+def printed_decision(form, task):
+    """The report's words on the decision, and what is served for many rows."""
+    predictor = model_of(form, task)
+    return Document("", {"The model": decision_blocks(predictor)}).html(), served(predictor, awkward(300, task, 1))
+
+
+def test_the_reports_threshold():
+    page, reply = printed_decision("equation", "binary")
+    label, threshold = re.search(r"is &#39;(\w+)&#39; if its probability is above (\S+)\.<", page).groups()
+    assert (reply.prediction == label).equals(reply[f"probability_{label}"] > float(threshold))
+
+
+def test_the_reports_threshold_of_a_risk():
+    page, reply = printed_decision("equation", "survival")
+    horizon, threshold = re.search(r"the risk by (\d+) is (\S+) or more", page).groups()
+    assert (reply.decision == 1).equals(reply[f"risk_{horizon}"] >= float(threshold))
+
+
+def test_the_reports_weights_of_classes():
+    page, reply = printed_decision("curves", "multiclass")
+    weights = table_in(page, "model_decision").set_index("Class").Weight.astype(float)
+    weighted = pd.DataFrame({label: weight * reply[f"probability_{label}"] for label, weight in weights.items()})
+    assert weighted.idxmax(axis=1).tolist() == reply.prediction.tolist()
 
 
 @pytest.mark.parametrize(("form", "task"), CASES)

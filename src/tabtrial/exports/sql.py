@@ -207,4 +207,8 @@ def _(response: additive.ProportionalHazards, predictor: Predictor, scores: list
     ratio = {"ratio": _bounded_exponential(scores[0], additive.LARGEST_SCORE)}
     logarithms = [f"LN({double(numeral(survival))}) * ratio" for survival in response.survival]
     risks = {f"risk{place}": f"1 - EXP({at_least(each, LOWEST_EXPONENT)})" for place, each in enumerate(logarithms)}
-    return [ratio, {"prediction": list(risks.values())[-1]} | risks]
+    last = list(risks.values())[-1]
+    reply = {"prediction": last} | risks
+    if predictor.threshold is not None:
+        reply["decision"] = case([(f"{last} >= {numeral(predictor.threshold)}", "1")], "0")
+    return [ratio, reply]

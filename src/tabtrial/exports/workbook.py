@@ -357,9 +357,13 @@ def _(response: additive.Exponential, predictor: Predictor, scores: list[str], t
 @_results.register
 def _(response: additive.ProportionalHazards, predictor: Predictor, scores: list[str], terms: Sheet) -> list[str]:
     risks = []
-    for name, survival in zip(predictor.reply.columns[1:], response.survival.tolist(), strict=True):
-        baseline = terms.at(MARK, terms.add(f"Baseline survival for {name}", survival))
+    for horizon, survival in zip(predictor.target.horizons, response.survival.tolist(), strict=True):
+        baseline = terms.at(MARK, terms.add(f"Baseline survival for risk_{horizon}", survival))
         risks.append(
             f"1-EXP(MAX(LN({baseline})*EXP(MIN({scores[0]},{decimal(additive.LARGEST_SCORE)})),{LOWEST_EXPONENT}))"
         )
-    return [risks[-1], *risks]
+    results = [risks[-1], *risks]
+    if predictor.threshold is not None:
+        threshold = terms.at(MARK, terms.add("Threshold of the decision", predictor.threshold))
+        results.append(f"IF({risks[-1]}>={threshold},1,0)")
+    return results

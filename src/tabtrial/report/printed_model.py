@@ -240,6 +240,22 @@ def _risk_table(model: additive.Additive, target: Target, name: str) -> Grid:
     return Grid(f"{name}_risks", table, "From the total of the points to the risk.")
 
 
+def decision_blocks(predictor: Predictor) -> list[Block]:
+    """How the predicted label, or the decision, follows from the risks. Nothing where the likeliest class is taken."""
+    target = predictor.target
+    threshold = predictor.threshold
+    if target.event and threshold is not None:
+        return [Text(f"The decision is 1 if the risk by {target.event.horizons[-1]} is {decimal(threshold)} or more.")]
+    if predictor.class_weights is None:
+        return []
+    if threshold is not None:
+        event = target.classes[target.positive]
+        return [Text(f"The prediction is {event!r} if its probability is above {decimal(threshold)}.")]
+    weights = {"Class": list(map(str, target.classes)), "Weight": list(map(decimal, predictor.class_weights))}
+    caption = "The prediction is the class whose probability times its weight is the largest."
+    return [Grid("model_decision", pd.DataFrame(weights), caption)]
+
+
 def interval_blocks(interval: Interval | None) -> list[Block]:
     """How the ends of a prediction interval follow from the prediction."""
     if interval is None:

@@ -21,7 +21,7 @@ from tabtrial.report.by_task import report_for
 from tabtrial.report.document import Block, Figure, Grid, Text, shown
 from tabtrial.report.figures import BAND_OPACITY
 from tabtrial.report.model_curves import curve_blocks
-from tabtrial.report.printed_model import example_blocks, interval_blocks, model_blocks
+from tabtrial.report.printed_model import decision_blocks, example_blocks, interval_blocks, model_blocks
 from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
 from tabtrial.tasks.curves import equal_bins
 from tabtrial.training.readability import Stability
@@ -52,6 +52,7 @@ def served_blocks(run: TestedModel) -> list[Block]:
     blocks = model_blocks(model, predictor.schema, predictor.target, run.stability.selected)
     return [
         *blocks,
+        *decision_blocks(predictor),
         *interval_blocks(predictor.interval),
         *curve_blocks(model, predictor.target),
         *example_blocks(predictor),
