@@ -132,6 +132,24 @@ def test_weights_undo_a_sample_of_too_many_cases(form):
     assert outputs(model, prepared, population)[0].mean() == pytest.approx(is_ill.mean(), abs=0.025)
 
 
+def rare_disease():
+    """A synthetic case-control sample, in which each control stands for 500. Only three of its columns matter."""
+    random = np.random.default_rng(0)
+    is_ill = np.arange(1000) % 2
+    shifts = {"noise": 0, "a": 0.6, "b": 0.5, "c": 0.4, "more_noise": 0}
+    columns = {name: random.normal(shift * is_ill).round(2) for name, shift in shifts.items()}
+    return pd.DataFrame(columns).assign(outcome=is_ill, w=np.where(is_ill, 1, 500))
+
+
+@pytest.mark.parametrize("form", READABLE)
+def test_the_cases_of_a_rare_disease_count_as_evidence_however_little_they_weigh(form):
+    model, prepared = fitted(rare_disease(), form, weights="w")
+    assert {"a", "b", "c"} <= set(model.columns)
+    rows = pd.DataFrame({"noise": 0, "a": [-1, 1], "b": [-1, 1], "c": [-1, 1], "more_noise": 0})
+    low, high = outputs(model, prepared, rows)[1]
+    assert np.log(high / low) == pytest.approx(2 * (0.6 + 0.5 + 0.4), abs=1)
+
+
 @pytest.mark.parametrize("form", READABLE)
 def test_awkward_tables_give_finite_risks(form):
     frame = patients(120)

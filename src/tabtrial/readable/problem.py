@@ -41,9 +41,8 @@ class Problem:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The rows' weights, scaled to add up to the number of equal rows that would say as much (Kish's)."""
-        weights = self.outcomes.weights
-        return np.asarray(weights * weights.sum() / (weights @ weights))
+        """The rows' weights, on the scale at which a summed loss claims the evidence that the rows really hold."""
+        return self.outcomes.fitting_weights()
 
     @cached_property
     def apart(self) -> np.ndarray:

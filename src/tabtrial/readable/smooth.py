@@ -164,7 +164,8 @@ def _select_and_fit(
 
     nothing = np.zeros((loss.n_scores, design.n_inputs))
     nothing[:, 0] = loss.start()
-    tolerance = SETTLED_GAIN * loss.weights.sum()
+    # The weights of a rare outcome's controls add up to far more than there are rows.
+    tolerance = SETTLED_GAIN * min(loss.weights.sum(), len(problem.values))
     coefficients, scores = refitted(nothing, STEPS_PER_ROUND)
     loss.learn_noise(scores, len(candidates))
     most_columns = problem.most_columns or len(candidates) + 1
