@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, lsq_linear
 from sklearn.linear_model import LogisticRegression
-from tables import patients, prepare
+from tables import fit, patients, prepare
 
 from tabtrial.predictor import additive, storage
 from tabtrial.readable import newton
@@ -56,6 +56,33 @@ def test_coxs_regression_is_statsmodels():
     coefficients, x, outcomes, _ = newton_fit("survival", 0.0)
     expected = sm.PHReg(outcomes.values.real, x, outcomes.values.imag, ties="breslow").fit().params
     np.testing.assert_allclose(coefficients[0], expected, atol=5e-3)
+
+
+def counts(n_rows, seed):
+    """Synthetic counts, of which many are zero, and their true means."""
+    frame = patients(n_rows, "regression", seed)
+    means = np.exp((frame.age - 55) / 25 + frame.smoker - 0.5)
+    return frame.assign(outcome=np.random.default_rng(seed).poisson(means)), means
+
+
+@pytest.mark.parametrize("power", [1.0, 1.5])
+def test_a_fit_to_counts_is_statsmodels(power):
+    frame, _ = counts(400, 0)
+    x = sm.add_constant(np.column_stack([(frame.age - 55) / 20, frame.smoker]))
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(x))
+    loss = loss_of(prepare(frame).dataset.outcomes, weights, power=power)
+    coefficients, _ = Penalised(Design.of(x.T), loss, 1e-6 * np.eye(3), np.zeros(3)).minimum()
+    family = sm.families.Poisson() if power == 1 else sm.families.Tweedie(var_power=power)
+    expected = sm.GLM(frame.outcome.to_numpy(), x, family, var_weights=weights).fit()
+    np.testing.assert_allclose(coefficients[0, 1:], expected.params[1:], atol=5e-3)
+
+
+@pytest.mark.parametrize("form", ["equation", "curves"])
+def test_a_study_of_counts_finds_effects_that_multiply(form):
+    predictor = fit(counts(1000, 0)[0], readable=form, models=(), trials=2).predictor
+    rows, means = counts(500, 1)
+    assert isinstance(predictor.readable.response, additive.Exponential)
+    assert np.abs(predictor.predict(rows).prediction / means - 1).mean() < 0.12
 
 
 def test_a_bounded_fit_is_scipys():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.families.base import Family, Params, Range, Shape, Space, Start, starts_from
+from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, loss_space
 from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.target import TaskName
 from tabtrial.readable.points import fit_points
@@ -39,7 +40,8 @@ class ReadableFamily(Family):
 
 
 def _settings(params: Params) -> Settings:
-    return Settings(params["column_cost"], params["penalty"], params.get("log_target", False))
+    power = VARIANCE_POWERS.get(params.get(TARGET_LOSS, ""))
+    return Settings(params["column_cost"], params["penalty"], params.get("log_target", False), power)
 
 
 def _fit_equation(params: Params, problem: Problem) -> Additive:
@@ -47,7 +49,8 @@ def _fit_equation(params: Params, problem: Problem) -> Additive:
 
 
 def _equation_space(shape: Shape) -> Space:
-    return {"column_cost": Range(0.0, 4.0), "bend_cost": Range(0.3, 4.0, log=True), "penalty": PENALTIES}
+    costs = {"column_cost": Range(0.0, 4.0), "bend_cost": Range(0.3, 4.0, log=True)}
+    return {**costs, "penalty": PENALTIES, **loss_space(shape)}
 
 
 def _equation_starts(shape: Shape) -> list[Start]:
@@ -60,7 +63,7 @@ def _fit_curves(params: Params, problem: Problem) -> Additive:
 
 
 def _curves_space(shape: Shape) -> Space:
-    return {"column_cost": Range(-2.0, 2.0), "pieces": PIECES, "penalty": PENALTIES}
+    return {"column_cost": Range(-2.0, 2.0), "pieces": PIECES, "penalty": PENALTIES, **loss_space(shape)}
 
 
 def _curves_starts(shape: Shape) -> list[Start]:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tabtrial.families.support.linear import tweedie_loss
 from tabtrial.predictor.additive import LARGEST_SCORE, Exponential, Identity, LogOdds, ProportionalHazards, Response
 from tabtrial.predictor.digits import significant
-from tabtrial.predictor.links import MOST_LOG_DEVIATIONS, logistic, softmax
+from tabtrial.predictor.links import MOST_DEVIATIONS, MOST_LOG_DEVIATIONS, logistic, softmax
 from tabtrial.tasks.censoring import COMPETING, EVENT, Censoring, share, sums_from
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -162,6 +163,50 @@ class LogSquares(Squares):
         return Exponential(float(highest)), np.array([shift])
 
 
+class Multiplied(Loss):
+    """The quasi-likelihood of a count or an amount, whose variance grows with a `power` of its mean from 1 to 2.
+
+    The score is the logarithm of the mean, as a share of the overall one.
+    """
+
+    def __init__(self, outcomes: Outcomes, weights: np.ndarray, power: float) -> None:
+        super().__init__(outcomes, weights)
+        self._power = power
+        self._mean = float(np.average(outcomes.values, weights=weights))
+        self._y = outcomes.values / self._mean
+        self._whole_noise = float(np.average((self._y - 1) ** 2, weights=weights)) or 1.0
+        self._noise = self._whole_noise
+        # Those of a perfect fit. Without them, the value would jump whenever the noise is learned anew.
+        self._least_losses, _ = tweedie_loss(power)(np.log(self._y.clip(min=np.exp(-LARGEST_SCORE))), self._y)
+
+    def start(self) -> np.ndarray:
+        return np.zeros(1)
+
+    def _means(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(np.exp(scores[0].clip(-LARGEST_SCORE, LARGEST_SCORE)))
+
+    def value(self, scores: np.ndarray) -> float:
+        losses, _ = tweedie_loss(self._power)(scores[0], self._y)
+        return float(self.weights @ (losses - self._least_losses) / self._noise)
+
+    def slopes(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means = self._means(scores)
+        scale = self.weights * means ** (1 - self._power) / self._noise
+        curvature = (2 - self._power) * means + (self._power - 1) * self._y
+        return (scale * (means - self._y))[None], (scale * curvature)[None]
+
+    def learn_noise(self, scores: np.ndarray, n_parameters: float) -> None:
+        means = self._means(scores)
+        squares = self.weights @ ((self._y - means) ** 2 / means**self._power)
+        noise = squares / max(self.weights.sum() - n_parameters, 1)
+        self._noise = float(np.clip(noise, LEAST_NOISE * self._whole_noise, self._whole_noise))
+
+    def response(self, scores: np.ndarray) -> tuple[Response, np.ndarray]:
+        highest = significant(np.log(self._mean * (1 + MOST_DEVIATIONS * np.sqrt(self._whole_noise))), RESPONSE_DIGITS)
+        shift = np.log(self._mean / np.average(self._means(scores), weights=self.weights))
+        return Exponential(float(highest)), np.array([shift])
+
+
 class PartialLikelihood(Loss):
     """Cox's, with Breslow's handling of ties. Where events compete it is Fine and Gray's.
 
@@ -228,6 +273,8 @@ LOSSES: dict[tuple[str, bool], type[Loss]] = {
 }
 
 
-def loss_of(outcomes: Outcomes, weights: np.ndarray, log_target: bool = False) -> Loss:
-    """The loss of these rows' task. The logarithm is learned only if every outcome has one."""
+def loss_of(outcomes: Outcomes, weights: np.ndarray, log_target: bool = False, power: float | None = None) -> Loss:
+    """The loss of these rows' task, or with a variance's `power` that of counts. Either way, only if the rows allow."""
+    if power and outcomes.values.min() >= 0 and outcomes.vary:
+        return Multiplied(outcomes, weights, power)
     return LOSSES[outcomes.task.name, log_target and bool(outcomes.values.min() > 0)](outcomes, weights)

@@ -58,6 +58,8 @@ class Settings:
     # Each row counts as 1 over this. Above 1, everything is shrunk further, as rows that are not independent need.
     penalty: float = 1.0
     log_target: bool = False
+    # For Poisson's or Tweedie's loss: the power of the mean with which the variance grows.
+    variance_power: float | None = None
 
 
 def fit_equation(problem: Problem, settings: Settings, bend_cost: float) -> Additive:
@@ -182,7 +184,7 @@ def _select_and_fit(
 
 
 def _fit(form: ReadableForm, problem: Problem, settings: Settings, shaper: Shaper) -> Additive:
-    loss = loss_of(problem.outcomes, problem.weights / settings.penalty, settings.log_target)
+    loss = loss_of(problem.outcomes, problem.weights / settings.penalty, settings.log_target, settings.variance_power)
     candidates = _candidates(problem, problem.readable, shaper)
     multiplicity = math.log(max(len(problem.readable) / FEW_COLUMNS, 1))
     selection = Selection(candidates, settings.column_cost + multiplicity)
