@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tabtrial.tasks.weighting import relative
+from tabtrial.tasks.weighting import evidence_weights, relative
 
 if TYPE_CHECKING:
     from tabtrial.tasks.base import Task
@@ -67,7 +67,7 @@ class Outcomes:
         if not residuals.any():
             return weights
         squares = ((residuals / np.abs(residuals).max()) ** 2).sum(axis=0)
-        return np.asarray(weights * (weights @ squares) / (weights**2 @ squares))
+        return evidence_weights(weights, squares)
 
     def are_within(self, bounds: np.ndarray) -> np.ndarray:
         """Marks the rows whose prediction interval holds their outcome. `bounds` are the lower and the upper ends."""

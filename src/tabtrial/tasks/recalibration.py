@@ -5,6 +5,7 @@ import numpy as np
 from tabtrial.predictor.links import log_odds, logistic
 from tabtrial.tasks.censoring import Status
 from tabtrial.tasks.classification import SCORE_PENALTY
+from tabtrial.tasks.weighting import evidence_weights
 
 # Priors, in units of summed log loss, that hold a small table's calibration near "no change". They are stronger
 # than for classes, because a model of the whole follow-up knows more than the status at one horizon does.
@@ -17,9 +18,9 @@ SMALLEST_STEP = 1e-4
 
 def fit_log_odds(status: Status, risks: np.ndarray) -> tuple[float, float]:
     """The power, which is never negative, and the bias with which `power * log odds + bias` predicts best."""
-    # Weighted so, the rows count for their effective number, whatever the weights' scale and however unequal they are.
-    weights = status.weights
-    status = Status(status.has_event, weights * weights.sum() / (weights @ weights))
+    # Weighted so, the rows count for what they tell, even where a rare event's cases weigh little beside the others.
+    residuals = status.has_event - status.weights @ status.has_event / status.weights.sum()
+    status = Status(status.has_event, evidence_weights(status.weights, residuals**2))
     odds = log_odds(risks.astype(float))
     centre = odds.mean()
     design = np.array([np.ones(len(odds)), odds - centre])

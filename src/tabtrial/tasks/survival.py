@@ -186,9 +186,8 @@ class Survival(Task):
         # A horizon that these rows cannot judge keeps the risks that the model gave it.
         powers = np.ones(self.target.size)
         biases = np.zeros(self.target.size)
-        scale = outcomes.fitting_weights().mean() / outcomes.weights.mean()
-        for index, (has_event, weights) in self.statuses_by_risk(outcomes, outputs).items():
-            powers[index], biases[index] = fit_log_odds(Status(has_event, scale * weights), outputs[index])
+        for index, status in self.statuses_by_risk(outcomes, outputs).items():
+            powers[index], biases[index] = fit_log_odds(status, outputs[index])
         return Calibration(biases, powers, form=self.predicts)
 
     def check_threshold(self) -> None:

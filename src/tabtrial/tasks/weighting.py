@@ -19,6 +19,13 @@ def effective_weights(weights: np.ndarray) -> np.ndarray:
     return weights / typical_weight(weights)
 
 
+def evidence_weights(weights: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The weights, scaled so that a summed loss claims what rows with these squared residuals really hold."""
+    if not weights @ squares:
+        return effective_weights(weights)
+    return np.asarray(weights * (weights @ squares) / (weights**2 @ squares))
+
+
 def effective_size(weights: np.ndarray) -> float:
     """Kish's number of rows that count equally, and would measure a mean as well."""
     return float(effective_weights(weights).sum())
