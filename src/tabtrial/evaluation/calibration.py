@@ -7,12 +7,13 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from tabtrial.evaluation.forecasts import Forecast, forecasts_of
-from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, degrees_of_freedom
+from tabtrial.evaluation.intervals import CROSS_VALIDATED_VARIANCE, Estimate, degrees_of_freedom
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.privacy import are_enough
+from tabtrial.tasks.curves import calibration_line
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import mean_and_spread
 
@@ -87,6 +88,17 @@ def outcome_shifts(scorer: Scorer, constant: np.ndarray, n_trained: int) -> list
         unchanged = dataclasses.replace(each, predicted=before, weights=each.plain_weights)
         found.append(_wrong_mean(unchanged, rows, FALSE_ALARM_RATE / len(forecasts), extra_variance))
     return _worst_first(found)
+
+
+def line_estimates(outcomes: Outcomes, is_event: np.ndarray, risk: np.ndarray) -> dict[str, Estimate]:
+    """The calibration "intercept" and any "slope", with Wald intervals that allow for weights and groups."""
+    rows = _Rows.of(outcomes)
+    n_errors = float(stdtrit(rows.freedom, 0.975))
+    line = calibration_line(is_event, risk, rows.weights, rows.units)
+    return {
+        name: Estimate(value, value - n_errors * error, value + n_errors * error)
+        for name, (value, error) in line.items()
+    }
 
 
 def independent_units(outcomes: Outcomes) -> np.ndarray:

@@ -168,7 +168,12 @@ class Predictor:
 
     def contributions(self, values: np.ndarray, n_orders: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's base value, and its SHAP values in the order of `player_names`."""
-        base, contributions = shap_values(self.outputs, values, self.background, n_orders)
+        return self.of_explained_outputs(values, *shap_values(self.outputs, values, self.background, n_orders))
+
+    def of_explained_outputs(
+        self, values: np.ndarray, base: np.ndarray, contributions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of what `shap_values` gives for all outputs, each row's part for the output that its reply explains."""
         explained = self.reply.explained(self.outputs(values))
         return base[explained], contributions[explained, np.arange(len(values))]
 

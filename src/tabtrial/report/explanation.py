@@ -1,5 +1,6 @@
 """The report's section on what drives the predictions."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from tabtrial.training.explanation import Explanation
 
 # More would not fit a figure that is read at a glance.
 MOST_DRAWN_COLUMNS = 15
+MOST_COLUMNS_OF_A_CLASS = 5
 # The summary goes on in another figure after so many rows, but a column's levels stay together.
 MOST_ROWS = 26
 # A number with more distinct values than this is cut into N_BINS bins. Otherwise each value is named, like a level.
@@ -29,6 +31,7 @@ LOW_COLOUR, HIGH_COLOUR = COLOURS[:2]
 MIDDLE_COLOUR = "#c4bcc4"
 DOT_RADIUS = 4.5
 MISSING = "(missing)"
+DOTS_CAPTION = "Each dot is the mean of at least five subjects. Levels with fewer are pooled, or have no dot."
 
 
 class Dot(NamedTuple):
@@ -48,12 +51,7 @@ def explanation_blocks(predictor: Predictor, explanation: Explanation) -> list[B
     if not are_enough(explanation.outcomes.subjects):
         return [Text("The rows explained are about too few subjects for their SHAP values to be shown.")]
     names = predictor.player_names
-    sizes = np.average(np.abs(explanation.contributions), axis=0, weights=explanation.outcomes.weights)
-    largest = np.argsort(-sizes, kind="stable")[:MOST_DRAWN_COLUMNS]
-    size_of = {names[player]: float(sizes[player]) for player in largest}
-    # The last player may stand for all the other columns, and has no values of its own.
-    columns = [player for player in largest if player < len(predictor.background.players)]
-    effects = [_effects(predictor, explanation, player) for player in columns]
+    size_of = {names[player]: size for player, size in _largest(explanation, MOST_DRAWN_COLUMNS).items()}
 
     what = report_for(explanation.outcomes.task).explained
     introduction = (
@@ -61,14 +59,45 @@ def explanation_blocks(predictor: Predictor, explanation: Explanation) -> list[B
         "from its average. They add up to each prediction. They describe the model, not causes."
     )
     x_label = f"Effect on {what}"
-    which = f"The {len(largest)} largest of {len(names)}." if len(largest) < len(names) else ""
+    which = f"The {len(size_of)} largest of {len(names)}." if len(size_of) < len(names) else ""
+    if explanation.by_class:
+        summaries = _class_summaries(predictor, explanation)
+    else:
+        summaries = _summaries(_largest_effects(predictor, explanation, MOST_DRAWN_COLUMNS), x_label)
     table = pd.DataFrame(size_of.items(), columns=["Column", "Mean absolute SHAP value"])
     return [
         Text(introduction),
         Figure("shap_importance", figures.bars(size_of, "Mean absolute SHAP value", x_label), which),
-        *_summaries(effects, x_label),
+        *summaries,
         Grid("shap", table, "The columns that matter most to the model."),
     ]
+
+
+def _largest(explanation: Explanation, most: int) -> dict[int, float]:
+    """The mean absolute contributions of the players that have the largest, in order."""
+    sizes = np.average(np.abs(explanation.contributions), axis=0, weights=explanation.outcomes.weights)
+    return {player: float(sizes[player]) for player in np.argsort(-sizes, kind="stable")[:most].tolist()}
+
+
+def _largest_effects(predictor: Predictor, explanation: Explanation, most: int) -> list[Effects]:
+    # The last player may stand for all the other columns, and has no values of its own.
+    columns = [player for player in _largest(explanation, most) if player < len(predictor.background.players)]
+    return [_effects(predictor, explanation, player) for player in columns]
+
+
+def _class_summaries(predictor: Predictor, explanation: Explanation) -> list[Block]:
+    """A summary for each class. A mean over rows that explain different classes would have no direction."""
+    classes = predictor.target.classes
+    text = "Each class has a summary of its own: how the columns that matter most to it move its probability."
+    if len(explanation.by_class) < len(classes):
+        text += f" Only the {len(explanation.by_class)} commonest of the {len(classes)} classes are drawn."
+    blocks: list[Block] = [Text(text)]
+    for code, contributions in explanation.by_class.items():
+        of_class = dataclasses.replace(explanation, contributions=contributions)
+        effects = _largest_effects(predictor, of_class, MOST_COLUMNS_OF_A_CLASS)
+        x_label = f"Effect on the probability of {classes[code]!r}"
+        blocks += _summaries(effects, x_label, f"SHAP summary: {classes[code]}", n_before=len(blocks) - 1)
+    return blocks
 
 
 def _effects(predictor: Predictor, explanation: Explanation, player: int) -> Effects:
@@ -127,18 +156,17 @@ def _name(column: Column, value: float) -> str:
     return f"{value:.7g}{'%' if column.percent else ''}"
 
 
-def _summaries(columns: Sequence[Effects], x_label: str) -> list[Block]:
+def _summaries(columns: Sequence[Effects], x_label: str, title: str = "SHAP summary", n_before: int = 0) -> list[Block]:
     parts: list[Effects] = []
     for effects in columns:
         if not parts or len(parts[-1]) + len(effects) > MOST_ROWS:
             parts.append([])
         parts[-1] += effects
     x = span_of([0, *(dot.effect for part in parts for _, dots in part for dot in dots)])
-    caption = "Each dot is the mean of at least five subjects. Levels with fewer are pooled, or have no dot."
     blocks: list[Block] = []
     for index, part in enumerate(parts):
-        title = figures.part_title("SHAP summary", index, len(parts))
-        blocks.append(Figure(figures.part_name("shap_summary", index), _summary(part, title, x, x_label), caption))
+        svg = _summary(part, figures.part_title(title, index, len(parts)), x, x_label)
+        blocks.append(Figure(figures.part_name("shap_summary", n_before + index), svg, DOTS_CAPTION))
     return blocks
 
 

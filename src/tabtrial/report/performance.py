@@ -132,6 +132,8 @@ def _verdict(gain: Gain, baseline: str, can_tell: bool) -> str:
         if gain.estimate.low > 0:
             return f"clearly better than {baseline}"
         return f"probably better than {baseline} (beyond chance at a one-sided 90%, but not at 95%)"
+    if can_tell and gain.estimate.low == gain.estimate.high == 0:
+        return f"no different from {baseline}"
     if gain.estimate.high < 0 and not gain.is_beyond_chance:
         return f"clearly worse than {baseline}"
     return f"not shown to be better than {baseline}"

@@ -1,5 +1,7 @@
 """What is said about a run in words: in the terminal, the report, the methods paragraph and the model card."""
 
+from collections.abc import Iterable
+
 from tabtrial.data.findings import counted
 from tabtrial.notation import number
 from tabtrial.report.by_task import report_for
@@ -20,7 +22,7 @@ MOST_CITED_LIBRARIES = 4
 def what_won(run: TestedModel) -> str:
     """The winner, and where its scores come from."""
     winner = run.model.winner
-    families = ", ".join(winner.families)
+    families = _families(run, winner.families)
     if winner.record.weights and len(winner.weights) > 1:
         kind = f"an ensemble of {counted(len(winner.weights), 'model')} ({families})"
     elif readable := run.model.predictor.readable:
@@ -33,6 +35,11 @@ def what_won(run: TestedModel) -> str:
     if winner.n_trials == 1:
         return f"The only trial, on {rows}, was {winner.record.name}: {kind}. {_how_tested(run)}"
     return f"Of {winner.n_trials:,} trials on {rows}, the best was {winner.record.name}: {kind}. {_how_tested(run)}"
+
+
+def _families(run: TestedModel, names: Iterable[str]) -> str:
+    titles = report_for(run.assessment.task).family_titles
+    return ", ".join(titles.get(name, name) for name in names)
 
 
 def _how_tested(run: TestedModel) -> str:
@@ -111,7 +118,8 @@ def modelling(run: TestedModel) -> str:
     prepared = run.setup.prepared
     plan = prepared.plan
     winner = run.model.winner
-    families = ", ".join(family.name for family in plan.families if winner.studies[family.name])
+    searched = [family.name for family in plan.families if winner.studies[family.name]]
+    families = _families(run, searched)
     dealt = "stratified" if plan.has_stratified_folds else "random"
     folds = "forward-chaining" if config.time else dealt
     sentences = [
@@ -120,6 +128,8 @@ def modelling(run: TestedModel) -> str:
         f"{len(prepared.dataset.folds)} {folds} folds (seed {config.seed}).",
         "Imputation, scaling and encoding were fitted within each training fold.",
     ]
+    titles = report_for(run.assessment.task).family_titles
+    sentences += [f"Trials of {titles[name]} are named {name}." for name in searched if name in titles]
     if plan.left_out:
         sentences.append(
             f"Families that cannot be constrained to be monotone ({', '.join(plan.left_out)}) were left out."
@@ -153,7 +163,9 @@ def output(run: TestedModel) -> str:
     """What the model's outputs mean."""
     wording = report_for(run.assessment.task)
     calibration = "The model was not recalibrated." if run.model.predictor.readable else wording.calibration
-    return " ".join(filter(None, [wording.output, calibration, decision_rule(run), directions(run)]))
+    return " ".join(
+        filter(None, [wording.output(run.model.predictor), calibration, decision_rule(run), directions(run)])
+    )
 
 
 def directions(run: TestedModel) -> str | None:

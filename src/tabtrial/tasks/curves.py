@@ -105,23 +105,28 @@ def can_be_drawn(is_event: np.ndarray, subjects: np.ndarray) -> bool:
 
 
 def calibration_line(
-    is_event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None
+    is_event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None, units: np.ndarray | None = None
 ) -> dict[str, tuple[float, float]]:
-    """The slope of the outcome on the log odds, and the intercept with that slope held at 1; each with its error."""
+    """The slope of the outcome on the log odds, and the intercept with that slope held at 1; each with its error.
+
+    `units` numbers the groups of rows that are independent, from 0.
+    """
     weights = np.ones(len(risk)) if weights is None else weights
+    units = np.arange(len(risk)) if units is None else units
     log_odds = np.log(risk / (1 - risk))
     ones = np.ones((len(risk), 1))
-    line = {"intercept": _last_coefficient(ones, log_odds, is_event, weights)}
+    line = {"intercept": _last_coefficient(ones, log_odds, is_event, weights, units)}
     of_events = log_odds[is_event]
     of_others = log_odds[~is_event]
     # Where the two do not overlap, the slope is infinite.
     if of_events.min() < of_others.max() and of_others.min() < of_events.max():
-        line["slope"] = _last_coefficient(np.column_stack([ones, log_odds]), np.zeros(len(risk)), is_event, weights)
+        x = np.column_stack([ones, log_odds])
+        line["slope"] = _last_coefficient(x, np.zeros(len(risk)), is_event, weights, units)
     return line
 
 
 def _last_coefficient(
-    x: np.ndarray, offset: np.ndarray, is_event: np.ndarray, weights: np.ndarray
+    x: np.ndarray, offset: np.ndarray, is_event: np.ndarray, weights: np.ndarray, units: np.ndarray
 ) -> tuple[float, float]:
     """A logistic regression's last coefficient, and its standard error."""
     coefficients = np.zeros(x.shape[1])
@@ -132,11 +137,14 @@ def _last_coefficient(
         coefficients += move / max(1, np.abs(move).max())
         if np.abs(move).max() < 1e-8:
             break
-    if (weights != 1).any():
-        # Weights are no counts, so the error is the sandwich estimate.
-        influence = covariance @ (x.T * weights * (is_event - fitted))
-        covariance = influence @ influence.T
-    return float(coefficients[-1]), float(np.sqrt(covariance[-1, -1]))
+    influence = covariance[-1] @ (x.T * weights * (is_event - fitted))
+    # Weights are no counts, so with them the error is the sandwich estimate.
+    variance = influence @ influence if (weights != 1).any() else covariance[-1, -1]
+    of_groups = np.bincount(units, influence)
+    if 1 < len(of_groups) < len(units):
+        # A few groups can agree by chance, so they never make the error smaller than the rows' own.
+        variance = max(variance, len(of_groups) * of_groups.var(ddof=1))
+    return float(coefficients[-1]), float(np.sqrt(variance))
 
 
 def net_benefit(is_event: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

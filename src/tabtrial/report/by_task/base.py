@@ -33,6 +33,8 @@ class TaskReport(ABC):
     intervals_note: ClassVar[str] = ""
     # How the outputs of any model but a readable one are corrected, as a sentence for the methods.
     calibration: ClassVar[str] = ""
+    # What to call a family whose own name would be wrong for this task.
+    family_titles: ClassVar[dict[str, str]] = {}
 
     @property
     def outcome(self) -> str:
@@ -106,7 +108,6 @@ class TaskReport(ABC):
         """How the model decides, and why. None for a task without decisions."""
         return None
 
-    @property
     @abstractmethod
-    def output(self) -> str:
+    def output(self, predictor: Predictor) -> str:
         """What the outputs are, as a sentence for the methods."""

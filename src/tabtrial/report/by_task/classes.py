@@ -7,8 +7,7 @@ import pandas as pd
 
 from tabtrial.data.findings import counted
 from tabtrial.evaluation.assessment import Assessment
-from tabtrial.evaluation.intervals import Estimate
-from tabtrial.evaluation.proportions import Z_95
+from tabtrial.evaluation.calibration import independent_units, line_estimates
 from tabtrial.metrics import by_class_metrics
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
@@ -18,7 +17,6 @@ from tabtrial.predictor.model import Predictor
 from tabtrial.report.by_task import class_figures, confusion
 from tabtrial.report.by_task.base import TaskReport
 from tabtrial.report.document import Block, Grid
-from tabtrial.tasks import curves
 from tabtrial.tasks.outcomes import Outcomes
 
 # The threshold at which the likelier of two classes is predicted.
@@ -90,8 +88,7 @@ class _ClassReport(TaskReport):
 
     calibration = "Probabilities were calibrated on out-of-fold predictions."
 
-    @property
-    def output(self) -> str:
+    def output(self, predictor: Predictor) -> str:
         return "The model gives each class's probability."
 
 
@@ -167,7 +164,7 @@ class BinaryReport(_ClassReport):
 
     @property
     def explained(self) -> str:
-        return f"the probability of {self._positive}"
+        return f"the probability that {self._has(self.target.positive)}"
 
     def _weighted_rule(self, predictor: Predictor) -> str:
         assert predictor.threshold is not None
@@ -177,7 +174,10 @@ class BinaryReport(_ClassReport):
 class MulticlassReport(_ClassReport):
     """Each class is shown against the rest."""
 
-    metrics_note = _ClassReport.metrics_note + " Class-wise metrics are unweighted means over the classes."
+    metrics_note = (
+        f"{_ClassReport.metrics_note} Class-wise metrics are unweighted means over the classes. In them, a class that "
+        "is never predicted has a precision of 0."
+    )
 
     def how_good(self, found: Assessment) -> str:
         scores = found.estimates
@@ -199,7 +199,7 @@ class MulticlassReport(_ClassReport):
 
     @property
     def explained(self) -> str:
-        return "the predicted class's probability"
+        return "the probability of each row's own predicted class"
 
     def _weighted_rule(self, predictor: Predictor) -> str:
         assert predictor.class_weights is not None
@@ -221,11 +221,17 @@ def _calibration_lines(scorer: Scorer) -> list[Block]:
         return []
     lines = []
     for label, pair in risks.items():
-        line = {
-            name: Estimate(value, value - Z_95 * error, value + Z_95 * error)
-            for name, (value, error) in curves.calibration_line(*pair, scorer.outcomes.weights).items()
-        }
+        line = line_estimates(scorer.outcomes, *pair)
         lines.append([label, line.get("slope", NOT_DEFINED), line["intercept"]])
     table = pd.DataFrame(lines, columns=["Class", "Calibration slope", "Calibration intercept"])
     caption = "Ideally 1 and 0. A slope below 1 means risks are too extreme; an intercept above 0, too low."
-    return [Grid("calibration_line", table, f"{caption} Wald intervals.")]
+    return [Grid("calibration_line", table, f"{caption} {_about_wald_intervals(scorer.outcomes)}")]
+
+
+def _about_wald_intervals(outcomes: Outcomes) -> str:
+    n_groups = independent_units(outcomes).max() + 1
+    if n_groups < len(outcomes):
+        return f"Wald intervals, which allow for {n_groups:,} groups of rows."
+    if len(set(outcomes.units)) < len(outcomes):
+        return "Wald intervals. The groups are too few to allow for, so they hold for these groups alone."
+    return "Wald intervals."

@@ -1,11 +1,14 @@
 """The report on a model of a number."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.gaps import COVERAGE
 from tabtrial.notation import number, percent
+from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import are_enough
 from tabtrial.report.by_task import regression_figures
 from tabtrial.report.by_task.base import TaskReport
@@ -25,6 +28,7 @@ class RegressionReport(TaskReport):
     events = ("row", "rows")
     outputs = "predictions"
     quotes_intercept = False
+    family_titles: ClassVar[dict[str, str]] = {"logistic": "ridge regression"}
 
     def how_good(self, found: Assessment) -> str:
         explained = found.estimates["r2"]
@@ -88,11 +92,16 @@ class RegressionReport(TaskReport):
     def directed(self) -> str:
         return "the prediction, like each end of its interval,"
 
-    @property
-    def output(self) -> str:
+    def output(self, predictor: Predictor) -> str:
+        assert predictor.interval is not None
+        width = "have one width for all predictions"
+        if len(predictor.interval.knots) > 1:
+            width = "are wider among predictions whose residuals were larger"
+        if predictor.interval.lowest is not None:
+            width += f", but never reach below {number(predictor.interval.lowest)}"
         return (
             f"Prediction intervals at {INTERVAL_COVERAGE:.0%} were set from out-of-fold absolute residuals "
-            "(conformal prediction), and are wider among predictions whose residuals were larger."
+            f"(conformal prediction), and {width}."
         )
 
 

@@ -167,8 +167,7 @@ class SurvivalReport(TaskReport):
             "This threshold was given beforehand; the risks are unchanged."
         )
 
-    @property
-    def output(self) -> str:
+    def output(self, predictor: Predictor) -> str:
         event = self._task.event
         text = f"The model gives the risk of {self._event} by {', '.join(event.horizons)} ({self.target.name})"
         if event.competing:
