@@ -17,6 +17,7 @@ from tabtrial.readable.losses import PartialLikelihood, loss_of
 from tabtrial.readable.newton import Design, Penalised
 from tabtrial.readable.rounding import knots_of, roundest
 from tabtrial.readable.sample_size import rows_for_numbers, rows_for_risks
+from tabtrial.report.readability import sample_size_verdict
 from tabtrial.tasks.censoring import COMPETING, EVENT, Censoring, follow_ups
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -256,3 +257,19 @@ def test_rileys_sample_sizes_are_those_of_pmsampsizes_examples():
     assert rows_for_risks(24, 0.288, largest, 0.174) == 662
     assert rows_for_numbers(25, 0.2) == 918
     assert rows_for_risks(30, 0.051, 0.55, 0.12) == 5143
+
+
+@pytest.mark.parametrize(
+    ("options", "needed", "verdict"),
+    [
+        ({}, 300, "300 rows, which is enough"),
+        ({}, 301, "too few"),
+        ({"group": "site"}, 30, "30 groups, which is enough"),
+        ({"group": "site"}, 200, "enough only if"),
+        ({"group": "site"}, 301, "too few"),
+        ({"weights": "site"}, 30, "cannot judge"),
+    ],
+)
+def test_rileys_minimum_is_of_independent_rows_of_a_plain_sample(options, needed, verdict):
+    outcomes = prepare(patients(300).assign(site=np.arange(300) % 30 + 1), **options).dataset.outcomes
+    assert verdict in sample_size_verdict(outcomes, needed)

@@ -24,6 +24,7 @@ from tabtrial.report.model_curves import curve_blocks
 from tabtrial.report.printed_model import decision_blocks, example_blocks, interval_blocks, model_blocks
 from tabtrial.report.svg import COLOURS, GREY, Chart, span_of
 from tabtrial.tasks.curves import equal_bins
+from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.training.readability import Stability
 from tabtrial.training.testing import TestedModel
 
@@ -87,11 +88,9 @@ def sample_size(run: TestedModel, model: Additive) -> str:
     needed = fewest_rows(n_own, found.outcomes, found.scorer.outputs)
     if needed is None:
         return "Riley's minimum sample size cannot be given: the model explains too little of some outcome."
-    n_units = len(np.unique((run.setup.whole or run.setup.prepared).dataset.outcomes.units))
     text = (
         f"Riley's minimum sample size for a model of {counted(n_own, 'parameter')} that predicts this well is "
-        f"{needed:,}. It learned from {n_units:,} independent rows or groups, which is "
-        f"{'enough' if n_units >= needed else 'too few'}."
+        f"{needed:,}. {sample_size_verdict((run.setup.whole or run.setup.prepared).dataset.outcomes, needed)}"
     )
     if n_candidates > n_own:
         with_all = fewest_rows(n_candidates, found.outcomes, found.scorer.outputs)
@@ -100,6 +99,22 @@ def sample_size(run: TestedModel, model: Additive) -> str:
             f"and the minimum is {with_all:,}."
         )
     return text
+
+
+def sample_size_verdict(learned: Outcomes, needed: int) -> str:
+    """Whether the rows reach a minimum, which counts independent rows that were drawn plainly from the population."""
+    if learned.is_weighted:
+        return f"That counts a plain sample of the population, so it cannot judge these {len(learned):,} weighted rows."
+    n_rows = len(learned)
+    n_units = len(np.unique(learned.units))
+    if n_units == n_rows:
+        return f"It learned from {n_rows:,} rows, which is {'enough' if n_rows >= needed else 'too few'}."
+    rows = f"It learned from {n_rows:,} rows in {n_units:,} groups"
+    if n_units >= needed:
+        return f"{rows}, which is enough."
+    if n_rows < needed:
+        return f"{rows}, which is too few."
+    return f"{rows}. That is enough only if a group's rows are little more alike than any others."
 
 
 def _stability_blocks(run: TestedModel, stability: Stability) -> list[Block]:
