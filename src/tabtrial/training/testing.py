@@ -32,6 +32,8 @@ from tabtrial.training.setup import Setup
 OUTER_CACHE = "outer-"
 NARROWED_CACHE = "narrowed-"
 REFIT_CACHE = "refit"
+# However slow the machine, the search keeps the rest of the limit: a late model is better than none.
+MOST_RESERVED_SHARE = 0.5
 NO_TIME = Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
 
 
@@ -103,7 +105,7 @@ def _expected(setup: Setup) -> Expected:
 def _budget(setup: Setup, journal: Journal, deadline: float, pace: Pace) -> Budget:
     def reserve(nanoseconds_a_row: float) -> float:
         usual = finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting) + readability_seconds(setup)
-        return usual * pace.slowness()
+        return max(min(usual * pace.slowness(), MOST_RESERVED_SHARE * (setup.time_limit or 0)), usual)
 
     ratio = after_search_ratio(setup.prepared, setup.whole, len(setup.outer_folds) + 1)
     return Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio, on_fit=pace.observe)
