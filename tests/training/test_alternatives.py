@@ -42,3 +42,10 @@ def test_the_summary_owns_up_to_a_subsample_and_to_words_left_out(tmp_path, monk
     (sentence,) = alternative_sentences(searched(patients(300), tmp_path, test_size=0.2, missing="not done"))
     assert "learned from only 100 rows" in sentence
     assert "your own --missing words" in sentence
+
+
+def test_the_report_names_the_file_and_the_console_its_path(tmp_path):
+    patients(200).to_csv(tmp_path / "ward.csv", index=False)
+    run = searched(str(tmp_path / "ward.csv"), tmp_path, test_size=0.2)
+    assert str(tmp_path) in alternative_sentences(run)[0]
+    assert "tabtrial run ward.csv" in alternative_sentences(run, is_published=True)[0]

@@ -163,10 +163,10 @@ def tripod_items(run: TestedModel) -> dict[str, str]:
     return items
 
 
-def command(run: TestedModel, form: str) -> str:
+def command(run: TestedModel, form: str, is_published: bool = False) -> str:
     """The command that registers a readable model of this run's table, under a name of its own."""
     defaults = as_record(RunConfig())
-    words = ["tabtrial", "run", _data_argument(run.setup.table.declared.source)]
+    words = ["tabtrial", "run", _data_argument(run.setup.table.declared.source, is_published)]
     for name, value in as_record(run.setup.config).items():
         if name in NOT_REPEATED or value == defaults.get(name):
             continue
@@ -184,14 +184,16 @@ def command(run: TestedModel, form: str) -> str:
     return shlex.join([*words, "--readable", form, "--name", f"{run.setup.name[:90]}-{form}"])
 
 
-def _data_argument(source: Source) -> str:
+def _data_argument(source: Source, is_published: bool) -> str:
     # A database's address is known only without its credentials.
     if source.kind in ("query", "frame"):
         return "DATA"
     path = Path(source.place["uri"])
-    # A report may be published, so it names no more folders than it must.
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
+    # A page that others read does not name the user's folders.
+    if is_published:
+        return path.name
     return source.place["uri"]
 
 
@@ -199,7 +201,7 @@ def _joined(value: object, separator: str) -> str:
     return separator.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-def alternative_sentences(run: TestedModel) -> list[str]:
+def alternative_sentences(run: TestedModel, is_published: bool = False) -> list[str]:
     """What the best readable model would cost, and how to get it. Nothing if none was tried."""
     if not run.comparison:
         return []
@@ -221,7 +223,7 @@ def alternative_sentences(run: TestedModel) -> list[str]:
         f"The best readable model, {described(best.model)}, scores {shown(best.scorer.value(metric))} on "
         f"{report_for(run.assessment.task).title(metric)} against the winner's "
         f"{shown(run.assessment.scores[metric.name])}. {verdict}: its paired gain is {gain}. "
-        f"{handicap}To register such a model{words}: {command(run, best.model.form)}"
+        f"{handicap}To register such a model{words}: {command(run, best.model.form, is_published)}"
     ]
 
 

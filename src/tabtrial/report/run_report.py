@@ -26,7 +26,7 @@ def run_report(run: TestedModel) -> Document:
         SUMMARY: [
             Text(" ".join(filter(None, opening))),
             *summary_blocks(found, sentences.cautions(run)),
-            *map(Text, readability.alternative_sentences(run)),
+            *map(Text, readability.alternative_sentences(run, is_published=True)),
         ],
         "The model": readability.served_blocks(run),
         "Test performance": performance_blocks(found),
