@@ -13,7 +13,7 @@ PROBE_ITEMS = 1500
 SECONDS_BETWEEN_PROBES = 0.5
 N_PROBES = 9
 # Fits wait this much longer than they compute even on a free machine, for the run's own tracking and scoring.
-USUAL_CROWDING = 1.15
+USUAL_CROWDING = 1.35
 # A fit's share in the crowding halves with every so many seconds of later fits.
 HALF_LIFE_SECONDS = 4.0
 # Until fits have taken this long, the machine is taken to be free.
