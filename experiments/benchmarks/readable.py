@@ -26,7 +26,8 @@ from sklearn.model_selection import StratifiedKFold
 from tabtrial.config import RunConfig
 from tabtrial.data.table import load_table
 from tabtrial.search.cache import Cache
-from tabtrial.search.executors import ONE_THREAD, InlineExecutor
+from tabtrial.search.executors import InlineExecutor
+from tabtrial.search.processes import ONE_THREAD
 from tabtrial.search.schedules import Budget
 from tabtrial.training.fitting import fit_model
 from tabtrial.training.preparation import Prepared

@@ -24,7 +24,7 @@ from sklearn.model_selection import train_test_split
 import tabtrial
 from tabtrial.evaluation.predictions import one_row_ms
 from tabtrial.predictor.model import Predictor
-from tabtrial.search.executors import ONE_THREAD
+from tabtrial.search.processes import ONE_THREAD
 from tabtrial.tasks import task_of
 from tabtrial.tasks.censoring import follow_ups
 from tabtrial.tasks.outcomes import Outcomes
@@ -113,8 +113,9 @@ def time_a_large_table(work: Path) -> None:
     out.mkdir(parents=True)
     frame.assign(days=until.min(axis=0).round(), status=until.argmin(axis=0)).to_csv(out / "large.csv", index=False)
     options = ["--target", "days", "--event", "status", "--positive", "1", "--time-limit", "60", "--quiet"]
+    environment = os.environ | {"MLFLOW_TRACKING_URI": f"sqlite:///{out / 'mlflow.db'}"}
     started = time.monotonic()
-    process = psutil.Popen([sys.executable, "-m", "tabtrial", "run", "large.csv", *options], cwd=out)
+    process = psutil.Popen([sys.executable, "-m", "tabtrial", "run", "large.csv", *options], cwd=out, env=environment)
     peak = 0
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def _study(kind: type[config.StudyConfig], data: Any, options: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+def _study(
+    kind: type[config.StudyConfig], data: Any, options: dict[str, Any], may_fork: bool = False
+) -> Iterator[tuple[Any, ...]]:
     """The table, its options, its name, the workers and the console. Workers start first, to warm up meanwhile."""
     import threadpoolctl
 
@@ -24,7 +26,7 @@ def _study(kind: type[config.StudyConfig], data: Any, options: dict[str, Any]) -
 
     data, options = config.expand_toml(data, options)
     parsed = kind.parse(options)
-    with contextlib.closing(open_executor(parsed.jobs, parsed.scheduler)) as executor:
+    with contextlib.closing(open_executor(parsed.jobs, parsed.scheduler, may_fork)) as executor:
         from tabtrial.data.table import check_trainable, load_table
         from tabtrial.report.console import Console
         from tabtrial.search.plan import check_names
@@ -73,16 +75,16 @@ def run(data: Data, target: Label | None = None, **options: Any) -> "RunResult":
     >>> result.test["roc_auc"] > 0.5
     True
     """
-    return run_since(time.monotonic(), data, target=target, **options)
+    return run_since(time.monotonic(), False, data, target=target, **options)
 
 
 @explained_failures()
-def run_since(started: float, data: Data, **options: Any) -> "RunResult":
-    """`run`, with its time limit counted from `started` on the monotonic clock."""
-    with _study(config.RunConfig, data, options) as (table, resolved, name, executor, console):
+def run_since(started: float, may_fork: bool, data: Data, **options: Any) -> "RunResult":
+    """`run`, with its time limit counted from `started` on the monotonic clock. See `processes.prepare_to_fork`."""
+    with _study(config.RunConfig, data, options, may_fork) as (table, resolved, name, executor, console):
         from tabtrial.commands import run as command
 
-        result = command.run(table, resolved, name, executor, started, console)
+        result = command.run(table, resolved, name, executor, started, console, may_fork)
     if resolved.require_promotion and not result.promoted:
         raise NotPromotedError(result.verdict, result)
     return result

@@ -1,6 +1,5 @@
 """Running a command, and turning its outcome into output and an exit code."""
 
-import functools
 import gc
 import io
 import json
@@ -21,9 +20,17 @@ from tabtrial.tracking.environment import explained_failures
 
 # A time limit bounds the whole command, imports included.
 STARTED = time.monotonic()
+
+
+def _run(data: str, **options: Any) -> Any:
+    from tabtrial.search.processes import prepare_to_fork
+
+    return api.run_since(STARTED, prepare_to_fork(), data, **options)
+
+
 # The commands that return a result to print. `printing.WRITERS` turns each into text.
 API_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "run": functools.partial(api.run_since, STARTED),
+    "run": _run,
     "inspect": api.inspect,
     "evaluate": api.evaluate,
     "monitor": api.monitor,

@@ -8,6 +8,7 @@ from tabtrial.config import RunConfig
 from tabtrial.data.history import History
 from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
+from tabtrial.families import FAMILIES
 from tabtrial.records import resuming, search_run
 from tabtrial.records.journal import RunJournal
 from tabtrial.records.publishing import log_report, publish
@@ -20,15 +21,33 @@ from tabtrial.report.console import Console
 from tabtrial.search.executors import Executor
 from tabtrial.tracking.addresses import runs_page, ui_home
 from tabtrial.tracking.environment import project_folder, tracking_uri
-from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.registry import Registry
 from tabtrial.tracking.store import Store
+from tabtrial.tracking.verifying import Verifier, open_verifier
 from tabtrial.training.setup import Setup, set_up
 from tabtrial.training.testing import search_and_test
 
 
-def run(table: Table, config: RunConfig, name: str, executor: Executor, started: float, console: Console) -> RunResult:
+def run(
+    table: Table,
+    config: RunConfig,
+    name: str,
+    executor: Executor,
+    started: float,
+    console: Console,
+    may_fork: bool = False,
+) -> RunResult:
     """Run or resume the search of `name`, and register its model. `started` is when the time limit began to count."""
+    # A user's own family must be found by a process that has not imported it already.
+    is_built_in = all(model in FAMILIES for model in map(str, config.models))
+    # It starts now: a copy must hold no open store, and a fresh process's imports overlap the search.
+    with open_verifier(tracking_uri(), may_fork and is_built_in) as verifier:
+        return _run(table, config, name, executor, verifier, started, console)
+
+
+def _run(
+    table: Table, config: RunConfig, name: str, executor: Executor, verifier: Verifier, started: float, console: Console
+) -> RunResult:
     table = with_champions_horizons(table, config, name)
     if table.target.horizons and not config.horizons:
         console.say(f"Risks are by {', '.join(table.target.horizons)}. Pass --horizons for other times.")
@@ -48,11 +67,11 @@ def run(table: Table, config: RunConfig, name: str, executor: Executor, started:
         mlflow_run = search_run.open_run(registry, setup, workspace, state)
         search_run.discard_searches(store, mlflow_run.info.experiment_id, idle)
 
-        # The fresh process starts now, so that its imports overlap the search.
-        with FreshProcess(store.uri) as fresh, recording(store, mlflow_run, setup, workspace) as recorder:
+        with recording(store, mlflow_run, setup, workspace) as recorder:
             journal = RunJournal(workspace, recorder, console, setup.prepared.plan.metric)
-            tested = search_and_test(setup, executor, journal, _deadline(setup, started, workspace, registry))
-            published = publish(tested, registry, mlflow_run, fresh, recorder)
+            deadline = _deadline(setup, started, workspace, registry) - verifier.compiling_seconds
+            tested = search_and_test(setup, executor, journal, deadline)
+            published = publish(tested, registry, mlflow_run, verifier, recorder)
             had_champion = registry.champion() is not None
             verdict = gate.judge_run(registry, published.version, tested, published.fault)
             report = log_report(tested, recorder, published, verdict)

@@ -22,12 +22,12 @@ from tabtrial.report.sentences import model_card, verdict_sentence
 from tabtrial.search.selection import leaderboard
 from tabtrial.tracking import packaging
 from tabtrial.tracking.entry import Entry
-from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.logged_models import list_version
 from tabtrial.tracking.markdown import cut, paragraphs, rewritten
 from tabtrial.tracking.recorder import Recorder
 from tabtrial.tracking.registry import ModelVersion, Registry, location
 from tabtrial.tracking.store import BEST_TAG, VERSION_TAG, Run, Store
+from tabtrial.tracking.verifying import Verifier
 from tabtrial.training.testing import TestedModel
 
 MODEL_FOLDER = "model"
@@ -44,9 +44,7 @@ class Published:
     report: Document
 
 
-def publish(
-    run: TestedModel, registry: Registry, search_run: Run, fresh: FreshProcess, recorder: Recorder
-) -> Published:
+def publish(run: TestedModel, registry: Registry, search_run: Run, verifier: Verifier, recorder: Recorder) -> Published:
     """Make the run's one version. Repeating this after a kill completes it, and makes no second one."""
     store = registry.store
     version = next(iter(registry.made_by(search_run.info.run_id)), None)
@@ -54,7 +52,7 @@ def publish(
     request, expected = rows_to_reproduce(run.model.predictor, run.setup.cohort, run.setup.table)
     # Another process loads the model meanwhile, which takes as long as all this.
     with ThreadPoolExecutor(1) as background:
-        mismatch = background.submit(fresh.mismatch, source, request, expected)
+        mismatch = background.submit(verifier.mismatch, source, request, expected)
         report = run_report(run)
         against = blockers(run)
         recorder.close("FINISHED")

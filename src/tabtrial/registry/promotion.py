@@ -16,9 +16,9 @@ from tabtrial.registry.contest import ONLY_TRAINING_ROWS, Contest, IncomparableE
 from tabtrial.registry.contestants import OwnModel
 from tabtrial.registry.standing import FORCED, ROLLED_BACK
 from tabtrial.tracking import packaging
-from tabtrial.tracking.fresh_process import FreshProcess
 from tabtrial.tracking.registry import CHAMPION, ModelVersion, Registry, location
 from tabtrial.tracking.store import Store
+from tabtrial.tracking.verifying import open_verifier
 
 
 def _fault(store: Store, version: ModelVersion) -> str | None:
@@ -31,7 +31,7 @@ def _fault(store: Store, version: ModelVersion) -> str | None:
         except InputError as error:
             return str(error).rstrip(".").replace("It ", "it ", 1)
         return None
-    with FreshProcess(store.uri) as fresh:
+    with open_verifier(store.uri) as fresh:
         try:
             packaging.load_model(store, uri)
             example = packaging.read_document(store, uri, packaging.EXAMPLE_FILE)

@@ -3,11 +3,8 @@
 import functools
 import gc
 import importlib.util
-import os
 import queue
-import signal
 import threading
-import time
 import uuid
 import warnings
 from collections.abc import Callable
@@ -19,15 +16,10 @@ import joblib
 import loky
 
 from tabtrial.predictor.errors import InputError, TabtrialError
+from tabtrial.search.processes import one_process
 
-# There is a worker for each core, so a library's own threads would only compete with the others.
-ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
 # A task whose worker dies is tried once more, since another process may have used up the memory.
 N_TRIES = 2
-# How often a worker checks that its parent is alive. A killed parent cannot stop its workers.
-PARENT_POLL_SECONDS = 0.2
 # Larger data is mapped, so that all workers read one copy.
 MOST_COPIED_BYTES = 2**24
 # loky replaces a worker that has grown, between tasks. On large tables that is welcome, and no news.
@@ -85,21 +77,16 @@ class InlineExecutor:
         self._data = None
 
 
-def _start_worker(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.disable()  # Until the libraries are imported.
+def _load_libraries() -> None:
+    """What the workers and their coordinator both need."""
+    from tabtrial.search import worker
 
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(PARENT_POLL_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    worker.warm_up()
 
 
 def _warm_up() -> None:
-    for module in ("tabtrial.search.worker", "sklearn.linear_model"):
-        importlib.import_module(module)
+    _load_libraries()
+    importlib.import_module("sklearn.linear_model")
     # loky collects garbage every second, which would otherwise walk all that the libraries hold.
     gc.freeze()
     gc.enable()
@@ -117,16 +104,22 @@ def _call_with_shared(function: Function, path: Path, argument: Any) -> Any:
 
 
 class LocalExecutor:
-    """One pool of one process for each worker, so that a death or a kill touches one task only."""
+    """One pool of one process for each worker, so that a death or a kill touches one task only.
 
-    def __init__(self, n_workers: int) -> None:
+    With `may_fork`, the first workers are copies of this process. Any later one starts afresh, since by then this
+    process has threads at work and a store open.
+    """
+
+    def __init__(self, n_workers: int, may_fork: bool = False) -> None:
         self.n_workers = n_workers
         self._path: Path | None = None
         self._lock = threading.Lock()
         warnings.filterwarnings("ignore", RESTART_WARNING, UserWarning)
         self._open()
+        if may_fork:
+            _load_libraries()
         for slot in range(n_workers):
-            self._pool(slot, self._pools)
+            self._pool(slot, self._pools, may_fork)
 
     def _open(self) -> None:
         self._pools: dict[int, Any] = {}
@@ -135,14 +128,12 @@ class LocalExecutor:
             self._free.put(slot)
         self._threads = ThreadPoolExecutor(self.n_workers)
 
-    def _pool(self, slot: int, pools: dict[int, Any]) -> Any:
+    def _pool(self, slot: int, pools: dict[int, Any], is_forked: bool = False) -> Any:
         with self._lock:
             if pools is not self._pools:
                 raise CancelledError  # The task was abandoned while it waited.
             if slot not in pools:
-                pools[slot] = loky.ProcessPoolExecutor(
-                    1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
-                )
+                pools[slot] = one_process(is_forked)
                 pools[slot].submit(_warm_up)
             return pools[slot]
 
@@ -188,10 +179,10 @@ class LocalExecutor:
             self._path.unlink(missing_ok=True)
 
 
-def open_executor(jobs: int | None, scheduler: str | None) -> Executor:
+def open_executor(jobs: int | None, scheduler: str | None, may_fork: bool = False) -> Executor:
     """The Dask cluster at `scheduler` if one is given, else `jobs` local processes (by default, one for each core)."""
     if not scheduler:
-        return LocalExecutor(jobs or loky.cpu_count())
+        return LocalExecutor(jobs or loky.cpu_count(), may_fork)
     if not importlib.util.find_spec("distributed"):
         raise InputError("--scheduler needs Dask. In tabtrial's folder, run: pip install '.[dask]'")
     from tabtrial.search.cluster import DaskExecutor

@@ -59,6 +59,14 @@ class FoldResult:
     cpu_seconds: float = 0.0
 
 
+def warm_up() -> None:
+    """Numba sets itself up at the first call of a kernel, which no trial should wait for."""
+    indices = np.zeros(0, np.int32)
+    numbers = np.zeros(0, np.float32)
+    no_curves = Preprocessing(indices, np.zeros(0, bool), indices, numbers, numbers, numbers)
+    no_curves.apply(np.zeros((1, 1), np.float32))
+
+
 def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     """The folds' results, or the cause of the failure: libraries' exceptions do not always survive pickling."""
     try:

@@ -58,13 +58,21 @@ def _requirements(predictor: Predictor) -> list[str]:
     return [f"{name}=={metadata.version(name)}" for name in sorted(packages - {"tabtrial"})]
 
 
-def _copy_code(folder: Path) -> Path:
-    """Under a name made from its content, so that it shadows neither tabtrial nor another model's copy."""
+def _code_files() -> dict[str, bytes]:
     root = Path(__file__).parent.parent
     sources = [*sorted((root / "predictor").glob("*.py")), root / "tracking" / "pyfunc_loader.py"]
-    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in sources}
-    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:CODE_DIGEST_LENGTH]
-    package = folder / f"tabtrial_model_{digest}"
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in sources}
+
+
+def code_package() -> str:
+    """The name of a new model's copy of the code. Made from its content, it shadows neither tabtrial nor another's."""
+    digest = hashlib.sha256(b"".join(_code_files().values())).hexdigest()[:CODE_DIGEST_LENGTH]
+    return f"tabtrial_model_{digest}"
+
+
+def _copy_code(folder: Path) -> Path:
+    files = _code_files()
+    package = folder / code_package()
     for name, content in (files | {"__init__.py": b"", "tracking/__init__.py": b""}).items():
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_bytes(content)
