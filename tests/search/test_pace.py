@@ -13,7 +13,7 @@ from tabtrial.training.fitting import fit_model
 
 
 def machine(times_slower=1.0):
-    return pace.Pace(lambda: times_slower * pace.USUAL_PROBE_SECONDS, itertools.count().__next__)
+    return pace.Pace(lambda: times_slower * pace.USUAL_PROBE_SECONDS, itertools.count().__next__, lambda: 0.0)
 
 
 def fit_for_a_while(measured, share_of_the_processor):
@@ -49,3 +49,9 @@ def test_a_search_reports_both_times_of_every_fold(tmp_path):
     fit_model(prepare(patients(), folds=3), InlineExecutor(), Cache(tmp_path), budget)
     assert len(fits) == 3
     assert all(min(times) > 0 for times in fits)
+
+
+def test_waiting_for_the_runs_own_tracking_is_no_crowding():
+    measured = pace.Pace(lambda: pace.USUAL_PROBE_SECONDS, own_cpu_clock=itertools.count(step=0.05).__next__)
+    fit_for_a_while(measured, 0.5)
+    assert measured.slowness() == 1

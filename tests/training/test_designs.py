@@ -19,8 +19,10 @@ from tabtrial.evaluation.intervals import Bootstrap
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.metrics import METRICS
 from tabtrial.metrics.scorer import Scorer
+from tabtrial.report import sentences
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
+from tabtrial.training import design
 from tabtrial.training.setup import set_up
 from tabtrial.training.testing import search_and_test
 
@@ -175,3 +177,23 @@ def test_a_resumed_search_keeps_its_design_and_notices_a_lost_outer_search(folde
     shutil.rmtree(next(folder.glob(".tabtrial/searches/*/nested/*/outer-2")))
     with pytest.raises(tabtrial.TabtrialError, match="damaged or were deleted"):
         tabtrial.run(patients(), "outcome", name="nested", resume=True, **QUICK)
+
+
+def test_short_of_time_a_large_table_is_searched_on_few_folds_and_every_row_still_trains_the_model(tmp_path):
+    options = {
+        "trials": None,
+        "folds": None,
+        "time_limit": 15,
+        "params": {"logistic.C": 1.0, "logistic.view": "standard"},
+    }
+    frame = patients(12_000)
+    run = searched(frame, tmp_path, **options)
+    assert len(run.setup.prepared.dataset.folds) == 1
+    folds = run.setup.whole.dataset.folds
+    assert len(folds) == len(run.model.predictor.ensemble.members[0].parts) == 2
+    assert len(np.union1d(folds[0][0], folds[1][0])) == len(frame)
+    assert "on the same 1 of 5 stratified folds" in sentences.modelling(run)
+
+    rare = setup_of(with_rare_events(frame), **options).prepared.dataset.validated
+    assert np.bincount(rare.values).min() >= design.FEWEST_VALIDATED_EVENTS
+    assert len(setup_of(frame, **options | {"time_limit": 600}).prepared.dataset.folds) > 2

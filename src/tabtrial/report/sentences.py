@@ -122,10 +122,14 @@ def modelling(run: TestedModel) -> str:
     families = _families(run, searched)
     dealt = "stratified" if plan.has_stratified_folds else "random"
     folds = "forward-chaining" if config.time else dealt
+    used = f"the same {len(prepared.dataset.folds)}"
+    design = run.setup.design
+    if design.most_validated_rows and design.n_inner_folds != len(prepared.dataset.folds):
+        used += f" of {design.n_inner_folds}"
     sentences = [
         f"Models ({families or 'a linear model alone'}) were tuned for {plan.metric.name} with Optuna, from fixed "
-        f"starting points and then by TPE with pruning, in {counted(winner.n_trials, 'trial')} on the same "
-        f"{len(prepared.dataset.folds)} {folds} folds (seed {config.seed}).",
+        f"starting points and then by TPE with pruning, in {counted(winner.n_trials, 'trial')} on "
+        f"{used} {folds} folds (seed {config.seed}).",
         "Imputation, scaling and encoding were fitted within each training fold.",
     ]
     titles = report_for(run.assessment.task).family_titles

@@ -1,6 +1,6 @@
 """How a run gets its honest score: from nested folds, from held-out rows, or from a test file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tabtrial.config import RunConfig
@@ -23,6 +23,9 @@ MOST_NESTED_ROWS = 100_000
 # take half.
 LEAST_SHARE_TO_NEST = 0.5
 FEWEST_SECONDS_TO_NEST = 12
+# So many independent rows and events are enough to weigh a blend, and to set a threshold or an interval.
+FEWEST_VALIDATED_ROWS = 1500
+FEWEST_VALIDATED_EVENTS = 150
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Design:
     # Whether the winner of a held-out test is then fitted again, on all rows.
     is_refitted: bool = False
     reason: str = ""
+    # A refitted winner's trials only have to be ranked and weighed. Short of time, they stop after the first folds
+    # that hold so many rows; None means all folds.
+    most_validated_rows: int | None = None
 
 
 def choose_design(table: Table, config: RunConfig) -> Design:
@@ -48,13 +54,27 @@ def choose_design(table: Table, config: RunConfig) -> Design:
     if config.test_size:
         return Design("held_out", test_share=config.test_size)
     if reason := _reason_to_hold_out(table, config):
-        return held_out(reason)
+        return _hurried(held_out(reason), table, config)
     return Design("nested", OUTER_FOLDS, INNER_FOLDS, reason="a held-out fifth would be too small to score it well")
 
 
 def held_out(reason: str) -> Design:
     """The default's other design: a test on a fifth of the rows, and then a refit on all."""
     return Design("held_out", test_share=TEST_SHARE, is_refitted=True, reason=reason)
+
+
+def _hurried(design: Design, table: Table, config: RunConfig) -> Design:
+    """The design with cheaper trials, if the time is short for this table and nothing needs all their folds."""
+    usual = default_time_limit(len(table.outcomes), len(table.features))
+    is_short = bool(config.time_limit and config.time_limit < usual)
+    has_own_folds = config.folds or config.trials or config.time or config.readable or config.max_columns
+    if not is_short or has_own_folds:
+        return design
+    outcomes = table.outcomes
+    rows_an_event = len(outcomes) / max(outcomes.task.n_events(outcomes), 1)
+    rows_a_unit = len(outcomes) / effective_units(outcomes.units, outcomes.weights)
+    n_rows = max(FEWEST_VALIDATED_ROWS * rows_a_unit, FEWEST_VALIDATED_EVENTS * rows_an_event)
+    return replace(design, n_inner_folds=INNER_FOLDS, most_validated_rows=int(n_rows))
 
 
 def _reason_to_hold_out(table: Table, config: RunConfig) -> str | None:

@@ -71,6 +71,13 @@ class Prepared:
         sample = Sample(table_values(table, schema, sampled), table.outcomes[sampled])
         return cls(schema, dataset, Plan.of(options, dataset), sample)
 
+    def with_first_folds(self, n_rows: int, fewest_folds: int = 1) -> "Prepared":
+        """The same, with only as many folds as it takes to validate on `n_rows` rows."""
+        folds = self.dataset.folds
+        n_folds = int(np.searchsorted(np.cumsum([len(valid) for _, valid in folds]), n_rows)) + 1
+        dataset = replace(self.dataset, folds=folds[: max(n_folds, fewest_folds)])
+        return replace(self, dataset=dataset, plan=Plan.of(self.plan.options, dataset))
+
     def narrowed(self, names: list[str]) -> "Prepared":
         """The same, with only these columns."""
         schema, positions = self.schema.narrowed(names)

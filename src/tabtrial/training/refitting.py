@@ -12,6 +12,7 @@ from tabtrial.predictor.ensemble import Member
 from tabtrial.search.cache import Cache, TrialRecord
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import BASELINE_STUDY, fit_whole
+from tabtrial.search.schedules import ROW_BONUS_IF_WATCHING
 from tabtrial.search.trials import RunningTrial
 from tabtrial.training.background import fit_background
 from tabtrial.training.fitting import Model, plain_model
@@ -30,6 +31,11 @@ def _growth(searched: Prepared, whole: Prepared) -> float:
     """How many times more rows the folds train on."""
     before, after = (sum(len(train) for train, _ in each.dataset.folds) for each in (searched, whole))
     return after / before
+
+
+def _fold_growth(searched: Prepared, whole: Prepared) -> float:
+    """How many times more rows one fold trains on."""
+    return _growth(searched, whole) * len(searched.dataset.folds) / len(whole.dataset.folds)
 
 
 def refit(
@@ -115,7 +121,11 @@ def _members(
 def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_ratio: float) -> RunningTrial:
     family = next(family for family in searched.plan.families if family.name == record.study)
     dataset = whole.dataset
-    rows = min(math.ceil(record.rows * _growth(searched, whole)), family.most_rows)
+    seconds_per_fold = time_ratio * record.seconds / len(dataset.folds)
+    growth = _fold_growth(searched, whole)
+    if family.watches_clock and math.isfinite(time_ratio):
+        growth = max(growth, ROW_BONUS_IF_WATCHING * time_ratio * len(searched.dataset.folds) / len(dataset.folds))
+    rows = min(math.ceil(record.rows * growth), family.most_rows)
     if record.rows >= len(searched.dataset.outcomes):
         rows = min(len(dataset.outcomes), family.most_rows)
     params = dict(record.params)
@@ -127,5 +137,4 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
             params["log_target"] = False
     # As a starting point, it is never pruned.
     again = TrialRecord(record.study, record.number, params, is_start=True, rows=rows)
-    seconds_per_fold = time_ratio * record.seconds / len(dataset.folds)
     return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold)

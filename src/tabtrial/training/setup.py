@@ -20,6 +20,10 @@ from tabtrial.training.own_pipelines import rehearse
 from tabtrial.training.preparation import Prepared
 from tabtrial.training.split import INHERITED_SPLIT, Split, choose_split, cohort_to_score, provenance_of
 
+# A hurried refit takes its few folds from so many, unless it would need over this share of them.
+FINE_FOLDS = 10
+MOST_SHARE_OF_FINE_FOLDS = 0.3
+
 
 @dataclass(frozen=True)
 class OuterFold:
@@ -46,6 +50,7 @@ class Setup:
     cohort: Cohort
     provenance: Provenance
     findings: list[Finding]
+    has_earlier_versions: bool = False
 
     @property
     def time_limit(self) -> float | None:
@@ -79,8 +84,10 @@ def set_up(
         design = held_out("the groups or events are too few for nested folds")
         split, outer_folds = _split(table, config, design, earlier)
     prepared = Prepared.of(table, split.train, _search_options(config, design))
+    if design.most_validated_rows:
+        prepared = prepared.with_first_folds(design.most_validated_rows)
     rehearse(prepared.schema, prepared.dataset, prepared.plan)
-    whole = Prepared.of(table, split.learned, config, is_refit=True) if design.is_refitted else None
+    whole = _whole(table, split, config, design) if design.is_refitted else None
     cohort = cohort_to_score(table, split, (whole or prepared).schema, config)
     if cohort.baseline is not None:
         check_score(cohort.baseline, cohort.outcomes)
@@ -88,7 +95,9 @@ def set_up(
     about_split = [finding for finding in split.findings if not (is_resumed and finding.code == INHERITED_SPLIT)]
     findings = [*table.findings, *about_split, *cohort.findings, *find_leaks(table, config.allow, split.train)]
     provenance = provenance_of(table, split, cohort, config.weights)
-    return Setup(name, config, table, design, split, prepared, outer_folds, whole, cohort, provenance, findings)
+    return Setup(
+        name, config, table, design, split, prepared, outer_folds, whole, cohort, provenance, findings, bool(earlier)
+    )
 
 
 def _split(table: Table, config: RunConfig, design: Design, earlier: list[History]) -> tuple[Split, list[OuterFold]]:
@@ -99,3 +108,16 @@ def _split(table: Table, config: RunConfig, design: Design, earlier: list[Histor
 
 def _search_options(config: RunConfig, design: Design) -> RunConfig:
     return dataclasses.replace(config, folds=config.folds or design.n_inner_folds)
+
+
+def _whole(table: Table, split: Split, config: RunConfig, design: Design) -> Prepared:
+    """All rows, for the refit. Short of time it has two folds or so, each of which trains on most of them."""
+    if not design.most_validated_rows:
+        return Prepared.of(table, split.learned, config, is_refit=True)
+    # These rows only stop and calibrate each member, so fewer will do.
+    n_validated = design.most_validated_rows // 2
+    is_plenty = n_validated <= MOST_SHARE_OF_FINE_FOLDS * len(split.learned)
+    options = dataclasses.replace(config, folds=FINE_FOLDS if is_plenty else design.n_inner_folds)
+    whole = Prepared.of(table, split.learned, options, is_refit=True)
+    # With a second fold, every row trains a model.
+    return whole.with_first_folds(n_validated, fewest_folds=2)
