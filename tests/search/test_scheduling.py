@@ -10,7 +10,7 @@ from tables import cli_json, patients, prepare
 
 from tabtrial.families.base import Family, Start
 from tabtrial.families.logistic import FAMILY as LOGISTIC
-from tabtrial.search import schedules
+from tabtrial.search import schedules, worth
 from tabtrial.search.cache import Cache
 from tabtrial.search.coordinator import OUT_OF_TIME, Search
 from tabtrial.search.driver import run_searches
@@ -108,6 +108,31 @@ def test_families_of_equal_worth_share_the_time_and_not_the_trials(search):
     assert n_trials["quick"] > 2 * n_trials["slow"]
 
 
+def test_a_quick_family_that_adds_nothing_is_not_tuned_for_long(search):
+    families = [family("slow"), family("quick", fit_noise)]
+    found = search(Bench(slow=20, quick=0.001), 200, families)
+    n_tuned = Counter(record.study for record in found.records if not record.is_start)
+    assert n_tuned["slow"] >= schedules.FIRST_TUNED_TRIALS
+    assert n_tuned["quick"] <= 2 * worth.STALE_FAMILY_TRIALS
+
+
+def test_time_follows_what_tuning_adds(search):
+    def fit_better_each_time(params, rows):
+        n_fits.append(1)
+        # Fewer and fewer of its labels are shuffled.
+        is_shuffled = np.arange(len(rows.y)) < len(rows.y) * 0.9 ** len(n_fits)
+        noise = np.random.default_rng(0).permutation(rows.y)
+        return LOGISTIC.fit({"C": 1.0}, dataclasses.replace(rows, y=np.where(is_shuffled, noise, rows.y)))
+
+    def fit_always_alike(params, rows):
+        return LOGISTIC.fit({"C": 1.0}, dataclasses.replace(rows, x=rows.x * (np.arange(rows.x.shape[1]) == 0)))
+
+    n_fits = []
+    families = [family("learning", fit_better_each_time), family("settled", fit_always_alike)]
+    spent = seconds_by_family(search(Bench(learning=1, settled=1), 20, families))
+    assert spent["learning"] > 2 * spent["settled"]
+
+
 def test_no_trial_starts_that_cannot_end_in_time(search):
     bench = Bench(slow=10, quick=1)
     found = search(bench, 22, [family("slow"), family("quick", fit_noise, turns=(1,))])
@@ -178,7 +203,7 @@ def test_a_family_that_keeps_failing_is_given_up(search):
 def test_a_search_that_stops_gaining_ends_long_before_its_limit(search):
     bench = Bench(a=1)
     found = search(bench, 1000, [family("a")], params={"a.C": 1.0})
-    assert len(found.records) > schedules.STALE_TRIALS
+    assert len(found.records) > worth.STALE_FAMILY_TRIALS
     assert bench.now < 200
 
 

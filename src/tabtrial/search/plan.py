@@ -28,8 +28,8 @@ from tabtrial.tasks.outcomes import Outcomes
 
 # A variant of a family's default configuration waits this many turns, so that other families start first.
 VARIANT_DELAY = 8
-# The variant with Poisson's or Tweedie's loss is often the better one, so it hardly waits.
-SUITED_LOSS_DELAY = 0.5
+# The variant with Poisson's or Tweedie's loss is often the better one, so it waits less.
+SUITED_LOSS_DELAY = 3.7
 # The default limit grows with the root of the table's cells: a million get about four minutes.
 ROOT_CELLS_PER_SECOND = 4
 # Enough for every family to start on a small table, and no more than a user will wait without having asked for it.

@@ -10,14 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tabtrial.ensembles import blend
 from tabtrial.families.base import Family
-from tabtrial.metrics import metrics_of
-from tabtrial.metrics.scorer import Scorer
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.plan import Plan
 from tabtrial.search.pool import TrialPool
 from tabtrial.search.studies import Study
+from tabtrial.search.worth import Worth
 
 # With a number of trials, a study is asked for so many before it is told any result, so that workers can share them.
 BATCH = 4
@@ -30,11 +28,16 @@ TUNED_SHARE = 0.25
 SMALL_TABLE_ROWS = 10_000
 # With few families those shares would leave time unused, so one trial of each may take this much between them.
 ONE_ROUND_SHARE = 0.6
+# A fit that is cut much shorter is worse than none, so a very short search makes a few whole ones.
+LEAST_TRIAL_SECONDS = 1.0
 # No trial is given all that is left, since a fit overruns its allowance.
 MOST_SHARE_OF_REST = 0.7
 
-# Every family gets at least this share of the time that an equal split would give it.
-EXPLORATION = 0.15
+# A family with this weight in the blend gets so many tuned trials before any other gets more, however slow it is.
+CARRYING_WEIGHT = 0.1
+FIRST_TUNED_TRIALS = 3
+# They come after every starting point.
+FIRST_TUNING_TURN = 1000
 # Charged to each trial for asking and recording, so that a very quick family cannot take endless turns.
 OVERHEAD_SECONDS = 0.05
 # A family that fails so often in a row will keep failing.
@@ -57,15 +60,11 @@ ROW_BONUS_IF_WATCHING = 4
 # Keeps a fit too quick to measure from dividing by zero.
 SHORTEST_SECONDS = 1e-3
 
-# The search has converged once the blend has not gained this much for so many trials and such a share of its time.
-SMALLEST_GAIN = 0.003
-STALE_TRIALS = 40
-STALE_SHARE = 0.4
 # Blending holds up the workers, so the pause between two looks is many times as long as one takes.
 PAUSE_PER_BLEND = 25
 SHORTEST_PAUSE_SECONDS = 0.4
 # Time is kept for so many trials of each ensemble. One is a blend and its scoring, and then its recording.
-MOST_RESERVED_TRIALS = 10
+MOST_RESERVED_TRIALS = 3
 BLENDS_PER_ENSEMBLE_TRIAL = 1.5
 RECORDING_SECONDS = 0.03
 
@@ -148,30 +147,21 @@ class FixedSchedule:
 
 
 class TimedSchedule(FixedSchedule):
-    """Starting points in turn; then time goes to each family in proportion to its weight in the blend."""
+    """Starting points in turn; then the next trial goes to the family that has added most to the blend per second."""
 
     def __init__(
         self, plan: Plan, studies: dict[str, Study], budget: Budget, pool: TrialPool, n_workers: float
     ) -> None:
         super().__init__(plan, studies, budget, pool, n_workers)
-        # By family: its worker seconds, its last complete trial, its failures in a row, and its weight in the blend.
+        # By family: its worker seconds, its last complete trial, and its failures in a row.
         self._spent: defaultdict[str, float] = defaultdict(float)
         self._latest: dict[str, TrialRecord] = {}
         self._failures: Counter[str] = Counter()
-        self._weights: defaultdict[str, float] = defaultdict(float)
         self._turns = {family.name: [start.turn for start in plan.starts(family)] for family in plan.families}
 
-        self._began = budget.clock()
-        self._next_look = self._began
-        self._blend_cost = 0.0
+        self._next_look = budget.clock()
         self._blend_seconds = 0.0
-        self._members_seconds = 0.0
-
-        self._best_loss = math.inf
-        self._last_gain = self._began
-        self._trials_since_gain = 0
-        self._has_converged = False
-
+        self._worth = Worth(pool, len(plan.families), self._next_look)
         self._worker_seconds = self.seconds_left() * n_workers
 
     def seconds_left(self) -> float:
@@ -179,7 +169,7 @@ class TimedSchedule(FixedSchedule):
         n_trials = sum(min(method.n_trials, MOST_RESERVED_TRIALS) for method in self.plan.methods)
         # Of several searches, only one is recorded.
         seconds_each = RECORDING_SECONDS + self.budget.n_searches * BLENDS_PER_ENSEMBLE_TRIAL * self._blend_seconds
-        return self._seconds_left_for(self._blend_cost, self._members_seconds) - n_trials * seconds_each
+        return self._seconds_left_for(self._worth.cost, self._worth.members_seconds) - n_trials * seconds_each
 
     def observe(self, record: TrialRecord) -> None:
         """Charge a trial to its family, and now and then see what each family is worth."""
@@ -190,8 +180,7 @@ class TimedSchedule(FixedSchedule):
             self._failures[record.study] = 0
         if record.state == "complete":
             self._latest[record.study] = record
-        if not record.is_start:
-            self._trials_since_gain += 1
+        self._worth.observe(record)
         if self.pool.records and self.budget.clock() >= self._next_look:
             self._look_at_blend()
 
@@ -199,15 +188,14 @@ class TimedSchedule(FixedSchedule):
         """Charge an earlier process's trials. Whoever resumes wants more, so convergence is judged afresh."""
         for record in records:
             self.observe(record)
-        self._trials_since_gain = 0
-        self._has_converged = False
+        self._worth.start_afresh()
 
     def next(self) -> Assignment | None:
         """The trial to start now, or None if none would end in time or the search has converged."""
         # A trial that joins the blend must leave time for its own refit.
         left = self.seconds_left() * self.n_workers / (1 + self.budget.refit_ratio)
         families = [family for family in self.plan.families if self._is_worth_asking(family, left)]
-        if not families or self._has_converged:
+        if not families or self._worth.has_converged:
             return None
         family = min(families, key=self._priority)
         seconds = self._allowance(family, left)
@@ -215,29 +203,15 @@ class TimedSchedule(FixedSchedule):
 
     def _look_at_blend(self) -> None:
         started = self.budget.clock()
-        pool = self.pool.snapshot()
-        mixture = blend.fit(blend.DEFAULT, pool)
-        loss = Scorer(pool.outcomes, mixture.outputs(pool.outputs)).value(metrics_of(pool.outcomes.task)[0])
-        self._weights.clear()
-        for member, weight in zip(mixture.members, mixture.weights, strict=True):
-            self._weights[pool.families[member]] += weight
-        self._blend_cost = float(pool.costs[mixture.members].sum())
-        self._members_seconds = sum(self.pool.records[pool.names[member]].seconds for member in mixture.members)
-
+        self._worth.look(started)
         now = self.budget.clock()
-        if loss < self._best_loss * (1 - SMALLEST_GAIN):
-            self._best_loss = loss
-            self._last_gain = now
-            self._trials_since_gain = 0
-        is_stale = now - self._last_gain > STALE_SHARE * (now - self._began)
-        self._has_converged = is_stale and self._trials_since_gain >= STALE_TRIALS
         self._blend_seconds = now - started
         self._next_look = now + max(
             SHORTEST_PAUSE_SECONDS, PAUSE_PER_BLEND * self._blend_seconds * self.budget.n_searches
         )
 
     def _is_worth_asking(self, family: Family, left: float) -> bool:
-        if self._failures[family.name] >= MOST_FAILURES_IN_A_ROW:
+        if self._failures[family.name] >= MOST_FAILURES_IN_A_ROW or self._worth.is_spent(family.name):
             return False
         latest = self._latest.get(family.name)
         if latest is None:
@@ -249,15 +223,16 @@ class TimedSchedule(FixedSchedule):
 
     def _priority(self, family: Family) -> tuple[float, float]:
         """Lowest first: starting points by their turn, then whichever family has had least of its due."""
-        weight = self._weights[family.name]
-        due = EXPLORATION / len(self.plan.families) + (1 - EXPLORATION) * weight
+        weight = self._worth.weights[family.name]
         in_flight = self._seconds_in_flight(family)
         turn = self._next_turn(family)
         latest = self._latest.get(family.name)
         is_subsampled = latest is not None and latest.rows < self._all_rows(family)
         if is_subsampled and not in_flight and weight > PROMISING_WEIGHT:
             turn = min(turn, PROMISING_TURN)
-        return turn, (self._spent[family.name] + in_flight) / due
+        if weight >= CARRYING_WEIGHT and self._worth.n_tuned[family.name] < FIRST_TUNED_TRIALS and not in_flight:
+            turn = min(turn, FIRST_TUNING_TURN)
+        return turn, (self._spent[family.name] + in_flight) / self._worth.due(family.name)
 
     def _seconds_in_flight(self, family: Family) -> float:
         """What its running trial is expected to take: as long as its last, or at worst the whole search."""
@@ -278,7 +253,7 @@ class TimedSchedule(FixedSchedule):
         if self.plan.shape.n_rows < SMALL_TABLE_ROWS and self._next_turn(family) < math.inf:
             share = START_SHARE
         share = max(share, ONE_ROUND_SHARE / len(self.plan.families))
-        seconds = min(share * self._worker_seconds, MOST_SHARE_OF_REST * left)
+        seconds = min(max(share * self._worker_seconds, LEAST_TRIAL_SECONDS), MOST_SHARE_OF_REST * left)
         return max(seconds, 0.0)
 
     def _rows(self, family: Family, seconds: float) -> int:
