@@ -67,7 +67,7 @@ def tracking() -> None:
 
 
 def cores() -> None:
-    """The same trials on one core and on two; and the rate when trials cost almost nothing."""
+    """The same nested trials on one core and on two."""
 
     def rate(name: str, *options: object, prefix: tuple[str, ...] = ()) -> float:
         result = run("--name", name, "--ensembles", "none", *options, prefix=prefix)
@@ -79,26 +79,17 @@ def cores() -> None:
         print(f"{(len(times) - 1) / (max(times) - min(times)):.2f} a second while searching")
         return (len(times) - 1) / (max(times) - min(times))
 
-    one = rate("one", "--trials", 4, prefix=("taskset", "-c", "0"))
-    print(f"two cores: {rate('two', '--trials', 4) / one:.2f} times the trials")
-    rate(
-        "ceiling",
-        "--trials",
-        150,
-        "--models",
-        "decision_tree,lasso",
-        "--folds",
-        2,
-        "--params",
-        "decision_tree.max_depth=1",
-    )
+    one = rate("one", "--trials", 1, prefix=("taskset", "-c", "0"))
+    print(f"two cores: {rate('two', '--trials', 1) / one:.2f} times the trials")
 
 
 def memory() -> None:
     """The peak of all processes, with few trials and with many. Each trial's forests take megabytes."""
     for trials in (20, 200):
         options = ["--name", f"memory{trials}", "--models", "extra_trees,decision_tree", "--trials", trials]
-        printed, _, peak = measured(Path.cwd(), *RUN, *options, "--folds", 2, "--params", "extra_trees.n_estimators=50")
+        printed, _, peak = measured(
+            Path.cwd(), *RUN, *options, "--folds", 2, "--test-size", 0.2, "--params", "extra_trees.n_estimators=50"
+        )
         print(f"{json.loads(printed)['trials']} trials: {peak:.2f} GB")
 
 
@@ -124,7 +115,7 @@ def serving() -> None:
     """One row over HTTP beside an empty model with the same signature; then 10,000 requests from 8 clients."""
     import mlflow
 
-    if not Path("mlflow.db").exists():
+    if not Path("mlruns/artifacts/table").exists():
         run()
     Path("empty_model.py").write_text(EMPTY_MODEL)
     metadata = mlflow.models.Model(signature=mlflow.models.get_model_info("models:/table/1").signature)
@@ -158,7 +149,10 @@ def serving() -> None:
 
 def kills() -> None:
     """Thirty kills at random moments, each followed by --resume, beside runs that were left alone."""
-    chance, options = random.Random(0), ["--trials", "16", "--models", "logistic,lightgbm,decision_tree"]
+    chance, options = (
+        random.Random(0),
+        ["--trials", "16", "--models", "logistic,lightgbm,decision_tree", "--nested", "2"],
+    )
     whole, n_kills, n_searches = run("--name", "whole", *options), 0, 0
     while n_kills < 30:
         name, n_searches = f"killed{n_searches}", n_searches + 1
@@ -194,8 +188,23 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
+def crowded() -> None:
+    """Default runs alone, and beside a busy process for each core."""
+    synthetic(20_000, 10, 2, 0).to_csv("large.csv", index=False)
+    for n_rivals in (0, len(os.sched_getaffinity(0))):
+        rivals = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(n_rivals)]
+        try:
+            for table, limit in (("table", 20), ("large", 30)):
+                options = ["--target", "y", "--name", f"{table}{n_rivals}", "--time-limit", limit, "--json", "--quiet"]
+                printed, seconds, _ = measured(Path.cwd(), "run", f"{table}.csv", *options)
+                print(f"{table}, {n_rivals} rivals: {seconds:.1f} s of {limit}, {json.loads(printed)['trials']} trials")
+        finally:
+            for rival in rivals:
+                rival.kill()
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (tracking, serving, cores, memory, kills)}
+    checks = {check.__name__: check for check in (tracking, serving, cores, crowded, memory, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", default=list(checks), help=", ".join(checks))
     names = parser.parse_args().checks

@@ -21,31 +21,12 @@ def fit_autogluon(train: pd.DataFrame, test: pd.DataFrame, table: dict, seconds:
     return predictor.predict(test).to_frame("prediction") if regression else predictor.predict_proba(test)
 
 
-def fit_flaml(train: pd.DataFrame, test: pd.DataFrame, table: dict, seconds: int, out: Path):
-    from flaml import AutoML
-
-    regression = table["task"] == "regression"
-    model = AutoML()
-    model.fit(
-        train.drop(columns=table["target"]),
-        train[table["target"]],
-        task="regression" if regression else "classification",
-        metric="rmse" if regression else "log_loss",
-        time_budget=seconds,
-        n_jobs=1,
-        seed=0,
-    )
-    if regression:
-        return pd.DataFrame({"prediction": model.predict(test)})
-    return pd.DataFrame(model.predict_proba(test), columns=model.classes_)
-
-
 def main(system: str, split: Path, seconds: int, out: Path) -> None:
     table = json.loads((split / "table.json").read_text())
     train = pd.read_csv(split / "train.csv")
     test = pd.read_csv(split / "test.csv").drop(columns=table["target"])
     started = time.perf_counter()
-    predictions = {"autogluon": fit_autogluon, "flaml": fit_flaml}[system](train, test, table, seconds, out)
+    predictions = {"autogluon": fit_autogluon}[system](train, test, table, seconds, out)
     if table["task"] != "regression":
         predictions = predictions.add_prefix("probability_")
     predictions.to_csv(out / "predictions.csv", index=False)

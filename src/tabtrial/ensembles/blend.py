@@ -7,7 +7,7 @@ from tabtrial.families.base import Params, Range, Space
 from tabtrial.predictor.links import SMALLEST_PROBABILITY
 from tabtrial.tasks.outcomes import Outcomes
 
-DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.001}
+DEFAULT = {"per_family": 12, "steps": 25, "trim": 0.012}
 # So many rows settle the weights as well as all would.
 MOST_ROWS = 20_000
 # A member stays if it cuts the loss by the share `trim` for each unit of its prediction time, in nanoseconds a row.
@@ -18,7 +18,7 @@ MEMBER_COST = 2000
 
 def space(pool: Pool) -> Space:
     """How many of each family's best trials may take part, for how many steps, and how hard to trim."""
-    return {"per_family": Range(1, 12, log=True), "steps": Range(8, 30), "trim": Range(0.001, 0.01, log=True)}
+    return {"per_family": Range(1, 12, log=True), "steps": Range(8, 30), "trim": Range(0.012, 0.04, log=True)}
 
 
 def starts(pool: Pool) -> list[Params]:

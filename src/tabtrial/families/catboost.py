@@ -74,7 +74,7 @@ def starts(shape: Shape) -> list[Start]:
         return starts_from(default, (8, plain))
     paired = with_count(pair_counts(shape)[1])
     if shape.is_large:
-        return starts_from(default, (7, plain), (15, paired))
+        return starts_from(default, (5, plain), (15, paired))
     return starts_from(default, (19, plain), (12, paired))
 
 

@@ -27,7 +27,7 @@ def space(shape: Shape) -> Space:
 
 def starts(shape: Shape) -> list[Start]:
     """A tree of moderate size."""
-    return [Start(9, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
+    return [Start(3.2, {"view": "tree", "max_depth": 6, "min_samples_leaf": 5})]
 
 
 def fit(params: Params, rows: Rows) -> Fitted:

@@ -32,7 +32,7 @@ def starts(shape: Shape) -> list[Start]:
         "pairs": 0,
     }
     smooth = {"min_samples_leaf": 6, "max_features": 0.9}
-    turn = 12 if shape.is_large else 6
+    turn = 12 if shape.is_large else 7.2
     if not is_expandable(shape):
         return starts_from(plain, (turn, {}), (22, smooth))
     paired = {"pairs": pair_counts(shape)[1], "max_features": 0.25}

@@ -29,7 +29,7 @@ def starts(shape: Shape) -> list[Start]:
     if shape.n_features >= shape.n_rows:
         # With more columns than rows, little else finds the few that matter.
         return starts_from({"view": "standard"}, (-1, {"alpha": 0.04}))
-    return starts_from({"view": "standard"}, (9.5, {"alpha": 0.005}))
+    return starts_from({"view": "standard"}, (3.4, {"alpha": 0.005}))
 
 
 def fit(params: Params, rows: Rows) -> Fitted:

@@ -98,16 +98,20 @@ def starts(shape: Shape) -> list[Start]:
         deep["num_leaves"] = 24
         slow["num_leaves"] = 16
 
-    changes: list[tuple[float, Params]] = [(2, {}), (10, shallow), (6 if shape.is_large else 18, deep)]
+    changes: list[tuple[float, Params]] = [(2, {}), (4, shallow), (6, deep)]
+    randomised_turn = 11
+    if not shape.is_large:
+        changes = [(2, {}), (10, shallow), (18, deep)]
+        randomised_turn = 4 if shape.is_small else 7
     if not is_expandable(shape):
-        return starts_from(default, *changes, (7, randomised))
+        return starts_from(default, *changes, (min(randomised_turn, 7), randomised))
     _, some, many = pair_counts(shape)
     return starts_from(
         default,
         *changes,
-        (11 if shape.is_large else 7, randomised | {"pairs": some, "feature_fraction": 0.3}),
-        (12, {"pairs": some, "feature_fraction": 0.2}),
-        (16, randomised | slow | {"pairs": many}),
+        (randomised_turn, randomised | {"pairs": some, "feature_fraction": 0.3}),
+        (8 if shape.is_small else 12, {"pairs": some, "feature_fraction": 0.2}),
+        (6.5 if shape.is_small else 16, randomised | slow | {"pairs": many}),
         (20, randomised),
     )
 

@@ -41,7 +41,7 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
-    """A quick default, then longer, deeper and smoother networks on other views."""
+    """A quick default; and narrower, longer, deeper and smoother networks, on other views."""
     epochs = int(np.clip(1400 / math.sqrt(shape.n_rows), 10, 60))
     pieces = smooth_views(shape)[-1]
     batch = next(size for below_rows, size in BATCH_SIZES if shape.n_rows < below_rows)
@@ -49,13 +49,19 @@ def starts(shape: Shape) -> list[Start]:
     default |= {"learning_rate": 0.01, "weight_decay": 0.1, "dropout": 0.1, "epochs": epochs}
     long = {"depth": 3, "epochs": 3 * epochs, "dropout": 0.05, "weight_decay": 0.3}
     smooth = long | {"activation": "silu", "learning_rate": 0.02, "batch_size": 2 * batch}
+    narrow = {"view": "quantile", "width": 32, "dropout": 0.3, "weight_decay": 0.5}
+    shallow = {"view": pieces, "depth": 1, "width": 128, "dropout": 0.3, "weight_decay": 0.6}
+    wide = long | {"view": "quantile", "width": 96, "epochs": 2 * epochs, "dropout": 0.0, "weight_decay": 0.2}
     return starts_from(
         default,
-        (5, {}),
+        (10.5, {}),
+        (4.5 if shape.is_small else 12.5, narrow),
         (5.5, {"view": pieces}),
-        (8, {"activation": "silu", "epochs": 2 * epochs, "learning_rate": 0.02, "dropout": 0.05}),
+        (13 if shape.is_small or shape.is_large else 6, shallow),
+        (6 if shape.is_small else 7.5, smooth),
+        (7.5 if shape.is_small else 13.5, wide),
         (10, long | {"view": pieces}),
-        (13, long | {"view": "quantile", "width": 96, "epochs": 2 * epochs, "dropout": 0.0, "weight_decay": 0.2}),
+        (14, {"activation": "silu", "epochs": 2 * epochs, "learning_rate": 0.02, "dropout": 0.05}),
         (15, smooth | {"view": "quantile", "width": 96, "dropout": 0.1, "weight_decay": 0.2}),
         (17, smooth | {"view": pieces, "weight_decay": 0.4}),
         (23, {"width": 160, "depth": 3, "dropout": 0.15, "learning_rate": 0.006, "weight_decay": 0.3}),

@@ -35,7 +35,7 @@ def starts(shape: Shape) -> list[Start]:
     default = {"view": "standard", "gamma": 0.4, "kernel": "matern", "relevance": 0.6}
     return starts_from(
         default,
-        (14 if shape.is_large else 4, {}),
+        (14 if shape.is_large else 8.5, {}),
         (15 if shape.n_rows > MANY_ROWS else 11, {"view": "quantile", "kernel": "rbf", "relevance": 0.25}),
     )
 

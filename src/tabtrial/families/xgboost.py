@@ -58,7 +58,7 @@ def space(shape: Shape) -> Space:
 
 
 def starts(shape: Shape) -> list[Start]:
-    """One configuration, late in turn: LightGBM finds much the same sooner."""
+    """One configuration. On a small table it is late in turn, since LightGBM finds much the same sooner."""
     default = {
         "view": "tree",
         "learning_rate": 0.1,
@@ -68,7 +68,9 @@ def starts(shape: Shape) -> list[Start]:
         "colsample_bynode": 0.4,
         "reg_lambda": 1.0,
     }
-    return starts_from(default, (12 if shape.is_large else 21, {}))
+    if shape.is_small:
+        return starts_from(default, (21, {}))
+    return starts_from(default, (8 if shape.is_large else 4, {}))
 
 
 def hazards_space(shape: Shape) -> Space:

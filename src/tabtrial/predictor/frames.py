@@ -1,5 +1,6 @@
 """The containers in which users hold rows, as pandas frames of plain types."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from .errors import InputError, listed
 FEW_ROWS = 32
 # So many evenly spaced cells show how a column's numbers are written.
 SAMPLED_ROWS = 2000
+_PLAIN_NUMBERS = re.compile(r"[-+.0-9eE]*")
 
 
 def as_pandas(data: Any) -> pd.DataFrame | None:
@@ -68,7 +70,11 @@ def spellings(series: pd.Series, most: int = SAMPLED_ROWS) -> list[str]:
     if series.dtype.kind in "iufbmM":
         return []
     sample = series.array[:: len(series) // most + 1]
-    return [cells.tidy(text) for text in {cell for cell in sample.to_numpy(object).tolist() if isinstance(cell, str)}]
+    texts = list({cell for cell in sample.to_numpy(object).tolist() if isinstance(cell, str)})
+    # Plain numbers need no tidying, which is quicker to see in all of them at once.
+    if _PLAIN_NUMBERS.fullmatch("".join(texts)):
+        return texts
+    return list(map(cells.tidy, texts))
 
 
 class Batch:
