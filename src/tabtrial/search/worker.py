@@ -67,7 +67,7 @@ def warm_up() -> None:
     no_curves.apply(np.zeros((1, 1), np.float32))
 
 
-def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
+def run_job(dataset: Dataset, job: FoldJob, is_stored: bool = True) -> list[FoldResult] | str:
     """The folds' results, or the cause of the failure: libraries' exceptions do not always survive pickling."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -75,8 +75,8 @@ def run_job(dataset: Dataset, job: FoldJob) -> list[FoldResult] | str:
     except MemoryError:
         raise
     except Exception as error:
-        # A user's pipeline sees the cells themselves, and its cause goes to the store. Our own errors quote none.
-        if job.family.is_raw and not isinstance(error, InputError):
+        # A user's pipeline sees the cells themselves, which a stored cause must not quote. Our own errors never do.
+        if is_stored and job.family.is_raw and not isinstance(error, InputError):
             return _without_cells(cause_of(error), dataset.schema.names)
         return cause_of(error)
 

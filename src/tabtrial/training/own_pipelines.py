@@ -65,7 +65,9 @@ def rehearse(schema: Schema, dataset: Dataset, plan: Plan) -> None:
 
 
 def _fitted_once(family: Family, dataset: Dataset, plan: Plan) -> UserEstimator:
-    results = run_job(dataset, FoldJob(family, plan.default(family), (0,), dataset.seed, family.first_rows))
+    results = run_job(
+        dataset, FoldJob(family, plan.default(family), (0,), dataset.seed, family.first_rows), is_stored=False
+    )
     if isinstance(results, str):
         names = [column.name for column in dataset.named_columns]
         raise InputError(
