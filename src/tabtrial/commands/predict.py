@@ -21,8 +21,8 @@ from tabtrial.tracking.store import Store
 
 # So many columns are named as a row's reasons.
 N_REASONS = 3
-# Enough orders of the columns to rank those reasons, and few enough for a long file.
-N_ORDERS = 2
+# One order of the columns, walked both ways, is exact for interactions of two, and enough to rank those reasons.
+N_ORDERS = 1
 
 Notify = Callable[[list[object]], None]
 

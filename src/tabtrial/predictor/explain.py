@@ -39,6 +39,8 @@ def shap_values(
     player_of = np.full(values.shape[1], n_players - 1)
     player_of[background.players] = np.arange(len(background.players))
     base = function(centroids) @ background.weights
+    # Every walk ends at the row itself.
+    own = function(values)
     contributions = np.zeros((len(base), len(values), n_players))
     # Every row gets the same orders, so its explanation does not depend on the batch.
     random = np.random.default_rng(0)
@@ -47,12 +49,13 @@ def shap_values(
         # Each order is also walked backwards, which cancels much of the sampling error.
         for turn in (order, n_players - 1 - order):
             # Step by step, one more player's columns take the row's own values in place of the centroids'.
-            revealed = turn[player_of] <= np.arange(n_players)[:, None]
+            revealed = turn[player_of] <= np.arange(n_players - 1)[:, None]
             for start in range(0, len(values), step):
                 rows = values[start : start + step]
                 mixed = np.where(revealed[None, :, None], rows[:, None, None], centroids)
                 outputs = function(mixed.reshape(-1, values.shape[1]))
-                path = outputs.reshape(len(base), len(rows), n_players, -1) @ background.weights
+                path = outputs.reshape(len(base), len(rows), n_players - 1, len(centroids)) @ background.weights
+                path = np.concatenate([path, own[:, start : start + step, None]], axis=2)
                 gains = np.diff(path - base[:, None, None], axis=2, prepend=0)
                 contributions[:, start : start + step] += gains[:, :, turn]
     contributions /= 2 * n_orders
