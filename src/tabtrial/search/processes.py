@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 import loky
+from loky.backend.context import LokyContext
 
 # There is a worker for each core, so a library's own threads would only compete with the others.
 ONE_THREAD = dict.fromkeys(
@@ -31,14 +32,24 @@ def prepare_to_fork() -> bool:
     return True
 
 
+class _ForksOnce(LokyContext):
+    """loky replaces a process that has grown. By then this one has threads at work, and must not be copied."""
+
+    has_forked = False
+
+    def Process(self, env: dict[str, str], **arguments: Any) -> Any:
+        if self.has_forked:
+            return LokyContext.Process(env=env, **arguments)
+        self.has_forked = True
+        # Otherwise the copy's first collection would write to, and so duplicate, every page that they share.
+        gc.freeze()
+        return multiprocessing.get_context("fork").Process(**arguments)
+
+
 def one_process(is_forked: bool = False) -> Any:
     """A loky pool of one process, which starts with its first task and does not outlive this one."""
-    if not is_forked:
-        return loky.ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD)
-    # Otherwise the copy's first collection would write to, and so duplicate, every page that they share.
-    gc.freeze()
-    context = multiprocessing.get_context("fork")
-    return loky.ProcessPoolExecutor(1, context=context, initializer=_start, initargs=(os.getpid(),))
+    context = _ForksOnce() if is_forked else None
+    return loky.ProcessPoolExecutor(1, context=context, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
 def _start(parent: int) -> None:
