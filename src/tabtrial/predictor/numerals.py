@@ -26,6 +26,8 @@ _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED_POINT = re.compile(r"[+-]?\d{1,3}(?:(?:[ ,'’]\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?(?:\d*|\d{1,3}(?:[ .'’]\d{3})+),\d+(?:e[+-]?\d+)?|[+-]?\d{1,3}(?:\.\d{3}){2,}")
 _DOT_THOUSANDS = re.compile(r"\d\.\d{3}(?!\d)")
+# Searched for in many cells at once, which are joined by a character that none holds.
+_COMMA_OR_TWO_POINTS = re.compile(r",|\.[^.\0]*+\.")
 _NUMBER_TYPES = (int, float, np.integer, np.floating, Decimal, Fraction)
 _BLANK = pa.scalar("", pa.large_string())
 _NULL = pa.scalar(None, pa.large_string())
@@ -73,7 +75,7 @@ def _decimal_mark(text: str) -> str:
 
 def proven_marks(texts: list[str]) -> set[str]:
     """The decimal marks that a column's cells prove."""
-    if not any("," in text or text.count(".") > 1 for text in texts):
+    if not _COMMA_OR_TWO_POINTS.search("\0".join(texts)):
         # Only a point can be proven, and one cell is enough.
         return {"."} if any("." in text and _decimal_mark(text) for text in texts) else set()
     return set(map(_decimal_mark, texts)) - {""}

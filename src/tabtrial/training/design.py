@@ -73,7 +73,7 @@ def _hurried(design: Design, table: Table, config: RunConfig) -> Design:
     outcomes = table.outcomes
     rows_an_event = len(outcomes) / max(outcomes.task.n_events(outcomes), 1)
     rows_a_unit = len(outcomes) / effective_units(outcomes.units, outcomes.weights)
-    n_rows = max(FEWEST_VALIDATED_ROWS * rows_a_unit, FEWEST_VALIDATED_EVENTS * rows_an_event)
+    n_rows = max(FEWEST_VALIDATED_ROWS, FEWEST_VALIDATED_EVENTS * rows_an_event) * rows_a_unit
     return replace(design, n_inner_folds=INNER_FOLDS, most_validated_rows=int(n_rows))
 
 
