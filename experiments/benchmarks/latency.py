@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ def main(system: str, folder: Path, test: Path, n_rows: int) -> None:
         import tabtrial
 
         model = tabtrial.load(f"models:/{folder.name}/1")
+    warnings.simplefilter("ignore")
     rows, times = pd.read_csv(test), []
     for index in range(12 if system == "autogluon" else 200):
         row, started = rows.iloc[[index % len(rows)]], time.perf_counter()

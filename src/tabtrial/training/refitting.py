@@ -20,6 +20,8 @@ from tabtrial.training.preparation import Prepared
 
 # A fit takes a little more than in proportion to its rows.
 TIME_MARGIN = 1.1
+# A member that joined the blend late may leave too little time. Its refit is hurried, but to no less than this share.
+LEAST_REFIT_SHARE = 0.5
 
 
 def refit_ratio(searched: Prepared, whole: Prepared) -> float:
@@ -102,9 +104,10 @@ def _members(
     names = model.winner.ensemble.names
     kept = cache.trial_names()
     to_fit = [trials[name] for name in names if name not in kept]
-    # A fit that watches the clock gets its share of the time that is left, and never less than it should need.
+    # A fit that watches the clock gets its share of the time that is left.
     worker_seconds = (deadline - time.monotonic()) * executor.n_workers
-    time_ratio = max(worker_seconds / (sum(record.seconds for record in to_fit) or 1), refit_ratio(searched, whole))
+    affordable_ratio = worker_seconds / (sum(record.seconds for record in to_fit) or 1)
+    time_ratio = max(affordable_ratio, LEAST_REFIT_SHARE * refit_ratio(searched, whole))
     running = [_on_all_rows(record, searched, whole, time_ratio) for record in to_fit]
     fitted = {}
     searched_as = {member.name: member for member in model.winner.ensemble.members}
