@@ -165,7 +165,7 @@ def print_losses(work: Path, names: list[str]) -> None:
         "large": ratios.loc[large].apply(geometric_mean),
         "median": ratios.median(),
     }
-    print(pd.DataFrame(summary | {"mean seconds": seconds.mean(), "most seconds": seconds.max()}).round(3))
+    print(pd.DataFrame(summary | {"mean seconds": seconds.mean(), "most seconds": seconds.max()}).round(3).to_string())
 
 
 def main() -> None:

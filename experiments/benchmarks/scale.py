@@ -19,7 +19,7 @@ import pyarrow.csv
 TABTRIAL = Path(sys.executable).with_name("tabtrial")
 # Name -> rows, columns, classes, levels of an extra category, time limit.
 TABLES = {
-    "wide": (200, 10_000, 2, 0, 30),
+    "wide": (200, 10_000, 2, 0, 60),
     "levels": (200_000, 10, 2, 50_000, 30),
     "classes": (20_000, 20, 100, 0, 40),
     "100k": (100_000, 50, 2, 0, 40),

@@ -119,12 +119,12 @@ def time_a_large_table(work: Path) -> None:
     peak = 0
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.2)
+            peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.5)
     seconds = time.monotonic() - started
     milliseconds = one_row_ms(load(out, "large"))
     print(
-        f"{LARGE_ROWS:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB in all processes, one row in {milliseconds:.2f} ms"
+        f"{LARGE_ROWS:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB with shared pages once, one row in {milliseconds:.2f} ms"
     )
 
 

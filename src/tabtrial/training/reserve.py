@@ -8,7 +8,10 @@ from tabtrial.training.setup import Setup
 # Packaging, verifying, registering and reporting a small model.
 FINISH_SECONDS = 2.1
 # Each column has its place in the signature, the drift reference and the report.
-SECONDS_PER_COLUMN = 7e-4
+SECONDS_PER_COLUMN = 1.4e-3
+# A refit runs over by more, the longer the search was. This share of the time beyond a short run's is kept for that.
+SPARE_SHARE = 0.04
+SHORT_RUN_SECONDS = 15
 # A cell is a test row's probability of one class.
 SECONDS_PER_TEST_CELL = 8e-6
 # The bootstrap draws fewer samples of more rows, so its time levels off.
@@ -46,6 +49,7 @@ def finishing_seconds(setup: Setup, nanoseconds_a_row: float, n_waiting_trials: 
     return math.fsum(
         [
             FINISH_SECONDS,
+            SPARE_SHARE * max((setup.time_limit or 0) - SHORT_RUN_SECONDS, 0) if setup.whole else 0,
             SECONDS_PER_COLUMN * n_columns,
             N_PREDICTIONS * n_rows * nanoseconds_a_row / NANOSECONDS_PER_SECOND,
             SECONDS_PER_TEST_CELL * n_cells,
