@@ -123,9 +123,7 @@ def time_a_large_table(work: Path) -> None:
         time.sleep(0.5)
     seconds = time.monotonic() - started
     milliseconds = one_row_ms(load(out, "large"))
-    print(
-        f"{LARGE_ROWS:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB with shared pages once, one row in {milliseconds:.2f} ms"
-    )
+    print(f"{LARGE_ROWS:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB at most, one row in {milliseconds:.2f} ms")
 
 
 def main() -> None:
