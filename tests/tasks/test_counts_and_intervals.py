@@ -145,3 +145,14 @@ def test_a_run_and_evaluate_report_the_coverage_of_the_served_intervals(folder):
     np.testing.assert_allclose(thirds["Measured coverage"], 0.9, atol=0.07)
     assert thirds["Mean width"].iloc[2] > 3 * thirds["Mean width"].iloc[0]
     assert "never falls as age rises" in (folder / "visits.html").read_text()
+
+
+def test_a_model_of_the_logarithm_predicts_the_mean_and_not_the_median():
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    frame = pd.DataFrame({"x": x, "outcome": np.exp(x / 2 + random.normal(0, 0.8, len(x)))})
+    # The second start of a family learns the logarithm.
+    predictor = fit(frame, trials=2, params={"logistic.target_loss": "squared_error"}).predictor
+    assert predictor.ensemble.members[0].output.link == "exp"
+    rows = pd.DataFrame({"x": [-1.0, 0.0, 1.0]})
+    np.testing.assert_allclose(predictor.predict(rows).prediction, np.exp(rows.x / 2 + 0.8**2 / 2), rtol=0.1)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tabtrial.families.base import Family
 from tabtrial.metrics import metrics_of
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
-from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY, Calibration, Member
+from tabtrial.predictor.ensemble import SMALLEST_PROBABILITY, Calibration, Member, Output
 from tabtrial.readable.families import ReadableFamily
 from tabtrial.search.cache import TrialRecord
 from tabtrial.search.dataset import Dataset
@@ -60,6 +61,8 @@ class OutOfFold:
     outputs: np.ndarray
     calibration: Calibration
     stage: int
+    # By which a model of the outcome's logarithm is multiplied, to predict the mean and not the median.
+    factor: float = 1.0
 
 
 @dataclass(eq=False)
@@ -77,6 +80,10 @@ class RunningTrial:
     def __post_init__(self) -> None:
         self.record.started = time.time()
         self.n_folds = len(self.dataset.folds)
+
+    @cached_property
+    def _output(self) -> Output:
+        return self.dataset.output(self.family.link, self.record.params)
 
     @property
     def n_allowed(self) -> int:
@@ -114,12 +121,16 @@ class RunningTrial:
         stages = np.arange(max(map(len, folds)))
         raw = np.concatenate([outputs[np.minimum(stages, len(outputs) - 1)] for outputs in folds], axis=2)
         outcomes = self.dataset.validated[: raw.shape[2]]
+        factors = np.ones(len(raw))
+        if self._output.link == "exp" and not isinstance(self.family, ReadableFamily):
+            factors = (outcomes.weights @ outcomes.values) / (raw[:, 0] @ outcomes.weights)
+            raw = raw * factors[:, None, None]
         stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
         calibration = outcomes.task.calibration(outcomes, raw[stage], floor)
         # A readable model is served as it is printed, so it is also scored without calibration.
         outputs = raw[stage] if isinstance(self.family, ReadableFamily) else calibration.apply(raw[stage])
-        return OutOfFold(outcomes, outputs, calibration, stage)
+        return OutOfFold(outcomes, outputs, calibration, stage, float(factors[stage]))
 
     def member(self, out_of_fold: OutOfFold) -> Member:
         """The fold models as one model, at the stage and with the calibration that gave `out_of_fold`.
@@ -133,7 +144,7 @@ class RunningTrial:
             [fold.curves for fold in folds],
             [fold.parts[min(out_of_fold.stage, len(fold.parts) - 1)] for fold in folds],
             [fold.classes for fold in folds],
-            self.dataset.output(self.family.link, self.record.params),
+            replace(self._output, centre=self._output.centre + math.log(out_of_fold.factor)),
             out_of_fold.calibration,
         )
 
