@@ -138,6 +138,9 @@ def modelling(run: TestedModel) -> str:
         sentences.append(
             f"Families that cannot be constrained to be monotone ({', '.join(plan.left_out)}) were left out."
         )
+    if design.most_validated_rows and run.setup.whole:
+        n_models = len(run.setup.whole.dataset.folds)
+        sentences.append(f"To keep to the time limit, each member was refitted on {n_models} folds of all the rows.")
     if config.weights:
         sentences.append(f"Every fit, calibration and score was weighted by the sampling weights in {config.weights}.")
     if plan.rebalancing:
