@@ -80,7 +80,7 @@ def fit(work: Path, system: str, seconds: int, name: str, core: int) -> None:
             subprocess.run(pinned, cwd=out, env=os.environ | ONE_THREAD, stdout=log, stderr=log, check=True)
 
     if system != "tabtrial":
-        call(peer_python(work, system), HERE / "peer.py", system, split, seconds, out)
+        call(peer_python(work, system), HERE / "peer.py", split, seconds, out)
         return
     started = time.perf_counter()
     options = ["--target", table["target"], "--task", table["task"]]

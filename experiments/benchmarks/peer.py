@@ -1,4 +1,4 @@
-"""Fit one peer on one split and save its test predictions. Runs in the peer's own environment."""
+"""Fit AutoGluon on one split and save its test predictions. Runs in its own environment."""
 
 import json
 import sys
@@ -21,12 +21,12 @@ def fit_autogluon(train: pd.DataFrame, test: pd.DataFrame, table: dict, seconds:
     return predictor.predict(test).to_frame("prediction") if regression else predictor.predict_proba(test)
 
 
-def main(system: str, split: Path, seconds: int, out: Path) -> None:
+def main(split: Path, seconds: int, out: Path) -> None:
     table = json.loads((split / "table.json").read_text())
     train = pd.read_csv(split / "train.csv")
     test = pd.read_csv(split / "test.csv").drop(columns=table["target"])
     started = time.perf_counter()
-    predictions = {"autogluon": fit_autogluon}[system](train, test, table, seconds, out)
+    predictions = fit_autogluon(train, test, table, seconds, out)
     if table["task"] != "regression":
         predictions = predictions.add_prefix("probability_")
     predictions.to_csv(out / "predictions.csv", index=False)
@@ -34,4 +34,4 @@ def main(system: str, split: Path, seconds: int, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
