@@ -320,3 +320,28 @@ def test_a_blood_pressure_names_nobody():
         patients().assign(bp=[f"{random.integers(100, 190)}/{random.integers(50, 99)}" for _ in range(300)])
     )
     assert (table.ignored, table.identifiers) == ({"bp": "pairs of numbers"}, [])
+
+
+@pytest.mark.parametrize(("n", "is_sorted"), [(200, True), (1500, True), (1500, False)])
+def test_respondent_numbers_with_gaps_are_left_out_under_any_name(n, is_sorted):
+    numbers = np.random.default_rng(n).choice(np.arange(200, 25_000), n, replace=False)
+    frame = patients(n).assign(zz=np.sort(numbers) if is_sorted else numbers)
+    assert table_of(frame).ignored == {"zz": "row number"}
+
+
+@pytest.mark.parametrize("n", [60, 300, 3000])
+@pytest.mark.parametrize("median", [300, 30_000, 3_000_000])
+def test_a_whole_measurement_is_kept_though_the_table_is_sorted_by_it(n, median):
+    measured = np.random.default_rng(n).lognormal(np.log(median), 1, n).round()
+    assert table_of(patients(n).assign(zz=np.sort(measured))).ignored == {}
+
+
+@pytest.mark.parametrize("shares_outcome", [False, True])
+def test_a_code_that_fixes_a_measurement_blocks_only_if_its_many_rows_share_their_outcomes(shares_outcome):
+    random = np.random.default_rng(0)
+    sizes = random.permutation(np.geomspace(1, 60, 50))
+    state = random.choice(50, 1500, p=sizes / sizes.sum())
+    frame = patients(1500).assign(zz=state + 1, tax=random.normal(1, 0.2, 50)[state])
+    if shares_outcome:
+        frame["outcome"] = (random.random(1500) < random.choice([0.1, 0.9], 50)[state]).astype(int)
+    assert (("repeated_identifier", "zz") in blocking(frame)) == shares_outcome

@@ -3,21 +3,7 @@
 import re
 import unicodedata
 
-_ID_WORDS = {
-    "seqn",
-    "id",
-    "pid",
-    "uid",
-    "uuid",
-    "guid",
-    "mrn",
-    "ssn",
-    "identifier",
-    "subjid",
-    "usubjid",
-    "barcode",
-    "eartag",
-}
+_ID_WORDS = {"id", "pid", "uid", "uuid", "guid", "mrn", "ssn", "identifier", "subjid", "usubjid", "barcode", "eartag"}
 _SUBJECTS = {"patient", "subject", "participant", "person", "animal", "cow", "herd", "farm", "customer", "user"}
 _COUNTERS = {"no", "nr", "num", "number", "index", "idx", "row", "order", "serial", "code", "tag", "key"}
 _RECORDS = {"record", "case", "sample", "study", "chart", "accession", "ear", "hospital", "nhs", "medical"}
@@ -31,7 +17,6 @@ _NAME_PARTS = {"first", "last", "full", "given", "family", "owner"}
 # "Study" is a place, but "study number" is as often a patient's.
 _ISSUERS = {"hospital", "clinic", "practice", "facility", "institution", "lab", "study", "trial", "cohort"}
 _PLACES = {
-    *("place", "birthplace"),
     *_ISSUERS,
     *("site", "centre", "center", "ward", "herd", "farm", "flock", "pen", "school", "batch"),
     *("village", "town", "city", "district", "county", "region", "country", "postcode", "postal", "zip", "zipcode"),

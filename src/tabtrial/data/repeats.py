@@ -21,6 +21,8 @@ MOST_WITNESSED_SHARE = 0.7
 MOST_ROWS_EACH = 40
 # Subjects have similar numbers of rows, while a few diagnoses or breeds hold most. This bounds sd / mean.
 MOST_UNEVENNESS = 0.9
+# Levels with so many rows each show it, if their outcomes are alike.
+FEWEST_TELLING_ROWS = 10
 # A table is laid out subject by subject if its rows form at most this many runs for each level.
 MOST_RUNS_EACH = 1.2
 # With fewer rows each, the runs are the ties of a sorted measurement.
@@ -122,6 +124,10 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     if mentions_a_place(name):
         return False
     are_even = sizes.std() <= MOST_UNEVENNESS * sizes.mean()
+    # A few states or breeds hold most rows, and each fixes its tax or its adult weight. So many rows would show a
+    # likeness of outcomes, and without one nothing can be flattered.
+    if y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS:
+        return False
     n_runs = 1 + np.count_nonzero(np.diff(codes))
     lie_together = n_runs <= MOST_RUNS_EACH * len(sizes) and sizes.mean() >= FEWEST_RUN_ROWS
     if are_small and are_even and lie_together:

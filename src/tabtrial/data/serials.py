@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity
 
@@ -24,6 +25,10 @@ FOLLOWING_SHARE = 0.9
 FEWEST_COUNTED_ROWS = 50
 # Larger rising numbers are timestamps.
 LARGEST_ROW_NUMBER = 1e9
+# Of two measurements that round to within one of each other, this share are equal.
+TIED_SHARE = 1 / 3
+# Numbers with so few ties that chance gives it this seldom were kept apart on purpose. A table has many columns.
+CHANCE_OF_SO_FEW_TIES = 1e-6
 
 
 def are_handed_out(name: str, numbers: np.ndarray) -> bool:
@@ -76,12 +81,25 @@ def count_rows(name: str, numbers: np.ndarray) -> bool:
     # A count may start again a few times, where files were stacked.
     if (np.abs(steps) == 1).mean() > FOLLOWING_SHARE and n_distinct > len(numbers) / 4:
         return True
+    may_be_serial = not names_a_quantity(name)
+    if may_be_serial and n_distinct >= DISTINCT_SHARE * len(numbers) and _avoid_each_other(numbers):
+        return True
     if n_distinct < len(numbers) or len(numbers) < FEWEST_COUNTED_ROWS:
         return False
-    is_dense = np.ptp(numbers) < 2 * len(numbers)
+    if np.ptp(numbers) < 2 * len(numbers):
+        return True
+    # Any column rises if the table is sorted by it, but a measurement then has tails.
     is_of_one_length = numbers[0] > numbers[-1] / 10
-    is_serial = (steps > 0).all() and is_of_one_length and numbers[-1] < LARGEST_ROW_NUMBER
-    return bool(is_dense or is_serial)
+    has_no_tails = is_of_one_length or (may_be_serial and _are_even(numbers))
+    return bool((steps > 0).all() and has_no_tails and numbers[-1] < LARGEST_ROW_NUMBER)
+
+
+def _avoid_each_other(numbers: np.ndarray) -> bool:
+    """Whether whole numbers often lie side by side but hardly ever coincide, as measurements would."""
+    gaps = np.diff(np.sort(numbers))
+    n_ties = np.count_nonzero(gaps == 0)
+    n_close = np.count_nonzero(gaps <= 1)
+    return bool(bdtr(n_ties, n_close, TIED_SHARE) < CHANCE_OF_SO_FEW_TIES)
 
 
 def _are_even(numbers: np.ndarray) -> bool:
