@@ -106,6 +106,14 @@ def test_workbook_parquet_and_zip(tmp_path, clean):
         tabtrial.inspect(tmp_path / "t.xlsx")
 
 
+@pytest.mark.parametrize("piece_cells", [1, 35, 500, 10**6])
+def test_titles_and_footers_are_found_wherever_a_piece_ends(tmp_path, monkeypatch, piece_cells):
+    monkeypatch.setattr(layout, "PIECE_CELLS", piece_cells)
+    pages = "Page two,,,,\n".join([text(ROWS * 15)] * 3)
+    (tmp_path / "t.csv").write_text(pages + "Total,1,2,,\n" + ",,,,\n" * 200)
+    assert read_table(tmp_path / "t.csv", ReadOptions()).frame.to_numpy().tolist() == ROWS * 45
+
+
 def test_blocks_lose_no_row(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "BLOCK_CELLS", 10)
     (tmp_path / "t.csv").write_text(text(ROWS * 40) + "Total,1,2,,\n")

@@ -1,6 +1,7 @@
 """Finding the table among a file's rows: its header, its body, and the titles and footers around it."""
 
 import itertools
+import math
 import re
 import statistics
 from collections.abc import Iterable, Iterator
@@ -31,6 +32,8 @@ JUDGED_ROWS = 20
 # A block has about this many cells, which bounds memory, but enough rows to show how its columns are written.
 BLOCK_CELLS = 1_000_000
 FEWEST_BLOCK_ROWS = 250
+# So many of Python's strings fit the processor's cache, which makes packing them into Arrow nearly twice as quick.
+PIECE_CELLS = 20_000
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
 _TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
 
@@ -109,16 +112,29 @@ class Layout:
         return self._names_wanted(cells), len({c for c in _filled(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        """The body. The last rows are always held back, since they may turn out to be a footer."""
+        """The body, in blocks of about `BLOCK_CELLS` cells."""
         size = max(BLOCK_CELLS // len(self.names), FEWEST_BLOCK_ROWS)
-        held = list(itertools.islice(self._rows, size + FOOTER_ROWS))
-        while len(held) > FOOTER_ROWS and (following := list(itertools.islice(self._rows, size))):
-            yield self._frame(held[:-FOOTER_ROWS])
-            held = held[-FOOTER_ROWS:] + following
-        yield self._frame(self._without_footer(held))
+        lines: list[int] = []
+        pieces: list[pa.Array] = []
+        for piece_lines, cells in self._pieces(min(math.ceil(PIECE_CELLS / len(self.names)), size)):
+            if len(lines) >= size:
+                yield self._frame(lines, pieces)
+                lines = []
+                pieces = []
+            lines += piece_lines
+            pieces.append(cells)
+        yield self._frame(lines, pieces)
+
+    def _pieces(self, size: int) -> Iterator[tuple[list[int], pa.Array]]:
+        """`size` rows at a time. The last rows are always held back, since they may turn out to end in a footer."""
+        rows = self._not_blank(self._rows)
+        held = list(itertools.islice(rows, size + HEAD_ROWS))
+        while following := list(itertools.islice(rows, size)):
+            yield self._packed(held[:size], held[size])
+            held = held[size:] + following
+        yield self._packed(self._without_footer(held), (0, []))
 
     def _without_footer(self, rows: list[Row]) -> list[Row]:
-        rows = list(self._not_blank(rows))
         recent = rows[-FOOTER_ROWS:]
         after_gap = [
             line
@@ -137,11 +153,12 @@ class Layout:
             self._skip("footer row", rows.pop()[0])
         return rows
 
-    def _frame(self, rows: list[Row]) -> pd.DataFrame:
+    def _packed(self, rows: list[Row], next_row: Row) -> tuple[list[int], pa.Array]:
+        """The lines of those rows that are data, and their cells, row after row."""
         width = len(self.names)
         lines = []
         cells = []
-        for (line, row), (_, following) in itertools.pairwise([*rows, (0, [])]):
+        for (line, row), (_, following) in itertools.pairwise([*rows, next_row]):
             if following == self.header and len(_filled(row)) == 1 < width:
                 self._skip("title or extra heading row", line)
                 continue
@@ -149,8 +166,11 @@ class Layout:
             if kept := row if is_plain else self._irregular(line, row):
                 lines.append(line)
                 cells += kept
-        flat = pa.array(cells, pa.large_string())
-        by_column = flat.take(np.arange(len(cells)).reshape(-1, width).T.ravel())
+        return lines, pa.array(cells, pa.large_string())
+
+    def _frame(self, lines: list[int], pieces: list[pa.Array]) -> pd.DataFrame:
+        cells = pa.concat_arrays(pieces)
+        by_column = cells.take(np.arange(len(cells)).reshape(-1, len(self.names)).T.ravel())
         columns = {name: by_column.slice(i * len(lines), len(lines)) for i, name in enumerate(self.names)}
         frame = pa.table(columns).to_pandas()
         frame.index = pd.Index(lines, name="line")
@@ -159,9 +179,6 @@ class Layout:
     def _irregular(self, line: int, row: list[str]) -> list[str] | None:
         width = len(self.names)
         filled = _filled(row)
-        if not filled:
-            self._skip("blank row", line)
-            return None
         if filled == _filled(self.header) and not all(map(_is_value, filled)):
             self._skip("repeated header row", line)
             return None
