@@ -102,7 +102,8 @@ class Schema:
 
     def narrowed(self, names: Collection[str]) -> tuple["Schema", list[int]]:
         """The schema of only these columns, and their positions in this one."""
-        positions = [index for index, name in enumerate(self.names) if name in names]
+        wanted = set(names)
+        positions = [index for index, name in enumerate(self.names) if name in wanted]
         return Schema([self.columns[index] for index in positions]), positions
 
     def feature_layout(self) -> tuple[np.ndarray, np.ndarray]:

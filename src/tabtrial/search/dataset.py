@@ -1,8 +1,10 @@
 """The training rows of one search, encoded, with the folds that all its trials share."""
 
 import hashlib
+import pickle
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,13 @@ class Dataset:
     # Only if a family asks for a frame. See `Family.is_raw`.
     named_columns: list[NamedColumn] = field(default_factory=list)
     _views: dict[tuple[str, int], View] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # joblib, which maps the arrays for the workers, pickles in Python: seconds for a schema of 10,000 columns.
+        return vars(self) | {"schema": pickle.dumps(self.schema)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, schema=pickle.loads(state["schema"]))
 
     @property
     def task(self) -> Task:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from tabtrial.search.schedules import Budget
 from tabtrial.search.selection import Winner, choose_readable_winner, choose_winner
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.training.background import choose_players, fit_background
-from tabtrial.training.preparation import Prepared
+from tabtrial.training.preparation import Prepared, Sample
 
 # A model is trimmed to this share of --max-latency-ms, so that the gate's own measurement passes too.
 LATENCY_MARGIN = 0.85
@@ -47,9 +48,16 @@ class Model:
     predictor: Predictor
     winner: Winner
     baselines: Baselines
-    drift_reference: dict[str, Reference]
+    # Rows that it learned from, as its schema reads them.
+    sample: Sample
     # If the model needs only some columns, `baselines` read only those. These read all, and it is tested against them.
     wide_baselines: Baselines | None = None
+
+    @cached_property
+    def drift_reference(self) -> dict[str, Reference]:
+        """What each column was like in training. Of a run's several models, only the served one is asked."""
+        outcomes = self.sample.outcomes
+        return drift_reference(self.predictor.schema, self.sample.values, outcomes.subjects, outcomes.weights)
 
 
 @dataclass(frozen=True)
@@ -93,13 +101,12 @@ def fit_models(
 
 @dataclass(frozen=True)
 class PlainModel:
-    """What some rows give without any search: the baselines, and what is kept of the rows themselves."""
+    """What some rows give without any search: the baselines, and the columns to explain."""
 
     trial: FittedTrial
     baselines: Baselines
     # The columns that are explained one by one.
     players: list[int]
-    drift_reference: dict[str, Reference]
 
 
 def plain_model(prepared: Prepared, executor: Executor) -> PlainModel:
@@ -113,9 +120,6 @@ def plain_model(prepared: Prepared, executor: Executor) -> PlainModel:
         trial=(member, out_of_fold),
         baselines=Baselines(linear, dataset.task.constant(dataset.outcomes)),
         players=players,
-        drift_reference=drift_reference(
-            prepared.schema, sample.values, sample.outcomes.subjects, sample.outcomes.weights
-        ),
     )
 
 
@@ -129,7 +133,7 @@ def _winning_model(job: SearchJob, search: Search, plain: PlainModel) -> Model:
         winner = choose_winner(search, plain.trial, _speed_check(prepared, plain.baselines.linear))
         served = winner.ensemble
     predictor = _predictor(prepared, served, winner.out_of_fold, plain.players)
-    return Model(predictor, winner, plain.baselines, plain.drift_reference)
+    return Model(predictor, winner, plain.baselines, prepared.sample)
 
 
 def _predictor(

@@ -70,7 +70,7 @@ def refit(
     sample = whole.sample
     background = fit_background(whole.schema, ensemble, sample.values, sample.outcomes, plain.players)
     predictor = dataclasses.replace(model.predictor, schema=whole.schema, ensemble=ensemble, background=background)
-    return Model(predictor, model.winner, plain.baselines, plain.drift_reference)
+    return Model(predictor, model.winner, plain.baselines, sample)
 
 
 def narrowed(model: Model, searched: Prepared, executor: Executor, cache: Cache, deadline: float) -> Model:

@@ -34,7 +34,11 @@ NARROWED_CACHE = "narrowed-"
 REFIT_CACHE = "refit"
 # However slow the machine, the search keeps the rest of the limit: a late model is better than none.
 MOST_RESERVED_SHARE = 0.5
-NO_TIME = Finding("no_time", "No trial finished in time, so the model is a plain linear one.", "warning")
+NO_TIME = Finding(
+    "no_time",
+    "No trial finished in time, so the model is a plain linear one. Give it a longer --time-limit.",
+    "warning",
+)
 
 
 @dataclass(frozen=True)
