@@ -187,3 +187,27 @@ def test_sentences_hold_where_a_score_is_not_defined(scorer, expected):
     assert expected in text
     assert "nan" not in text
     assert "not defined" not in text
+
+
+@pytest.mark.parametrize(
+    ("draw", "true_rmse", "least", "most"),
+    [
+        (lambda random: random.normal(size=500), 1, 0, 0),
+        (lambda random: random.laplace(size=500), np.sqrt(2), 0, 0),
+        (lambda random: random.lognormal(0, 1.5, 500) - np.exp(1.125), np.sqrt(np.exp(4.5) - np.exp(2.25)), 36, 40),
+    ],
+    ids=["normal", "laplace", "lognormal"],
+)
+def test_an_rmse_whose_interval_cannot_be_trusted_gets_a_caution(draw, true_rmse, least, most):
+    n_cautioned = 0
+    n_silent_misses = 0
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        predictions = 10 * random.normal(size=500)
+        scorer = Scorer(Outcomes.of(NUMERIC, predictions + draw(random)), predictions[None])
+        found = assessed(scorer, None, scorer)
+        is_cautioned = "A few large errors" in " ".join(performance_cautions(found))
+        n_cautioned += is_cautioned
+        n_silent_misses += found.estimates["rmse"].high < true_rmse and not is_cautioned
+    assert least <= n_cautioned <= most
+    assert n_silent_misses <= 3

@@ -25,6 +25,8 @@ FEWEST_SAMPLES_FOR_QUANTILES = 400
 # Under cross-validation each row is scored once and also trains the other folds' models, so the rows' errors are
 # not independent. Where there is nothing to learn, that doubles a score's variance; a real signal makes it less.
 CROSS_VALIDATED_VARIANCE = 2.0
+# A tail is heavy if one error in so many holds most of the squared error. Among normal errors it holds a fifth.
+ERRORS_TO_A_LARGE_ONE = 33
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,13 @@ def share_estimate(share: Share, is_cross_validated: bool) -> Estimate:
 def degrees_of_freedom(units: np.ndarray, weights: np.ndarray) -> float:
     """Those of a mean over these rows. Where a few carry most of the weight, its spread is known only roughly."""
     return max(effective_units(units, weights) - 1, 1)
+
+
+def has_heavy_tail(errors: np.ndarray) -> bool:
+    """Whether a few errors outweigh the rest. No resample then shows the larger ones that these rows happen to lack."""
+    squares = np.sort((errors / (np.abs(errors).max() or 1)) ** 2)
+    n_ordinary = len(errors) - len(errors) // ERRORS_TO_A_LARGE_ONE
+    return bool(squares[n_ordinary:].sum() > squares[:n_ordinary].sum())
 
 
 class Bootstrap:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tabtrial.evaluation.assessment import Assessment
 from tabtrial.evaluation.gaps import COVERAGE
+from tabtrial.evaluation.intervals import has_heavy_tail
 from tabtrial.notation import number, percent
 from tabtrial.predictor.model import Predictor
 from tabtrial.privacy import are_enough
@@ -42,6 +43,14 @@ class RegressionReport(TaskReport):
         if found.coverage is None:
             return text
         return f"{text} Its {PROMISED} held {found.coverage:%} of the true values."
+
+    def cautions(self, found: Assessment) -> list[str]:
+        if not has_heavy_tail(found.scorer.outputs[0] - found.outcomes.values):
+            return []
+        return [
+            "A few large errors make up most of the squared error, and new rows can hold larger ones. RMSE and R² "
+            "may then be worse than their intervals allow; the mean absolute error is steadier."
+        ]
 
     def broken_promises(self, found: Assessment) -> list[str]:
         held = found.coverage
