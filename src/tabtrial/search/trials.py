@@ -122,9 +122,10 @@ class RunningTrial:
         raw = np.concatenate([outputs[np.minimum(stages, len(outputs) - 1)] for outputs in folds], axis=2)
         outcomes = self.dataset.validated[: raw.shape[2]]
         factors = np.ones(len(raw))
-        if self._output.link == "exp" and not isinstance(self.family, ReadableFamily):
-            factors = (outcomes.weights @ outcomes.values) / (raw[:, 0] @ outcomes.weights)
-            raw = raw * factors[:, None, None]
+        # A readable model's intercept holds its factor.
+        if not isinstance(self.family, ReadableFamily):
+            factors = outcomes.task.factors_to_mean(outcomes, self._output, raw)
+            raw = raw * factors[:, None, None].astype(raw.dtype)
         stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
         calibration = outcomes.task.calibration(outcomes, raw[stage], floor)

@@ -139,6 +139,10 @@ class Task(ABC):
     def output(self, outcomes: Outcomes, link: Link, log_target: bool) -> Output:
         """How the scores of a family with this link, trained on these outcomes, become outputs."""
 
+    def factors_to_mean(self, outcomes: Outcomes, output: Output, outputs: np.ndarray) -> np.ndarray:
+        """For each set of `outputs` (set, output, row), the factor by which it predicts means and not medians."""
+        return np.ones(len(outputs))
+
     @abstractmethod
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         """A fold's training and validation values in the form that `output` undoes."""

@@ -83,6 +83,11 @@ class Regression(Task):
         centre, spread = mean_and_spread(learned, outcomes.weights)
         return Output(link, 1, centre, spread or 1.0, form=self.predicts)
 
+    def factors_to_mean(self, outcomes: Outcomes, output: Output, outputs: np.ndarray) -> np.ndarray:
+        if output.link != "exp":
+            return super().factors_to_mean(outcomes, output, outputs)
+        return np.asarray((outcomes.weights @ outcomes.values) / (outputs[:, 0] @ outcomes.weights))
+
     def fold_targets(self, train: np.ndarray, valid: np.ndarray, output: Output) -> FoldTargets:
         def standardised(values: np.ndarray) -> np.ndarray:
             if output.link == "log_mean":
