@@ -192,7 +192,7 @@ def test_short_of_time_a_large_table_is_searched_on_few_folds_and_every_row_stil
     folds = run.setup.whole.dataset.folds
     assert len(folds) == len(run.model.predictor.ensemble.members[0].parts) == 2
     assert len(np.union1d(folds[0][0], folds[1][0])) == len(frame)
-    assert "on the first 1 of 5 stratified folds" in sentences.modelling(run)
+    assert "on 1 of 5 stratified folds" in sentences.modelling(run)
 
     rare = setup_of(with_rare_events(frame), **options).prepared.dataset.validated
     assert np.bincount(rare.values).min() >= design.FEWEST_VALIDATED_EVENTS

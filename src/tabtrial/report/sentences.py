@@ -125,7 +125,7 @@ def modelling(run: TestedModel) -> str:
     used = f"the same {len(prepared.dataset.folds)}"
     design = run.setup.design
     if design.most_validated_rows and design.n_inner_folds != len(prepared.dataset.folds):
-        used = f"the first {len(prepared.dataset.folds)} of {design.n_inner_folds}"
+        used = f"{len(prepared.dataset.folds)} of {design.n_inner_folds}"
     sentences = [
         f"Models ({families or 'a linear model alone'}) were tuned for {plan.metric.name} with Optuna, from fixed "
         f"starting points and then by TPE with pruning, in {counted(winner.n_trials, 'trial')} on "

@@ -80,7 +80,7 @@ class _ClassReport(TaskReport):
             return f"{self.likeliest_rule}, because the metric, {metric.name}, calls for no other rule."
         if self.target.threshold is not None:
             return f"{self._weighted_rule(predictor)}. This was given beforehand; the probabilities are unchanged."
-        goal = f"a sensitivity of at least {min_sensitivity:g}" if min_sensitivity else f"the metric {metric.name}"
+        goal = f"an expected sensitivity of {min_sensitivity:g}" if min_sensitivity else f"the metric {metric.name}"
         return (
             f"{self._weighted_rule(predictor)}. This was chosen on out-of-fold predictions for {goal}; "
             "the probabilities are unchanged."
