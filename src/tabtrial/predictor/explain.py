@@ -27,7 +27,7 @@ class Background:
 
     def evaluations(self, n_orders: int) -> int:
         """How many predictions one row's explanation takes."""
-        return 2 * n_orders * self.n_players * len(self.centroids)
+        return 2 * n_orders * (self.n_players - 1) * len(self.centroids) + 1
 
 
 def shap_values(
