@@ -21,13 +21,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from tabtrial import ECAPRAFRegressor
-from tabtrial.config import RunConfig, expand_toml
+from tabtrial.config import RunConfig
 from tabtrial.data.builtin import ecapraf_simulation
 from tabtrial.data.encoding import table_values
 from tabtrial.data.table import load_table
 from tabtrial.evaluation.predictions import scorer_of
 from tabtrial.evaluation.splits import Splitter
 from tabtrial.evaluation.statistics import fold_estimate
+from tabtrial.locations import expand_toml
 from tabtrial.metrics import METRICS
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor

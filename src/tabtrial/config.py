@@ -1,11 +1,8 @@
 """Every option of every command, each with its default."""
 
-import dataclasses
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tabtrial.options import (
@@ -33,13 +30,7 @@ from tabtrial.predictor.errors import InputError, redacted
 if TYPE_CHECKING:
     from tabtrial.families.base import Family
 
-BUILTIN = "builtin:"
-SQLITE = "sqlite:///"
 _ALLOW_BREAKING = "let a better version become champion though its clients must change"
-
-
-# Of the values in --missing, numbers and short codes are logged. Other text is some row's own cell, and may be a name.
-_MISSING_CODE = re.compile(r"[-+]?[\d.,]{1,6}|\D{0,3}|n\.[a-z]\.|unknown|missing|none|null", re.IGNORECASE)
 
 
 def _separator(value: Any) -> str:
@@ -352,68 +343,3 @@ class PruneOptions(Options):
     """The options of `prune`."""
 
     yes: WithDefault[bool] = Option(False, switch, None, "delete; without it, only show what would be deleted")
-
-
-def is_address(data: Any) -> bool:
-    """Whether the data is given as an address, such as a database's, and not as a path."""
-    return isinstance(data, str) and re.match(r"[\w+]{2,}://", data) is not None
-
-
-def expand_toml(data: Any, given: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """If `data` is a TOML file: the table that it names, and its options overridden by those given."""
-    given = {key: value for key, value in given.items() if value is not None}
-    if not isinstance(data, str | Path) or Path(data).suffix.lower() != ".toml":
-        return data, given
-    try:
-        written = tomllib.loads(Path(data).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {data}: {error}.") from None
-    options = {key.replace("-", "_"): value for key, value in written.items()}
-    table = options.pop("data", None)
-    if not isinstance(table, str):
-        raise InputError(f'{data} does not name its table. Add a line such as: data = "patients.csv"')
-    folder = Path(given.get("data_dir") or Path(data).parent / str(options.get("data_dir", "")))
-    if "test" in options:
-        options["test"] = folder / str(options["test"])
-    if table.startswith(SQLITE):
-        # Like any file, it is sought beside the TOML file.
-        return SQLITE + (folder / table.removeprefix(SQLITE)).as_posix(), options | given
-    if table.startswith(BUILTIN) or is_address(table):
-        return table, options | given
-    if not (folder / table).exists():
-        origin = f" It comes from: {options['source']}" if "source" in options else ""
-        raise InputError(f"No file {folder / table}. Pass --data-dir with the folder that holds {table}.{origin}")
-    return folder / table, options | given
-
-
-def default_name(data: Any) -> str:
-    """The file's stem or the database's name, without the characters that MLflow refuses."""
-    if not isinstance(data, str | Path):
-        return "table"
-    if is_address(data):
-        import sqlalchemy
-
-        data = sqlalchemy.make_url(str(data)).database or ""
-    file = re.sub(r"\.(gz|bz2|xz|zip)$", "", Path(str(data).removeprefix(BUILTIN)).name, flags=re.IGNORECASE)
-    return re.sub(r"[^\w.+-]+", "_", Path(file).stem).strip("._+-")[:100] or "table"
-
-
-def as_record(config: Options) -> dict[str, Any]:
-    """The options that are set, as plain values fit to log. Addresses can hold credentials and are left out."""
-    record: dict[str, Any] = {}
-    for field in dataclasses.fields(config):
-        value = getattr(config, field.name)
-        if value is None or (isinstance(value, tuple) and not value):
-            continue
-        if field.name in ("scheduler", "test", "data_dir", "query"):
-            record[field.name] = "given"
-        elif field.name == "missing":
-            record[field.name] = [word if _MISSING_CODE.fullmatch(word) else "(text)" for word in value]
-        elif callable(value):
-            # A function's repr holds its address, which differs in every process; a scorer's does not.
-            record[field.name] = getattr(value, "__qualname__", None) or repr(value)
-        elif isinstance(value, tuple):
-            record[field.name] = [getattr(item, "name", item) for item in value]
-        else:
-            record[field.name] = value
-    return record

@@ -4,7 +4,8 @@ import pytest
 from tables import patients
 
 import tabtrial
-from tabtrial.config import RunConfig, as_record
+from tabtrial.config import RunConfig
+from tabtrial.logged_options import as_record
 
 
 @pytest.mark.parametrize("remark", ["transferred to Zyxville", "MRN44712"])

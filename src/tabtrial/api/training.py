@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tabtrial import config
+from tabtrial import config, locations
 from tabtrial.options import Data, Label
 from tabtrial.predictor.errors import NotPromotedError
 from tabtrial.signatures import KeywordsOf
@@ -24,7 +24,7 @@ def _study(
 
     from tabtrial.search.executors import open_executor
 
-    data, options = config.expand_toml(data, options)
+    data, options = locations.expand_toml(data, options)
     parsed = kind.parse(options)
     with contextlib.closing(open_executor(parsed.jobs, parsed.scheduler, may_fork)) as executor:
         from tabtrial.data.table import check_trainable, load_table
@@ -38,7 +38,7 @@ def _study(
         console.table(table)
         # The workers own the cores, and sums on one thread repeat exactly.
         with threadpoolctl.threadpool_limits(1):
-            yield table, resolved, parsed.name or config.default_name(data), executor, console
+            yield table, resolved, parsed.name or locations.default_name(data), executor, console
 
 
 @KeywordsOf(config.RunConfig).on_table
@@ -116,7 +116,7 @@ def inspect(data: Data, target: Label | None = None, **options: Any) -> dict[str
     """
     from tabtrial.commands import inspect as command
 
-    table, merged = config.expand_toml(data, options | {"target": target})
+    table, merged = locations.expand_toml(data, options | {"target": target})
     # A TOML file may hold any of the options of `run`.
     kind = config.TableOptions if table is data else config.RunConfig
     return command.inspect(table, kind.parse(merged))

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import tabtrial
 from tabtrial import api
 from tabtrial.cli.parser import parse
-from tabtrial.config import is_address
+from tabtrial.locations import is_address
 from tabtrial.predictor.errors import DriftError, InputError, NotPromotedError, TabtrialError, redacted
 from tabtrial.tracking.environment import explained_failures
 

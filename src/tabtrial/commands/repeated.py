@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.config import RepeatedConfig, SearchOptions, as_record
+from tabtrial.config import RepeatedConfig, SearchOptions
 from tabtrial.data.encoding import table_values
 from tabtrial.data.leaks import find_leaks
 from tabtrial.data.table import Table
 from tabtrial.evaluation.splits import Fold, Splitter
+from tabtrial.logged_options import as_record
 from tabtrial.metrics.base import Metric
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.predictor.errors import InputError

@@ -17,7 +17,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from tabtrial.config import BUILTIN, ReadOptions, is_address
+from tabtrial.config import ReadOptions
 from tabtrial.data import limits
 from tabtrial.data.builtin import builtin_table
 from tabtrial.data.declared import Declared
@@ -26,6 +26,7 @@ from tabtrial.data.formats import parquet, statistical, text, workbooks
 from tabtrial.data.formats.folders import Part
 from tabtrial.data.formats.layout import Layout
 from tabtrial.data.sources import source_of
+from tabtrial.locations import BUILTIN, is_address
 from tabtrial.predictor.cells import clean_names
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError

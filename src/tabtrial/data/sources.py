@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tabtrial.config import BUILTIN, default_name
+from tabtrial.locations import BUILTIN, default_name
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tabtrial.config import RunConfig, as_record
+from tabtrial.config import RunConfig
 from tabtrial.data.table import Table
 from tabtrial.families.support.identity import identity
+from tabtrial.logged_options import as_record
 from tabtrial.options import flag
 from tabtrial.predictor.cells import level_key
 from tabtrial.predictor.errors import InputError

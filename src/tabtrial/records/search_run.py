@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 
-from tabtrial.config import as_record
 from tabtrial.data.sources import source_of
+from tabtrial.logged_options import as_record
 from tabtrial.records import search_page
 from tabtrial.records.workspace import State, Workspace, discard
 from tabtrial.tracking.datasets import log_dataset

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtrial.config import RunConfig, as_record
+from tabtrial.config import RunConfig
 from tabtrial.data.findings import counted
 from tabtrial.data.sources import Source
+from tabtrial.logged_options import as_record
 from tabtrial.metrics import for_verdicts
 from tabtrial.options import flag
 from tabtrial.predictor.additive import Additive
