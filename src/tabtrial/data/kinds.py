@@ -139,7 +139,13 @@ def _ordinary_numbers(series: pd.Series, conventions: Conventions) -> np.ndarray
     if (numbers := numerals.plain_numbers(series)) is None:
         return None
     all_whole = np.array_equal(numbers, np.floor(numbers), equal_nan=True)
-    return None if all_whole and series.str.fullmatch(_LEADING_ZERO).any() else numbers
+    return None if all_whole and _has_leading_zeros(series) else numbers
+
+
+def _has_leading_zeros(whole_numbers: pd.Series) -> bool:
+    # Without a pattern, which pandas would match in Python, cell by cell.
+    digits = whole_numbers.str.strip()
+    return bool((digits.str.startswith("0") & digits.str.isdecimal() & (digits.str.len() > 1)).any())
 
 
 def _as_numbers(column: Column, spelled: _Spelled, present: Counter[str], conventions: Conventions) -> Parsed | None:
