@@ -1,6 +1,7 @@
 """A further table with outcomes, read the way a model was trained."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from tabtrial.data.reading import read_table
 from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
+from tabtrial.data.totals import skipped_totals, total_rows
 from tabtrial.data.weights import checked_weights, read_weights, unweighted_finding
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
@@ -154,6 +156,13 @@ def read_cohort(
         raise InputError(f"Fewer than two of the rows to score have a value for {target.name!r}.")
 
     reading = schema.reading(rows, hints)
+    numbers = (cells for column, cells in zip(schema.columns, reading.values.T, strict=True) if column.kind == "number")
+    if totals := total_rows(itertools.chain([y.real], numbers)):
+        findings.append(skipped_totals(rows.index[totals]))
+        rows = rows.drop(rows.index[totals])
+        weights = np.delete(weights, totals)
+        y = np.delete(y, totals)
+        reading = schema.reading(rows, hints)
     surprises = Surprises(schema)
     surprises.add(reading)
     surprises.refuse_recoded(options.allow)

@@ -1,6 +1,7 @@
 """A table as tabtrial understood it: features, target, what was left out, and findings."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
+from tabtrial.data.totals import skipped_totals, total_rows
 from tabtrial.data.weights import checked_weights, read_weights, weighting_finding
 from tabtrial.predictor.cells import tidy
 from tabtrial.predictor.columns import Column
@@ -146,6 +148,7 @@ def load_table(data: Any, options: TableOptions) -> tuple[Table, Any]:
 
 def interpret(raw: RawTable, options: TableOptions) -> Table:
     """Give the cells their meaning: the target's task, each column's kind and role, and which rows belong together."""
+    given = raw
     conventions = Conventions.of(raw, options)
     rows, weights, about_weights = read_weights(raw.frame, options.weights, conventions, raw.declared)
     raw = RawTable(rows, raw.findings + about_weights, raw.declared)
@@ -166,6 +169,13 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
     ungrouped = Outcomes.of(task_of(_with_threshold(target, options)), values[~is_absent])
 
     parsed = parse_columns(raw, options, conventions)
+    numbers = (item.values.to_numpy() for item in parsed.values() if item.column.kind == "number")
+    if totals := total_rows(itertools.chain([ungrouped.values.real], numbers)):
+        # They may have swayed the task, and the kinds of the columns.
+        lines = raw.frame.index[totals]
+        return interpret(
+            RawTable(given.frame.drop(lines), [*given.findings, skipped_totals(lines)], raw.declared), options
+        )
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
     roles = assign_roles(frame, parsed, options, ungrouped)
     findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings]

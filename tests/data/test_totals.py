@@ -1,0 +1,55 @@
+"""Rows of sums are left out wherever they stand and whatever their label, and no others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabtrial
+from tabtrial.data.totals import total_rows
+
+
+def operations(seed=0, n=240):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({"kind": random.choice(["Total", "Subtotal"], n), "age": random.integers(30, 90, n)})
+    return frame.assign(cost=(frame.age * random.lognormal(3, 0.3, n)).round(2))
+
+
+def with_totals(frame, label):
+    def total(rows):
+        return pd.DataFrame([{"kind": label, "age": rows.age.sum(), "cost": round(rows.cost.sum(), 2)}])
+
+    parts = [frame[:100], total(frame[:100]), frame[100:], total(frame[100:]), total(frame)]
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "Ward sum", None])
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}])
+def test_a_file_with_totals_reads_as_the_clean_one(tmp_path, label, options):
+    with_totals(operations(), label).to_csv(tmp_path / "t.csv", index=False, **options)
+    found = tabtrial.inspect(tmp_path / "t.csv", "cost")
+    assert found["columns"] == tabtrial.inspect(operations(), "cost")["columns"]
+    assert any("sums of rows above: line 102, 243, 244" in finding["message"] for finding in found["findings"])
+
+
+def test_a_test_files_totals_are_not_scored(folder):
+    test = with_totals(operations(seed=1), None)
+    result = tabtrial.run(operations(), "cost", test=test, trials=1, models="logistic", jobs=1, quiet=True)
+    assert result.rows["test"] == 240
+
+
+@given(st.lists(st.integers(8, 700), min_size=1, max_size=6), st.integers(0, 1000))
+def test_every_subtotal_is_found(sizes, seed):
+    random = np.random.default_rng(seed)
+    groups = [random.lognormal(2, 1, (size, 2)) for size in sizes]
+    table = np.vstack([part for group in groups for part in (group, group.sum(axis=0))])
+    assert total_rows(table.T) == (np.cumsum(np.add(sizes, 1)) - 1).tolist()
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 3, 100])
+def test_counts_are_not_taken_for_totals(rate):
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        counts = random.poisson(rate * random.lognormal(0, 1, (8, 300))).astype(float)
+        assert total_rows(counts) == []
