@@ -114,6 +114,12 @@ def test_titles_and_footers_are_found_wherever_a_piece_ends(tmp_path, monkeypatc
     assert read_table(tmp_path / "t.csv", ReadOptions()).frame.to_numpy().tolist() == ROWS * 45
 
 
+@pytest.mark.parametrize("mark", ["\N{BYTE ORDER MARK}", "\f"])
+def test_joined_files_keep_no_header_as_a_row(tmp_path, mark):
+    (tmp_path / "t.csv").write_text(text(ROWS * 30) + mark + text(ROWS * 30), encoding="utf-8")
+    assert read_table(tmp_path / "t.csv", ReadOptions()).frame.to_numpy().tolist() == ROWS * 60
+
+
 def test_blocks_lose_no_row(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "BLOCK_CELLS", 10)
     (tmp_path / "t.csv").write_text(text(ROWS * 40) + "Total,1,2,,\n")

@@ -106,7 +106,9 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines, with their ends."""
     try:
         with unpacked(path) as stream:
-            yield from io.TextIOWrapper(stream, encoding, newline="")
+            for line in io.TextIOWrapper(stream, encoding, newline=""):
+                # Files that were joined keep their byte order marks, and printed pages their form feeds.
+                yield line.lstrip("\N{BYTE ORDER MARK}\f")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"It cannot be read as {encoding} ({error}). Name its encoding with --encoding.") from None
 
