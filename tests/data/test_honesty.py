@@ -327,6 +327,7 @@ def test_respondent_numbers_with_gaps_are_left_out_under_any_name(n, is_sorted):
     numbers = np.random.default_rng(n).choice(np.arange(200, 25_000), n, replace=False)
     frame = patients(n).assign(zz=np.sort(numbers) if is_sorted else numbers)
     assert table_of(frame).ignored == {"zz": "row number"}
+    assert table_of(frame.rename(columns={"zz": "id"})).ignored == {"id": "identifier"}
 
 
 @pytest.mark.parametrize("n", [60, 300, 3000])
@@ -345,3 +346,32 @@ def test_a_code_that_fixes_a_measurement_blocks_only_if_its_many_rows_share_thei
     if shares_outcome:
         frame["outcome"] = (random.random(1500) < random.choice([0.1, 0.9], 50)[state]).astype(int)
     assert (("repeated_identifier", "zz") in blocking(frame)) == shares_outcome
+
+
+def test_households_of_very_uneven_size_are_found_where_they_lie_together_and_choose_alike():
+    random = np.random.default_rng(0)
+    household = np.repeat(np.arange(100), np.ceil(random.lognormal(1.8, 1.2, 100)).astype(int))
+    is_ill = random.random(len(household)) < random.choice([0.15, 0.85], 100)[household]
+    frame = patients(len(household)).assign(zz=household + 1, outcome=is_ill.astype(int))
+    assert blocking(frame) == {("repeated_identifier", "zz")}
+
+
+def test_numbers_that_lie_together_out_of_order_are_no_sorted_measurement():
+    numbers = np.random.default_rng(0).permutation([*range(5, 63), 223, 400])
+    assert blocking(patients().assign(zz=np.repeat(numbers, 5))) == {("repeated_identifier", "zz")}
+
+
+@pytest.mark.parametrize("options", [{}, {"group": "zz"}])
+def test_a_shared_schedule_of_visits_makes_no_copies(options):
+    random = np.random.default_rng(0)
+    visit = np.tile(np.arange(9), 26)
+    boy = np.repeat(np.arange(26), 9)
+    age = (11 + visit * 0.2533 + 0.0027 * (random.random(234) < 0.1)).round(4)
+    height = 80 + 6 * age + random.normal(0, 8, 26)[boy]
+    table = table_of(pd.DataFrame({"zz": boy + 1, "age": age, "occasion": visit + 1, "outcome": height}), **options)
+    assert set(table.ignored) == {"zz"}
+    assert "copies" not in {finding.code for finding in table.findings}
+
+
+def test_a_life_tables_ages_are_no_row_numbers():
+    assert table_of(patients().assign(age=np.tile(np.arange(100), 3))).ignored == {}

@@ -26,6 +26,8 @@ MOST_DIFFERING_OUTCOMES = 0.25
 LUCK = 0.01
 # A table fills its grid if it holds this share of all combinations of its columns' values.
 FILLED_SHARE = 0.8
+# A patient may be entered under two or three numbers. A row that more groups share, on average, is the study's plan.
+FEWEST_GROUPS_ON_A_SCHEDULE = 4
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,15 @@ def _share_outcomes(y: np.ndarray, rows: np.ndarray, originals: np.ndarray) -> b
     """Whether rows have their originals' outcomes. One mixture tested at several ages, say, does not."""
     if len(rows) < FEWEST_PAIRS:
         return False
+    n_differing, n_by_chance = _differing_outcomes(y, rows, originals)
+    return bool(n_differing <= MOST_DIFFERING_OUTCOMES * n_by_chance and pdtr(n_differing, n_by_chance) < LUCK)
+
+
+def _differing_outcomes(y: np.ndarray, rows: np.ndarray, originals: np.ndarray) -> tuple[int, float]:
+    """How many rows have another outcome than their originals, and how many strangers would."""
     codes = pd.factorize(y)[0]
     shares = np.bincount(codes) / len(codes)
-    n_by_chance = np.sum(1 - shares[codes[originals]])
-    n_differing = np.count_nonzero(codes[rows] != codes[originals])
-    return bool(n_differing <= MOST_DIFFERING_OUTCOMES * n_by_chance and pdtr(n_differing, n_by_chance) < LUCK)
+    return int(np.count_nonzero(codes[rows] != codes[originals])), float(np.sum(1 - shares[codes[originals]]))
 
 
 def _equal_records(features: pd.DataFrame, outcomes: Outcomes | None, groups: np.ndarray | None) -> np.ndarray:
@@ -110,9 +116,22 @@ def _equal_records(features: pd.DataFrame, outcomes: Outcomes | None, groups: np
     kept = np.flatnonzero(records == own)
     if outcomes is not None:
         outcomes = outcomes[kept]
+    shared = _equal_records(features.iloc[kept], outcomes, None)
+    if outcomes is not None and _is_a_schedule(shared, outcomes.values):
+        return records
     across = own.copy()
-    across[kept] = kept[_equal_records(features.iloc[kept], outcomes, None)]
+    across[kept] = kept[shared]
     return across[records]
+
+
+def _is_a_schedule(records: np.ndarray, y: np.ndarray) -> bool:
+    """Whether many groups hold the same rows, each with outcomes of its own, as when all are seen at the same ages."""
+    copied = np.flatnonzero(records != np.arange(len(records)))
+    n_records = len(np.unique(records[copied]))
+    if not n_records or len(copied) + n_records < FEWEST_GROUPS_ON_A_SCHEDULE * n_records:
+        return False
+    n_differing, n_by_chance = _differing_outcomes(y, copied, records[copied])
+    return n_differing > MOST_DIFFERING_OUTCOMES * n_by_chance
 
 
 def _are_copies(features: pd.DataFrame, patterns: np.ndarray, outcomes: Outcomes | None) -> np.ndarray:

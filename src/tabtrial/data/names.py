@@ -34,6 +34,7 @@ _ABBREVIATION = re.compile(f"(?:{_STEMS})(?:{_ENDINGS})?|(?:{_ENDINGS})(?:{_STEM
 _QUANTITIES = {
     *("age", "alter", "year", "month", "week", "day", "hour", "minute", "time", "visit", "dose", "score", "count"),
     *("weight", "birthweight", "height", "income", "cost", "price", "yield", "baseline", "mg", "kg", "ml", "cm"),
+    "rank",
 }
 _TIME_UNITS = {
     **dict.fromkeys(["hour", "hours", "hr", "hrs"], "hour"),
@@ -82,6 +83,12 @@ def names_a_bare_time(name: str) -> bool:
     """Whether a name says only that its column is a length of time, as `time` and `n_days` do. `year` is a date."""
     words = set(_words(name)) - {"n", "in"}
     return bool(words) and words <= {"time", "duration", "days", "weeks", "months", "years"}
+
+
+def names_a_time(name: str) -> bool:
+    """Whether a name holds a word such as "day" or "time", and is not an age."""
+    words = set(_words(name))
+    return bool(words & _TIMES) and "age" not in words
 
 
 def names_an_event(name: str) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tabtrial.data.keys import is_constant_within, is_first, key_codes, pair_off
 from tabtrial.data.names import hints_at_a_subject, mentions_a_place
-from tabtrial.data.serials import are_handed_out
+from tabtrial.data.serials import are_handed_out, could_be_codes
 
 # Ordinary categories have fewer levels than this. Where the name hints at a subject, fewer will do.
 FEWEST_LEVELS = 15
@@ -98,7 +98,15 @@ def _could_be_key(name: str, values: pd.Series) -> bool:
     if (numbers[:MOST_PROBED_ROWS] % 1 > 0).any():
         return False
     numbers = numbers[~np.isnan(numbers)]
-    return len(pd.unique(numbers)) >= FEWEST_HINTED_LEVELS and are_handed_out(name, numbers)
+    n_levels = len(pd.unique(numbers))
+    if n_levels < FEWEST_HINTED_LEVELS:
+        return False
+    return are_handed_out(name, numbers) or (could_be_codes(name, numbers) and _lie_together(numbers, n_levels))
+
+
+def _lie_together(cells: np.ndarray, n_levels: int) -> bool:
+    """Whether the rows of each level follow one another."""
+    return bool(1 + np.count_nonzero(np.diff(cells)) <= MOST_RUNS_EACH * n_levels)
 
 
 def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, rows: np.ndarray) -> bool:
@@ -107,7 +115,9 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     sizes = np.bincount(codes)
     if not FEWEST_HINTED_LEVELS <= len(sizes) <= MOST_DISTINCT_SHARE * len(rows):
         return False
-    if hints_at_a_subject(name):
+    # Other numbers are here only because they lie together, as any measurement does in a table sorted by it.
+    looks_like_a_key = not is_number or are_handed_out(name, columns[name].dropna().to_numpy())
+    if looks_like_a_key and hints_at_a_subject(name):
         return True
     if len(sizes) < FEWEST_LEVELS:
         return False
@@ -118,27 +128,41 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     of_outcome = 0.0
     if y is not None:
         of_outcome = _likeness(pd.Series(y, dtype=float), pairs, OUTCOME_PROOF)
-    if of_outcome >= NEARLY_EQUAL:
+    if looks_like_a_key and of_outcome >= NEARLY_EQUAL:
         return True
     # A postcode fixes its region and its deprivation score, and tables are sorted by ward.
     if mentions_a_place(name):
         return False
-    are_even = sizes.std() <= MOST_UNEVENNESS * sizes.mean()
+    if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
+        return False
+    if are_small and _is_laid_out_by_subject(codes, looks_like_a_key, is_number and of_outcome >= ALIKE):
+        return True
+    are_even = _are_even(sizes)
     # A few states or breeds hold most rows, and each fixes its tax or its adult weight. So many rows would show a
     # likeness of outcomes, and without one nothing can be flattered.
-    if y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS:
-        return False
-    n_runs = 1 + np.count_nonzero(np.diff(codes))
-    lie_together = n_runs <= MOST_RUNS_EACH * len(sizes) and sizes.mean() >= FEWEST_RUN_ROWS
-    if are_small and are_even and lie_together:
-        return True
-    if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
+    is_harmless = y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS
+    if is_harmless or not looks_like_a_key:
         return False
     n_alike, fixes_a_measurement = _witnesses(name, columns, pairs, len(sizes))
     n_alike += of_outcome >= ALIKE
     if is_number:
         return fixes_a_measurement or bool(are_small and are_even and n_alike)
-    return bool(are_even and (fixes_a_measurement or n_alike >= FEWEST_ALIKE_COLUMNS))
+    return are_even and (fixes_a_measurement or n_alike >= FEWEST_ALIKE_COLUMNS)
+
+
+def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_outcomes: bool) -> bool:
+    """Whether each level's rows follow one another, and not merely because the table is sorted by a measurement."""
+    sizes = np.bincount(codes)
+    if not _lie_together(codes, len(sizes)):
+        return False
+    if has_like_outcomes:
+        return True
+    is_sorted = len(set(np.sign(np.diff(pd.unique(codes))))) == 1
+    return _are_even(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and (looks_like_a_key or not is_sorted)
+
+
+def _are_even(sizes: np.ndarray) -> bool:
+    return bool(sizes.std() <= MOST_UNEVENNESS * sizes.mean())
 
 
 def _witnesses(name: str, columns: Mapping[str, pd.Series], pairs: _Pairs, n_levels: int) -> tuple[int, bool]:

@@ -56,7 +56,10 @@ def assign_roles(
     suspects = [name for name in parsed if name not in (options.group, options.time, options.weights)]
     kinds = find_identifiers(parsed, suspects, groups, y, np.ones(len(frame), bool))
     compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
-    copies = _copies(frame, {name: parsed[name] for name in compared}, outcomes, groups)
+    compared_columns = {name: parsed[name] for name in compared}
+    copies = _copies(frame, compared_columns, outcomes, groups)
+    if groups is None and (subjects := _key_across(copies, kinds, frame)) is not None:
+        copies = _copies(frame, compared_columns, outcomes, subjects)
     distinct = is_first(copies.records)
     findings = []
     if not distinct.all():
@@ -157,6 +160,18 @@ def _copies(
     if not names:
         return Copies(np.arange(len(frame)), [])
     return find_copies(frame[names], outcomes, groups)
+
+
+def _key_across(copies: Copies, kinds: dict[str, str], frame: pd.DataFrame) -> np.ndarray | None:
+    """The codes of a repeated identifier in which most copies differ. Those then need the proof that groups ask for."""
+    is_copy = ~is_first(copies.records)
+    for name, kind in kinds.items():
+        if kind != REPEATED:
+            continue
+        codes = key_codes(frame[name])
+        if np.count_nonzero(codes != codes[copies.records]) > np.count_nonzero(is_copy) / 2:
+            return codes
+    return None
 
 
 def _could_be_fresh(item: Parsed) -> bool:

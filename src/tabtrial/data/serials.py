@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity
+from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity, names_a_time, names_an_identifier
 
 # Ages, pulses and scores lie below this, and often fill their range as serial numbers do.
 SMALLEST_SERIAL_NUMBER = 100
@@ -31,6 +31,14 @@ TIED_SHARE = 1 / 3
 CHANCE_OF_SO_FEW_TIES = 1e-6
 
 
+def could_be_codes(name: str, numbers: np.ndarray) -> bool:
+    """Whether numbers without blanks are whole, and neither their name nor their range shows them to be quantities."""
+    if len(numbers) < 2 or numbers.min() < 0 or (numbers % 1 != 0).any() or names_a_quantity(name):
+        return False
+    are_years = numbers.min() >= FIRST_YEAR and numbers.max() <= LAST_YEAR
+    return not are_years or hints_at_a_subject(name)
+
+
 def are_handed_out(name: str, numbers: np.ndarray) -> bool:
     """Whether a column's numbers could be patient numbers. `numbers` has no blanks, and is in the table's order.
 
@@ -38,11 +46,9 @@ def are_handed_out(name: str, numbers: np.ndarray) -> bool:
     spread evenly. A measurement instead thins out towards its extremes.
     """
     levels = np.unique(numbers)
-    if len(levels) < 2 or levels[0] < 0 or (levels % 1 != 0).any() or names_a_quantity(name):
+    if not could_be_codes(name, levels):
         return False
     is_hinted = hints_at_a_subject(name)
-    if levels[0] >= FIRST_YEAR and levels[-1] <= LAST_YEAR and not is_hinted:
-        return False
     is_even = _are_even(numbers)
     is_rising = len(levels) >= FEWEST_ORDERED and bool((np.diff(pd.unique(numbers)) > 0).all())
     is_run = bool(np.median(np.diff(levels)) == 1)
@@ -77,11 +83,15 @@ def count_rows(name: str, numbers: np.ndarray) -> bool:
     n_distinct = len(np.unique(numbers))
     if n_distinct >= DISTINCT_SHARE * len(numbers) and names_a_counter(name):
         return True
+    # A life table has a row for each age. A row for each day only numbers the rows, under another name.
+    if names_a_quantity(name) and not names_a_time(name):
+        return False
     steps = np.diff(numbers)
     # A count may start again a few times, where files were stacked.
     if (np.abs(steps) == 1).mean() > FOLLOWING_SHARE and n_distinct > len(numbers) / 4:
         return True
-    may_be_serial = not names_a_quantity(name)
+    # Numbers with gaps that are called an id are one, which a later extract will share.
+    may_be_serial = not names_a_quantity(name) and not names_an_identifier(name)
     if may_be_serial and n_distinct >= DISTINCT_SHARE * len(numbers) and _avoid_each_other(numbers):
         return True
     if n_distinct < len(numbers) or len(numbers) < FEWEST_COUNTED_ROWS:
