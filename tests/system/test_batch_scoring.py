@@ -1,5 +1,6 @@
 """A folder of Parquet files: here, on Dask and on Spark."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from conftest import required_program
 from tables import cli, cluster, environment
 
 import tabtrial
+from tabtrial.search import cluster as on_dask
 
 
 @pytest.fixture
@@ -88,3 +90,15 @@ def test_the_stock_spark_udf_gives_the_same_predictions(rows, tmp_path):
     assert done.returncode == 0, done.stderr
     expected = by_patient(tabtrial.predict("clinic", rows, keep="patient_id"))
     pd.testing.assert_frame_equal(by_patient(pd.read_parquet(tmp_path / "scored")), expected, atol=1e-6)
+
+
+def test_a_task_does_not_wait_for_ever_on_a_cluster_that_lost_its_workers(monkeypatch):
+    with cluster(1) as (address, workers), contextlib.closing(on_dask.DaskExecutor(address)) as executor:
+        monkeypatch.setattr(on_dask, "FIRST_WORKER_SECONDS", 1)
+        monkeypatch.setattr(on_dask, "POLL_SECONDS", 0.2)
+        executor.share(2, Path())
+        assert executor.submit(pow, 3).result() == 8
+        workers[0].kill()
+        workers[0].wait()
+        with pytest.raises(tabtrial.InputError, match="has had no worker"):
+            executor.submit(pow, 4).result(timeout=60)

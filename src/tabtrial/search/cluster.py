@@ -1,8 +1,10 @@
 """Running tasks on a Dask cluster."""
 
 import asyncio
+import contextlib
 import functools
 import threading
+import time
 import uuid
 import warnings
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -21,6 +23,8 @@ LOST = (distributed.KilledWorker, CancelledError, MemoryError)
 # A scheduler that is up answers at once, but its workers may still be starting.
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 60
+# How often a waiting task looks whether there still are workers.
+POLL_SECONDS = 5
 
 
 class SharedData(distributed.WorkerPlugin):
@@ -119,12 +123,27 @@ class DaskExecutor:
                 future = self._client.submit(call, key=f"tabtrial-{uuid.uuid4().hex}")
                 self._running.add(future)
             try:
-                return future.result()
+                return self._result(future)
             except LOST:
                 continue
             finally:
                 self._running.discard(future)
         raise WorkerLostError
+
+    def _result(self, future: distributed.Future) -> Any:
+        """Dask would keep a task waiting for ever on a cluster that has lost all its workers."""
+        last_staffed = time.monotonic()
+        while not future.done():
+            with contextlib.suppress(TimeoutError):
+                return future.result(timeout=POLL_SECONDS)
+            if self._client.nthreads():
+                last_staffed = time.monotonic()
+            elif time.monotonic() - last_staffed > FIRST_WORKER_SECONDS:
+                raise InputError(
+                    f"The Dask cluster has had no worker for {FIRST_WORKER_SECONDS} s. Start one and repeat the "
+                    "command; a search goes on with --resume."
+                )
+        return future.result()
 
     def abandon(self) -> None:
         """Cancel the tasks. Dask cannot stop a fit that has begun, but its result is discarded."""
