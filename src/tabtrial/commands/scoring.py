@@ -98,10 +98,10 @@ def _unseen(cohort: Cohort, history: History) -> tuple[Cohort, LeftOut]:
     left_out = LeftOut(n_learned, int(is_seen.sum()) - n_learned, checked=not found.doubt)
     messages = list(found.notes)
     if is_seen.any():
-        messages.append(
-            f"Left out {counted(left_out.seen_rows, 'row')} that the model was trained on, and "
-            f"{left_out.seen_subjects:,} more of subjects that it was trained on."
-        )
+        message = f"Left out {counted(left_out.seen_rows, 'row')} that the model was trained on"
+        if left_out.seen_subjects:
+            message += f", and {left_out.seen_subjects:,} more of subjects that it was trained on"
+        messages.append(f"{message}.")
     if n_of_places := int(np.count_nonzero(found.is_of_place & ~is_seen)):
         messages.append(
             f"Its training had the {history.setting('group')!r} of {counted(n_of_places, 'row')}, so for a new one "
