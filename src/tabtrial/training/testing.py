@@ -32,7 +32,8 @@ from tabtrial.training.setup import Setup
 OUTER_CACHE = "outer-"
 NARROWED_CACHE = "narrowed-"
 REFIT_CACHE = "refit"
-# However slow the machine, the search keeps the rest of the limit: a late model is better than none.
+# Of the time that is left once a run has started up. However slow the machine, the search keeps the rest: a late model
+# is better than none.
 MOST_RESERVED_SHARE = 0.5
 NO_TIME = Finding(
     "no_time",
@@ -107,9 +108,11 @@ def _expected(setup: Setup) -> Expected:
 
 
 def _budget(setup: Setup, journal: Journal, deadline: float, pace: Pace) -> Budget:
+    most_for_slowness = MOST_RESERVED_SHARE * (deadline - time.monotonic())
+
     def reserve(nanoseconds_a_row: float) -> float:
         usual = finishing_seconds(setup, nanoseconds_a_row, journal.n_waiting) + readability_seconds(setup)
-        return max(min(usual * pace.slowness(), MOST_RESERVED_SHARE * (setup.time_limit or 0)), usual)
+        return max(min(usual * pace.slowness(), most_for_slowness), usual)
 
     ratio = after_search_ratio(setup.prepared, setup.whole, len(setup.outer_folds) + 1)
     return Budget(deadline, reserve, journal.is_backed_up, refit_ratio=ratio, on_fit=pace.observe)
