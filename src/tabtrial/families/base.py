@@ -142,6 +142,8 @@ class Rows:
     directions: np.ndarray | None = None
     # For a family that `is_raw`: how its inputs become a frame.
     named_columns: list[NamedColumn] = field(default_factory=list)
+    # A refit is served without a further test, so the deadline must not stop it while its loss is still falling fast.
+    must_settle: bool = False
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""

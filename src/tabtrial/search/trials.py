@@ -74,6 +74,8 @@ class RunningTrial:
     record: TrialRecord
     seed: int
     seconds_per_fold: float
+    # See `Rows.must_settle`.
+    must_settle: bool = False
     results: dict[int, FoldResult] = field(default_factory=dict)
     n_sent: int = 0
 
@@ -100,7 +102,9 @@ class RunningTrial:
         if not folds:
             return None
         self.n_sent += len(folds)
-        return FoldJob(self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold)
+        return FoldJob(
+            self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold, self.must_settle
+        )
 
     def receive(self, job: FoldJob, results: list[FoldResult]) -> bool:
         """Take a job's results. Returns whether every fold allowed so far is now in."""

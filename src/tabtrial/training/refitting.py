@@ -12,7 +12,6 @@ from tabtrial.predictor.ensemble import Member
 from tabtrial.search.cache import Cache, TrialRecord
 from tabtrial.search.executors import Executor
 from tabtrial.search.fixed_trials import BASELINE_STUDY, fit_whole
-from tabtrial.search.schedules import ROW_BONUS_IF_WATCHING
 from tabtrial.search.trials import RunningTrial
 from tabtrial.training.background import fit_background
 from tabtrial.training.fitting import Model, plain_model
@@ -127,7 +126,11 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
     seconds_per_fold = time_ratio * record.seconds / len(dataset.folds)
     growth = _fold_growth(searched, whole)
     if family.watches_clock and math.isfinite(time_ratio):
-        growth = max(growth, ROW_BONUS_IF_WATCHING * time_ratio * len(searched.dataset.folds) / len(dataset.folds))
+        # A subsample grows only as far as its time does. With less time for each row than the tested fit had, the
+        # served model could be far worse than its score.
+        growth = max(time_ratio * len(searched.dataset.folds) / len(dataset.folds), 1)
+        if record.rows < len(searched.dataset.outcomes):
+            seconds_per_fold = growth * record.seconds / len(searched.dataset.folds)
     rows = min(math.ceil(record.rows * growth), family.most_rows)
     if record.rows >= len(searched.dataset.outcomes):
         rows = min(len(dataset.outcomes), family.most_rows)
@@ -140,4 +143,4 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
             params["log_target"] = False
     # As a starting point, it is never pruned.
     again = TrialRecord(record.study, record.number, params, is_start=True, rows=rows)
-    return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold)
+    return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold, must_settle=True)

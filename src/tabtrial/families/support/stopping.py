@@ -15,6 +15,8 @@ ROUNDS_A_LOOK = 4
 SMALLEST_GAIN = 2e-4
 # A long fit gains slowly, so patience grows by this share of the rounds.
 PATIENCE_GROWTH = 0.1
+# A fit has settled once the last quarter of its rounds gained under this share of the loss.
+SETTLED_GAIN = 0.02
 # The rounds at which stages are kept. The loss changes about equally from each to the next.
 STAGE_ROUNDS = tuple(round(6 * 1.35**step) for step in range(30))
 
@@ -28,6 +30,7 @@ class Stopper:
         self.rounds = 0
         self.best_rounds = 1
         self.best_loss = math.inf
+        self._losses = [math.inf]
 
     def should_stop(self, loss: float, rounds_done: int = 1) -> bool:
         """Note the validation loss after `rounds_done` further rounds, and say whether to stop there."""
@@ -37,7 +40,14 @@ class Stopper:
             self.best_loss = loss
         waited = self.rounds - self.best_rounds
         has_stalled = waited > self.patience + PATIENCE_GROWTH * self.best_rounds
-        return has_stalled or self.rounds >= MOST_ROUNDS or self.rows.is_late()
+        self._losses.append(loss)
+        may_be_cut = not self.rows.must_settle or self._has_settled()
+        return has_stalled or self.rounds >= MOST_ROUNDS or (may_be_cut and self.rows.is_late())
+
+    def _has_settled(self) -> bool:
+        earlier = self._losses[(len(self._losses) - 1) * 3 // 4]
+        latest = self._losses[-1]
+        return earlier - latest <= SETTLED_GAIN * abs(latest)
 
     @property
     def kept_rounds(self) -> int:
