@@ -2,6 +2,7 @@
 
 import math
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from tabtrial.config import RunConfig
 from tabtrial.data.table import load_table
+from tabtrial.families.support.stopping import Stopper
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
 from tabtrial.search.schedules import Budget
@@ -32,8 +34,14 @@ def test_a_refit_without_time_is_about_as_good_as_the_tested_model(tmp_path, fam
     # As if the machine had become far slower since the search.
     for record in tested.winner.studies[family]:
         record.seconds = 1e-6
+        assert record.metrics["rounds"] > 20
     served = refit(tested, setup.prepared, setup.whole, executor, Cache(tmp_path / "refit"), time.monotonic())
 
     new = smooth(3000, 1)
     before, after = (math.dist(model.predictor.predict(new).prediction, new.outcome) for model in (tested, served))
     assert after < 1.06 * before
+
+
+def test_a_late_refit_stops_at_the_tested_rounds_though_it_still_gains():
+    stopper = Stopper(SimpleNamespace(tested_rounds=12, is_late=lambda: True), patience=10)
+    assert [stopper.should_stop(0.5**look, 4) for look in range(3)] == [False, False, True]

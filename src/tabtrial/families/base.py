@@ -142,8 +142,9 @@ class Rows:
     directions: np.ndarray | None = None
     # For a family that `is_raw`: how its inputs become a frame.
     named_columns: list[NamedColumn] = field(default_factory=list)
-    # A refit is served without a further test, so the deadline must not stop it while its loss is still falling fast.
-    must_settle: bool = False
+    # For a refit, the rounds of the fit that was tested. A refit is served under that one's score, so until it has
+    # made as many, the deadline must not stop it while its loss is falling fast.
+    tested_rounds: float = 0
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""

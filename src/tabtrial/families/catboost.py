@@ -24,7 +24,7 @@ from tabtrial.families.base import (
     tree_views,
 )
 from tabtrial.families.support.pairs import pair_counts, with_pairs
-from tabtrial.families.support.stopping import Stopper, boosting_patience
+from tabtrial.families.support.stopping import ROUNDS, Stopper, boosting_patience
 from tabtrial.predictor.trees import SymmetricTrees
 
 LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
@@ -115,7 +115,8 @@ def fit(params: Params, rows: Rows) -> Fitted:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(f"{folder}/model.json", format="json")
         part = _export(json.loads(Path(folder, "model.json").read_bytes()), rows.n_outputs)
-    return Fitted(part, partial(model.predict, prediction_type="RawFormulaVal"), stages=stopper.stages(part))
+    scores = partial(model.predict, prediction_type="RawFormulaVal")
+    return Fitted(part, scores, {ROUNDS: stopper.rounds}, stages=stopper.stages(part))
 
 
 def _any_feature_varies(x: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ from tabtrial.families.base import (
 from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
 from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, loss_space
 from tabtrial.families.support.pairs import pair_counts, with_pairs
-from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
+from tabtrial.families.support.stopping import ROUNDS, ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack
 from tabtrial.predictor.trees import Trees
 
@@ -179,7 +179,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
             break
     part = _export(booster.model_to_string(num_iteration=stopper.kept_rounds), rows.n_outputs)
     scores = partial(booster.predict, raw_score=True, num_iteration=stopper.kept_rounds)
-    return Fitted(part, scores, {"learning_rate_used": rate}, stages=stopper.stages(part))
+    return Fitted(part, scores, {"learning_rate_used": rate, ROUNDS: stopper.rounds}, stages=stopper.stages(part))
 
 
 def _own_loss(objective: Objective | None) -> tuple[Any, Any]:

@@ -21,7 +21,7 @@ from tabtrial.families.base import (
 )
 from tabtrial.families.support.boosted_hazards import PERIODS, boosting_hazards
 from tabtrial.families.support.counts import TARGET_LOSS, VARIANCE_POWERS, loss_space
-from tabtrial.families.support.stopping import ROUNDS_A_LOOK, Stopper, boosting_patience
+from tabtrial.families.support.stopping import ROUNDS, ROUNDS_A_LOOK, Stopper, boosting_patience
 from tabtrial.families.support.tree_export import Nodes, pack, with_starting_score
 from tabtrial.predictor.trees import Trees
 
@@ -117,7 +117,7 @@ def fit(params: Params, rows: Rows) -> Fitted:
 
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     part = with_starting_score(_export(model, rows.n_outputs), scores, rows.x)
-    return Fitted(part, scores, stages=stopper.stages(part))
+    return Fitted(part, scores, {ROUNDS: stopper.rounds}, stages=stopper.stages(part))
 
 
 def _valid_loss(booster: Any, valid: Any, rows: Rows) -> float:

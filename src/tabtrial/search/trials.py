@@ -74,8 +74,8 @@ class RunningTrial:
     record: TrialRecord
     seed: int
     seconds_per_fold: float
-    # See `Rows.must_settle`.
-    must_settle: bool = False
+    # See `Rows.tested_rounds`.
+    tested_rounds: float = 0
     results: dict[int, FoldResult] = field(default_factory=dict)
     n_sent: int = 0
 
@@ -103,7 +103,13 @@ class RunningTrial:
             return None
         self.n_sent += len(folds)
         return FoldJob(
-            self.family, self.record.params, folds, self.seed, self.record.rows, self.seconds_per_fold, self.must_settle
+            self.family,
+            self.record.params,
+            folds,
+            self.seed,
+            self.record.rows,
+            self.seconds_per_fold,
+            self.tested_rounds,
         )
 
     def receive(self, job: FoldJob, results: list[FoldResult]) -> bool:

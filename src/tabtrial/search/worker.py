@@ -42,8 +42,8 @@ class FoldJob:
     seed: int
     most_rows: int
     seconds_per_fold: float = math.inf
-    # See `Rows.must_settle`.
-    must_settle: bool = False
+    # See `Rows.tested_rounds`.
+    tested_rounds: float = 0
 
 
 @dataclass
@@ -133,7 +133,7 @@ def fold_rows(dataset: Dataset, job: FoldJob, fold: int, deadline: float = math.
         n_classes=targets.n_classes,
         seed=seed,
         deadline=deadline,
-        must_settle=job.must_settle,
+        tested_rounds=job.tested_rounds,
         wants_stages=len(dataset.validated) < most_staged_rows,
         horizons=targets.horizons,
         named_columns=dataset.named_columns,

@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from tabtrial.families.support.counts import TARGET_LOSS
+from tabtrial.families.support.stopping import ROUNDS
 from tabtrial.predictor.additive import Additive
 from tabtrial.predictor.ensemble import Member
 from tabtrial.search.cache import Cache, TrialRecord
@@ -141,6 +142,7 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
     with np.errstate(all="ignore"):
         if not np.isfinite(dataset.output(family.link, params).centre):
             params["log_target"] = False
+    tested_rounds = record.metrics.get(ROUNDS, math.inf)
     # As a starting point, it is never pruned.
     again = TrialRecord(record.study, record.number, params, is_start=True, rows=rows)
-    return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold, must_settle=True)
+    return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold, tested_rounds)

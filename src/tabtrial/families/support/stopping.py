@@ -7,6 +7,8 @@ from tabtrial.families.base import Rows
 from tabtrial.predictor.parts import Part
 from tabtrial.predictor.trees import SymmetricTrees, Trees
 
+# The detail, and so the metric, in which a booster says how many rounds it made.
+ROUNDS = "rounds"
 # A bound on the model's size. Most fits stop long before.
 MOST_ROUNDS = 3000
 # Scoring the validation rows can take as long as a round, so boosters do it once in so many.
@@ -41,7 +43,7 @@ class Stopper:
         waited = self.rounds - self.best_rounds
         has_stalled = waited > self.patience + PATIENCE_GROWTH * self.best_rounds
         self._losses.append(loss)
-        may_be_cut = not self.rows.must_settle or self._has_settled()
+        may_be_cut = self.rounds >= self.rows.tested_rounds or self._has_settled()
         return has_stalled or self.rounds >= MOST_ROUNDS or (may_be_cut and self.rows.is_late())
 
     def _has_settled(self) -> bool:
