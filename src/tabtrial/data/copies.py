@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import gammainc, pdtr
 
 from tabtrial.data.chance import MOST_COARSE_LEVELS, expected_equals
-from tabtrial.data.keys import first_rows, joined
+from tabtrial.data.keys import first_rows, is_first, joined
 from tabtrial.data.stamps import FEWEST_PAIRS, possible_stamps
 from tabtrial.tasks.outcomes import Outcomes
 
@@ -126,7 +126,7 @@ def _equal_records(features: pd.DataFrame, outcomes: Outcomes | None, groups: np
 
 def _is_a_schedule(records: np.ndarray, y: np.ndarray) -> bool:
     """Whether many groups hold the same rows, each with outcomes of its own, as when all are seen at the same ages."""
-    copied = np.flatnonzero(records != np.arange(len(records)))
+    copied = np.flatnonzero(~is_first(records))
     n_records = len(np.unique(records[copied]))
     if not n_records or len(copied) + n_records < FEWEST_GROUPS_ON_A_SCHEDULE * n_records:
         return False

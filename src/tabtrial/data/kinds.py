@@ -19,7 +19,6 @@ from tabtrial.predictor.errors import InputError, listed
 # A column of few distinct numbers stays numeric with this share of other text, and one of dates or times with more.
 MOST_STRAY_SHARE = 0.05
 MOST_STRAY_SHARE_AMONG_TIMES = 0.2
-_LEADING_ZERO = r"\s*0\d+\s*"
 _TWO_NUMBERS = re.compile(r"-?\d+[.,]\d+ +-?\d+(?:[.,]\d+)?|-?\d+ +-?\d+[.,]\d+")
 # Text of these forms that is no date or time shows that its like are none either: seasons (2019-20), titres (1:128).
 _SEASON_OR_RATIO = re.compile(r"\d{4}[-/]\d\d|\d+:\d+")
@@ -162,7 +161,7 @@ def _as_numbers(column: Column, spelled: _Spelled, present: Counter[str], conven
         return None
     if sum(bool(_LETTERED_CODE.fullmatch(text)) for text in strays) >= FEWEST_LETTERED_CODES:
         return None
-    if all(text.isdecimal() for text in present) and any(re.fullmatch(_LEADING_ZERO, text) for text in present):
+    if all(text.isdecimal() for text in present) and _has_leading_zeros(pd.Series(list(present), dtype="str")):
         return None
     if merged := next((text for text in strays if _TWO_NUMBERS.fullmatch(text)), None):
         raise InputError(

@@ -137,7 +137,7 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
         return False
     if are_small and _is_laid_out_by_subject(codes, looks_like_a_key, is_number and of_outcome >= ALIKE):
         return True
-    are_even = _are_even(sizes)
+    are_even = _are_of_like_size(sizes)
     # A few states or breeds hold most rows, and each fixes its tax or its adult weight. So many rows would show a
     # likeness of outcomes, and without one nothing can be flattered.
     is_harmless = y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS
@@ -158,10 +158,10 @@ def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_
     if has_like_outcomes:
         return True
     is_sorted = len(set(np.sign(np.diff(pd.unique(codes))))) == 1
-    return _are_even(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and (looks_like_a_key or not is_sorted)
+    return _are_of_like_size(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and (looks_like_a_key or not is_sorted)
 
 
-def _are_even(sizes: np.ndarray) -> bool:
+def _are_of_like_size(sizes: np.ndarray) -> bool:
     return bool(sizes.std() <= MOST_UNEVENNESS * sizes.mean())
 
 

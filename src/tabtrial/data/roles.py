@@ -55,11 +55,10 @@ def assign_roles(
     # Dropped and allowed identifiers still say which rows are one subject's.
     suspects = [name for name in parsed if name not in (options.group, options.time, options.weights)]
     kinds = find_identifiers(parsed, suspects, groups, y, np.ones(len(frame), bool))
-    compared = [name for name in parsed if name not in ignored and (name in exempt or name not in kinds)]
-    compared_columns = {name: parsed[name] for name in compared}
-    copies = _copies(frame, compared_columns, outcomes, groups)
+    compared = {name: parsed[name] for name in parsed if name not in ignored and (name in exempt or name not in kinds)}
+    copies = _copies(frame, compared, outcomes, groups)
     if groups is None and (subjects := _key_across(copies, kinds, frame)) is not None:
-        copies = _copies(frame, compared_columns, outcomes, subjects)
+        copies = _copies(frame, compared, outcomes, subjects)
     distinct = is_first(copies.records)
     findings = []
     if not distinct.all():

@@ -135,7 +135,8 @@ class RunningTrial:
         # A readable model's intercept holds its factor.
         if not isinstance(self.family, ReadableFamily):
             factors = outcomes.task.factors_to_mean(outcomes, self._output, raw)
-            raw = raw * factors[:, None, None].astype(raw.dtype)
+            # `raw` is this call's own array, and large where there are many stages and classes.
+            raw *= factors[:, None, None].astype(raw.dtype)
         stage = int(np.argmin([outcomes.mean_loss(outputs) for outputs in raw]))
         floor = VOTE_FLOOR if self.family.link == "identity" else SMALLEST_PROBABILITY
         calibration = outcomes.task.calibration(outcomes, raw[stage], floor)
