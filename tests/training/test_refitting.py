@@ -2,14 +2,16 @@
 
 import math
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import rosen, rosen_der
 
 from tabtrial.config import RunConfig
 from tabtrial.data.table import load_table
+from tabtrial.families.base import Rows
+from tabtrial.families.support.descending import minimise
 from tabtrial.families.support.stopping import Stopper
 from tabtrial.search.cache import Cache
 from tabtrial.search.executors import InlineExecutor
@@ -25,7 +27,7 @@ def smooth(n, seed):
     return frame.assign(outcome=3 * frame.x0 + 2 * np.abs(frame.x1) + frame.x2 + random.normal(size=n))
 
 
-@pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost", "gradient_boosting", "mlp", "extra_trees"])
 def test_a_refit_without_time_is_about_as_good_as_the_tested_model(tmp_path, family):
     table, config = load_table(smooth(4000, 0), RunConfig(target="outcome", models=(family,), trials=1, folds=3))
     setup = set_up("table", config, table, [])
@@ -42,6 +44,22 @@ def test_a_refit_without_time_is_about_as_good_as_the_tested_model(tmp_path, fam
     assert after < 1.06 * before
 
 
+def late_rows(tested_rounds):
+    x, y = np.zeros((2, 1)), np.zeros(2)
+    return Rows(x, y, None, x, y, "regression", n_classes=0, seed=0, deadline=0, tested_rounds=tested_rounds)
+
+
+def test_a_late_refit_of_a_linear_model_still_converges():
+    def loss_and_slopes(point):
+        return rosen(point), rosen_der(point)
+
+    in_search, in_refit = (
+        minimise(loss_and_slopes, np.zeros(2), np.ones(2), late_rows(rounds)) for rounds in (0, math.inf)
+    )
+    assert math.dist(in_search, [1, 1]) > 0.5
+    assert in_refit == pytest.approx([1, 1], abs=0.01)
+
+
 def test_a_late_refit_stops_at_the_tested_rounds_though_it_still_gains():
-    stopper = Stopper(SimpleNamespace(tested_rounds=12, is_late=lambda: True), patience=10)
+    stopper = Stopper(late_rows(tested_rounds=12), patience=10)
     assert [stopper.should_stop(0.5**look, 4) for look in range(3)] == [False, False, True]

@@ -143,12 +143,16 @@ class Rows:
     # For a family that `is_raw`: how its inputs become a frame.
     named_columns: list[NamedColumn] = field(default_factory=list)
     # For a refit, the rounds of the fit that was tested. A refit is served under that one's score, so until it has
-    # made as many, the deadline must not stop it while its loss is falling fast.
+    # made as many, the deadline must not stop it, unless its loss is seen to have settled.
     tested_rounds: float = 0
 
     def is_late(self) -> bool:
         """Whether the fit's time is up, so that it should return what it has."""
         return time.monotonic() > self.deadline
+
+    def must_stop_after(self, rounds: int) -> bool:
+        """Whether the time is up for a fit that has made so many rounds, trees or steps. It reports them as ROUNDS."""
+        return rounds >= self.tested_rounds and self.is_late()
 
     @property
     def is_small(self) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start
+from tabtrial.families.support.stopping import ROUNDS
 from tabtrial.families.support.tree_export import from_sklearn, node_values, with_starting_score
 
 
@@ -33,12 +34,12 @@ def fit(params: Params, rows: Rows) -> Fitted:
         "numbers": (GradientBoostingRegressor, "predict"),
     }[rows.predicts]
     model = model_class(**params, random_state=rows.seed)
-    model.fit(rows.x, rows.y, rows.weights, monitor=lambda *_: rows.is_late())
+    model.fit(rows.x, rows.y, rows.weights, monitor=lambda latest, *_: rows.must_stop_after(latest + 1))
     scores = getattr(model, method)
     trees = model.estimators_.ravel()
     values = [model.learning_rate * node_values(tree) for tree in trees]
     part = from_sklearn(trees, values, np.arange(len(trees)) % rows.n_outputs, np.zeros(rows.n_outputs))
-    return Fitted(with_starting_score(part, scores, rows.x), scores)
+    return Fitted(with_starting_score(part, scores, rows.x), scores, {ROUNDS: len(model.estimators_)})
 
 
 FAMILY = Family("gradient_boosting", fit, space, starts, watches_clock=True)

@@ -1,5 +1,6 @@
 """A multilayer perceptron: AdamW on a cosine schedule, dropout, and a learned scale for each input."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ import numpy as np
 from tabtrial.families.base import Family, Fitted, Params, Range, Rows, Shape, Space, Start, smooth_views, starts_from
 from tabtrial.families.support.heads import HEADS, Head
 from tabtrial.families.support.network import AdamW, Network
+from tabtrial.families.support.stopping import ROUNDS
 
 # The validation loss is looked at so many times in a whole fit, which ends after half as many without a gain.
 N_LOOKS = 16
@@ -88,7 +90,9 @@ def fit(params: Params, rows: Rows) -> Fitted:
     best_loss = math.inf
     best_look = 0
     stages = []
-    for look in _train(network, head, params, rows, random):
+    details = {}
+    for look, n_steps in _train(network, head, params, rows, random):
+        details[ROUNDS] = n_steps
         loss = head.look(network)
         # Each early look, when the loss moves fast, and then every third.
         if rows.wants_stages and (look < 4 or look % 3 == 1):
@@ -100,11 +104,13 @@ def fit(params: Params, rows: Rows) -> Fitted:
         if look - best_look >= N_LOOKS // 2:
             break
     network.values[:] = best
-    return head.fitted(network, stages)
+    return dataclasses.replace(head.fitted(network, stages), details=details)
 
 
-def _train(network: Network, head: Head, params: Params, rows: Rows, random: np.random.Generator) -> Iterator[int]:
-    """Take the steps of a whole fit. Pauses to yield the number of each look that falls due."""
+def _train(
+    network: Network, head: Head, params: Params, rows: Rows, random: np.random.Generator
+) -> Iterator[tuple[int, int]]:
+    """Take the steps of a whole fit. Pauses to yield the number of each look that falls due, and the steps so far."""
     n_rows = len(rows.y)
     batch = min(n_rows, params["batch_size"])
     n_steps = int(np.clip(params["epochs"] * n_rows / batch, FEWEST_STEPS, MOST_STEPS))
@@ -126,12 +132,16 @@ def _train(network: Network, head: Head, params: Params, rows: Rows, random: np.
         network.backward(x, inputs, error, keeps)
 
         # Short of time, the schedule runs faster, so that the network still ends on a low rate.
-        progress = max(step / n_steps, (time.monotonic() - started) / seconds_allowed)
+        share_of_time = (time.monotonic() - started) / seconds_allowed
+        # A refit is never hurried into fewer steps than the tested fit took.
+        if rows.tested_rounds:
+            share_of_time = min(share_of_time, step / rows.tested_rounds)
+        progress = max(step / n_steps, share_of_time)
         cosine = (1 + math.cos(math.pi * min(progress, 1))) / 2
         optimiser.step(params["learning_rate"] * min(step / WARM_UP_STEPS, cosine))
         if progress * N_LOOKS >= look + 1:
             look = int(progress * N_LOOKS)
-            yield look
+            yield look, step
         if progress >= 1:
             return
 

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from tabtrial.families.base import Family
 from tabtrial.families.support.counts import TARGET_LOSS
 from tabtrial.families.support.stopping import ROUNDS
 from tabtrial.predictor.additive import Additive
@@ -124,17 +125,7 @@ def _members(
 def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_ratio: float) -> RunningTrial:
     family = next(family for family in searched.plan.families if family.name == record.study)
     dataset = whole.dataset
-    seconds_per_fold = time_ratio * record.seconds / len(dataset.folds)
-    growth = _fold_growth(searched, whole)
-    if family.watches_clock and math.isfinite(time_ratio):
-        # A subsample grows only as far as its time does. With less time for each row than the tested fit had, the
-        # served model could be far worse than its score.
-        growth = max(time_ratio * len(searched.dataset.folds) / len(dataset.folds), 1)
-        if record.rows < len(searched.dataset.outcomes):
-            seconds_per_fold = growth * record.seconds / len(searched.dataset.folds)
-    rows = min(math.ceil(record.rows * growth), family.most_rows)
-    if record.rows >= len(searched.dataset.outcomes):
-        rows = min(len(dataset.outcomes), family.most_rows)
+    rows, seconds_per_fold = _rows_and_seconds(record, family, searched, whole, time_ratio)
     params = dict(record.params)
     # The further rows may hold an outcome that is negative, or has no logarithm.
     if not dataset.shape.suited_loss:
@@ -146,3 +137,19 @@ def _on_all_rows(record: TrialRecord, searched: Prepared, whole: Prepared, time_
     # As a starting point, it is never pruned.
     again = TrialRecord(record.study, record.number, params, is_start=True, rows=rows)
     return RunningTrial(dataset, family, again, dataset.seed + record.number, seconds_per_fold, tested_rounds)
+
+
+def _rows_and_seconds(
+    record: TrialRecord, family: Family, searched: Prepared, whole: Prepared, time_ratio: float
+) -> tuple[int, float]:
+    """The most rows that each fold of a refit learns from, and its time."""
+    seconds = time_ratio * record.seconds / len(whole.dataset.folds)
+    if record.rows >= len(searched.dataset.outcomes):
+        return min(len(whole.dataset.outcomes), family.most_rows), seconds
+    growth = _fold_growth(searched, whole)
+    if family.watches_clock and math.isfinite(time_ratio):
+        # A subsample grows only as far as its time does. With less time for each row than the tested fit had, the
+        # served model could be far worse than its score.
+        growth = max(time_ratio * len(searched.dataset.folds) / len(whole.dataset.folds), 1)
+        seconds = growth * record.seconds / len(searched.dataset.folds)
+    return min(math.ceil(record.rows * growth), family.most_rows), seconds

@@ -40,7 +40,8 @@ def minimise(
         return loss, (slopes * scales).ravel()
 
     def watch_clock(_: np.ndarray) -> None:
-        if rows.is_late():
+        # A refit goes on to the end, which MOST_STEPS keeps near.
+        if rows.is_late() and not rows.tested_rounds:
             raise StopIteration
 
     options = {"maxiter": MOST_STEPS, "ftol": SMALLEST_GAIN}

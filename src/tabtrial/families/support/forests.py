@@ -1,6 +1,7 @@
 """What the forest families share."""
 
 from tabtrial.families.base import FEWEST_LEAF_ROWS, Fitted, Params, Range, Rows, Shape, Space, tree_views
+from tabtrial.families.support.stopping import ROUNDS
 from tabtrial.families.support.tree_export import mean_of_sklearn
 
 # On more cells than this a forest grows a few trees at a time, and looks at the clock in between.
@@ -52,6 +53,6 @@ def fit_forest(kind: str, params: Params, rows: Rows) -> Fitted:
     while forest.n_estimators < wanted:
         forest.set_params(n_estimators=min(forest.n_estimators + step, wanted))
         forest.fit(rows.x, rows.y, rows.weights)
-        if rows.is_late():
+        if rows.must_stop_after(forest.n_estimators):
             break
-    return Fitted(mean_of_sklearn(forest.estimators_), getattr(forest, method))
+    return Fitted(mean_of_sklearn(forest.estimators_), getattr(forest, method), {ROUNDS: forest.n_estimators})

@@ -8,6 +8,7 @@ import numpy as np
 
 from tabtrial.families.base import FEWEST_LEAF_ROWS, Fitted, Params, Range, Rows, Shape, Space, tree_views
 from tabtrial.families.support.risk_sets import RiskSets
+from tabtrial.families.support.stopping import ROUNDS
 from tabtrial.families.support.tree_export import from_sklearn
 from tabtrial.predictor.hazards import ObservedOverExpected
 from tabtrial.tasks.censoring import share
@@ -58,7 +59,7 @@ def fit_hazard_forest(kind: str, params: Params, rows: Rows) -> Fitted:
     random = np.random.RandomState(rows.seed)
     trees: list[DecisionTreeRegressor] = []
     means = []
-    while len(trees) < n_trees and not (trees and rows.is_late()):
+    while len(trees) < n_trees and not (trees and rows.must_stop_after(len(trees))):
         draws = np.bincount(random.randint(n_rows, size=n_rows), minlength=n_rows) if is_bootstrapped else 1
         tree = DecisionTreeRegressor(splitter=splitter, random_state=random, **params)
         trees.append(tree.fit(rows.x, residuals, weights * draws))
@@ -73,7 +74,7 @@ def fit_hazard_forest(kind: str, params: Params, rows: Rows) -> Fitted:
         events, expectation = np.split(sums + PRIOR_EVENTS, 2, axis=1)
         return np.asarray(events / expectation @ baseline.T)
 
-    return Fitted(ObservedOverExpected(part, baseline), library_scores)
+    return Fitted(ObservedOverExpected(part, baseline), library_scores, {ROUNDS: len(trees)})
 
 
 def _leaf_means(leaves: np.ndarray, counts: np.ndarray, weights: np.ndarray, n_nodes: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from tabtrial.families.base import Rows
 from tabtrial.predictor.parts import Part
 from tabtrial.predictor.trees import SymmetricTrees, Trees
 
-# The detail, and so the metric, in which a booster says how many rounds it made.
+# The detail, and so the metric, in which a fit that watches the clock says how many rounds, trees or steps it made.
 ROUNDS = "rounds"
 # A bound on the model's size. Most fits stop long before.
 MOST_ROUNDS = 3000
@@ -43,8 +43,8 @@ class Stopper:
         waited = self.rounds - self.best_rounds
         has_stalled = waited > self.patience + PATIENCE_GROWTH * self.best_rounds
         self._losses.append(loss)
-        may_be_cut = self.rounds >= self.rows.tested_rounds or self._has_settled()
-        return has_stalled or self.rounds >= MOST_ROUNDS or (may_be_cut and self.rows.is_late())
+        is_out_of_time = self.rows.is_late() if self._has_settled() else self.rows.must_stop_after(self.rounds)
+        return has_stalled or self.rounds >= MOST_ROUNDS or is_out_of_time
 
     def _has_settled(self) -> bool:
         earlier = self._losses[(len(self._losses) - 1) * 3 // 4]
