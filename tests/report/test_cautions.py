@@ -19,6 +19,7 @@ from sound_models import (
 )
 
 from tabtrial.evaluation.calibration import miscalibration
+from tabtrial.evaluation.intervals import has_heavy_tail
 from tabtrial.metrics.scorer import Scorer
 from tabtrial.report.cautions import performance_cautions
 from tabtrial.report.performance import plain_words
@@ -211,3 +212,9 @@ def test_an_rmse_whose_interval_cannot_be_trusted_gets_a_caution(draw, true_rmse
         n_silent_misses += found.estimates["rmse"].high < true_rmse and not is_cautioned
     assert least <= n_cautioned <= most
     assert n_silent_misses <= 3
+
+
+def test_a_few_rows_of_great_weight_make_a_heavy_tail():
+    errors = np.random.default_rng(0).normal(size=500)
+    assert not has_heavy_tail(errors, np.ones(500))
+    assert has_heavy_tail(errors, np.where(np.arange(500) < 12, 200, 1))

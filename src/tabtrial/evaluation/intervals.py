@@ -73,9 +73,9 @@ def degrees_of_freedom(units: np.ndarray, weights: np.ndarray) -> float:
     return max(effective_units(units, weights) - 1, 1)
 
 
-def has_heavy_tail(errors: np.ndarray) -> bool:
+def has_heavy_tail(errors: np.ndarray, weights: np.ndarray) -> bool:
     """Whether a few errors outweigh the rest. No resample then shows the larger ones that these rows happen to lack."""
-    squares = np.sort((errors / (np.abs(errors).max() or 1)) ** 2)
+    squares = np.sort(weights * (errors / (np.abs(errors).max() or 1)) ** 2)
     n_ordinary = len(errors) - len(errors) // ERRORS_TO_A_LARGE_ONE
     return bool(squares[n_ordinary:].sum() > squares[:n_ordinary].sum())
 

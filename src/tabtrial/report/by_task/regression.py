@@ -45,7 +45,7 @@ class RegressionReport(TaskReport):
         return f"{text} Its {PROMISED} held {found.coverage:%} of the true values."
 
     def cautions(self, found: Assessment) -> list[str]:
-        if not has_heavy_tail(found.scorer.outputs[0] - found.outcomes.values):
+        if not has_heavy_tail(found.scorer.outputs[0] - found.outcomes.values, found.outcomes.weights):
             return []
         return [
             "A few large errors make up most of the squared error, and new rows can hold larger ones. RMSE and R² "
