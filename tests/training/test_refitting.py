@@ -63,3 +63,13 @@ def test_a_late_refit_of_a_linear_model_still_converges():
 def test_a_late_refit_stops_at_the_tested_rounds_though_it_still_gains():
     stopper = Stopper(late_rows(tested_rounds=12), patience=10)
     assert [stopper.should_stop(0.5**look, 4) for look in range(3)] == [False, False, True]
+
+
+@pytest.mark.parametrize("noise", [0.1, 10, 1000])
+def test_a_late_refit_learns_nearly_all_it_can_however_much_of_the_loss_is_noise(noise):
+    stopper = Stopper(late_rows(tested_rounds=100), patience=100)
+    unlearned = 1.0
+    while not stopper.should_stop(noise + unlearned):
+        unlearned *= 0.8
+    assert unlearned < 0.02
+    assert stopper.rounds < 40

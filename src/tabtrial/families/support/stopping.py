@@ -17,7 +17,7 @@ ROUNDS_A_LOOK = 4
 SMALLEST_GAIN = 2e-4
 # A long fit gains slowly, so patience grows by this share of the rounds.
 PATIENCE_GROWTH = 0.1
-# A fit has settled once the last quarter of its rounds gained under this share of the loss.
+# A fit has settled once the last quarter of its rounds gained under this share of its loss, and of all that it gained.
 SETTLED_GAIN = 0.02
 # The rounds at which stages are kept. The loss changes about equally from each to the next.
 STAGE_ROUNDS = tuple(round(6 * 1.35**step) for step in range(30))
@@ -49,7 +49,9 @@ class Stopper:
     def _has_settled(self) -> bool:
         earlier = self._losses[(len(self._losses) - 1) * 3 // 4]
         latest = self._losses[-1]
-        return earlier - latest <= SETTLED_GAIN * abs(latest)
+        # Noise or one wild outcome can make up nearly all the loss, and any gain would look small beside that.
+        whole_gain = max(self._losses[1] - latest, 0)
+        return earlier - latest <= SETTLED_GAIN * min(abs(latest), whole_gain)
 
     @property
     def kept_rounds(self) -> int:
