@@ -30,7 +30,7 @@ def test_a_file_with_totals_reads_as_the_clean_one(tmp_path, label, options):
     with_totals(operations(), label).to_csv(tmp_path / "t.csv", index=False, **options)
     found = tabtrial.inspect(tmp_path / "t.csv", "cost")
     assert found["columns"] == tabtrial.inspect(operations(), "cost")["columns"]
-    assert any("sums of rows above: line 102, 243, 244" in finding["message"] for finding in found["findings"])
+    assert any("sums of other rows: line 102, 243, 244" in finding["message"] for finding in found["findings"])
 
 
 def test_a_test_files_totals_are_not_scored(folder):
@@ -44,7 +44,9 @@ def test_every_subtotal_is_found(sizes, seed):
     random = np.random.default_rng(seed)
     groups = [random.lognormal(2, 1, (size, 2)) for size in sizes]
     table = np.vstack([part for group in groups for part in (group, group.sum(axis=0))])
-    assert total_rows(table.T) == (np.cumsum(np.add(sizes, 1)) - 1).tolist()
+    ends = np.cumsum(np.add(sizes, 1))
+    assert total_rows(table.T) == (ends - 1).tolist()
+    assert total_rows(table[::-1].T) == sorted(len(table) - ends)
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5, 3, 100])
@@ -53,3 +55,14 @@ def test_counts_are_not_taken_for_totals(rate):
         random = np.random.default_rng(seed)
         counts = random.poisson(rate * random.lognormal(0, 1, (8, 300))).astype(float)
         assert total_rows(counts) == []
+
+
+@pytest.mark.parametrize(
+    ("footer", "n_kept"),
+    [(["Total", "Mean", "SD"], 0), (["Mean", "Min", "Max"], 0), (["SD"], 1), (["Max", "Sum"], 1)],
+)
+def test_further_statistics_are_a_footer_only_below_a_total_or_a_mean(tmp_path, footer, n_kept):
+    frame = operations().assign(kind="hip")
+    below = pd.DataFrame({"kind": footer, "age": 50, "cost": 900})
+    pd.concat([frame, below]).to_csv(tmp_path / "t.csv", index=False)
+    assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame) + n_kept

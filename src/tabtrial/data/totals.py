@@ -1,4 +1,4 @@
-"""Finding rows that only add up the rows above them, as a spreadsheet's totals and subtotals do.
+"""Finding rows that only add up the rows above or below them, as a spreadsheet's totals and subtotals do.
 
 Their label proves nothing: it may be blank, and "subtotal" is also a kind of operation. The arithmetic does.
 """
@@ -29,7 +29,12 @@ def total_rows(columns: Iterable[np.ndarray]) -> list[int]:
     # Signed numbers can cancel out to anything.
     amounts = (cells for cells in columns if not (cells < 0).any())
     summed = list(itertools.islice(amounts, MOST_COLUMNS))
-    if not summed or not (found := _running_totals(summed)):
+    if not summed:
+        return []
+    # A pivot table puts each sum above its rows.
+    last = len(summed[0]) - 1
+    found = _running_totals(summed) or [last - row for row in _running_totals([cells[::-1] for cells in summed])]
+    if not found:
         return []
     # Without the subtotals, a grand total shows.
     others = np.delete(np.arange(len(summed[0])), found)
@@ -73,4 +78,4 @@ def _are_sums(columns: list[np.ndarray]) -> np.ndarray:
 def skipped_totals(lines: pd.Index) -> Finding:
     """The finding about the rows at these lines."""
     where = f"{lines.name} {listed(lines.tolist(), 5)}"
-    return Finding("skipped_rows", f"Skipped {counted(len(lines), 'row')} holding the sums of rows above: {where}.")
+    return Finding("skipped_rows", f"Skipped {counted(len(lines), 'row')} holding the sums of other rows: {where}.")

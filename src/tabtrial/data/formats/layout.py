@@ -36,6 +36,11 @@ FEWEST_BLOCK_ROWS = 250
 PIECE_CELLS = 20_000
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
 _TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
+# These label a footer only below one of those, since SD is also a state, and Max a dog.
+_STATISTICS = re.compile(
+    r"(?:s\.?d|se|sem|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|min(?:imum)?|max(?:imum)?|range|count|n)[ .:]*",
+    re.IGNORECASE,
+)
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -147,8 +152,7 @@ class Layout:
             filled = _filled(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
             is_remark = len(filled) == 1 < usual - 1 and " " in rows[-1][1][0].strip() and not _is_value(filled[0])
-            is_total = _TOTALS.fullmatch(filled[0]) and all(map(_is_value, filled[1:]))
-            if not (is_set_apart or is_remark or (is_total and not _is_level(filled[0], rows))):
+            if not (is_set_apart or is_remark or _ends_in_a_summary(rows[-HEAD_ROWS:])):
                 break
             self._skip("footer row", rows.pop()[0])
         return rows
@@ -213,6 +217,16 @@ class Layout:
         if renamed := [name for written, name in pairs if tidy(written) not in ("", name)]:
             found.append(Finding("repeated_names", f"Repeated column names were numbered: {listed(renamed)}."))
         return found
+
+
+def _ends_in_a_summary(rows: list[Row]) -> bool:
+    """Whether the last row is a labelled total or mean, or a further statistic below one."""
+    label, *cells = _filled(rows[-1][1])
+    if len(rows) < 2 or not all(map(_is_value, cells)):
+        return False
+    if _STATISTICS.fullmatch(label):
+        return _ends_in_a_summary(rows[:-1])
+    return bool(_TOTALS.fullmatch(label)) and not _is_level(label, rows)
 
 
 def _is_level(cell: str, rows: list[Row]) -> bool:
