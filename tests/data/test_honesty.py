@@ -375,3 +375,29 @@ def test_a_shared_schedule_of_visits_makes_no_copies(options):
 
 def test_a_life_tables_ages_are_no_row_numbers():
     assert table_of(patients().assign(age=np.tile(np.arange(100), 3))).ignored == {}
+
+
+@pytest.mark.parametrize("numbering", ["B{:02}".format, int], ids=["text", "number"])
+@pytest.mark.parametrize("is_panel", [True, False])
+def test_a_subject_seen_once_at_each_visit_is_found_in_any_order(numbering, is_panel):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame([(numbering(cow), week) for cow in range(70) for week in range(6)], columns=["vache", "week"])
+    frame = frame.assign(protein=random.normal(size=len(frame))).sample(frac=0.9, random_state=0)
+    if not is_panel:
+        frame["week"] = random.permutation(frame.week)
+    table, _ = load_table(frame, RunConfig(target="protein"))
+    assert table.ignored == ({"vache": "repeated identifier"} if is_panel else {})
+
+
+@pytest.mark.parametrize("n", [60, 600, 6000])
+def test_a_mistyped_outcome_is_pointed_out_and_an_ordinary_tail_is_not(n):
+    def warnings(values):
+        table, _ = load_table(pd.DataFrame({"x": np.sin(np.arange(n)), "ldl": values}), RunConfig(target="ldl"))
+        return [finding.message for finding in table.findings if finding.code == "wild_outcomes"]
+
+    for seed in range(10):
+        values = np.random.default_rng(seed).lognormal(4.5, 0.5, n).round(2)
+        assert not warnings(values)
+        values[7] = 13682
+        (message,) = warnings(values)
+        assert "1 row far beyond all others: row 8." in message

@@ -1,5 +1,7 @@
 """Recognising a repeated identifier, whatever it is called, from how the rows that share a value hang together."""
 
+import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -27,6 +29,9 @@ FEWEST_TELLING_ROWS = 10
 MOST_RUNS_EACH = 1.2
 # With fewer rows each, the runs are the ties of a sorted measurement.
 FEWEST_RUN_ROWS = 2
+# Subjects are seen once at each visit if chance would give this many pairs of rows that share both, and hardly any do.
+FEWEST_EXPECTED_CLASHES = 20
+MOST_CLASHING_SHARE = 0.02
 # Likeness is 0 if rows of one level differ as much as those of two, and 1 if they never differ.
 ALIKE = 0.25
 NEARLY_EQUAL = 0.7
@@ -138,6 +143,8 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     if are_small and _is_laid_out_by_subject(codes, looks_like_a_key, is_number and of_outcome >= ALIKE):
         return True
     are_even = _are_of_like_size(sizes)
+    if are_small and are_even and looks_like_a_key and _is_seen_once_a_visit(codes, columns, rows):
+        return True
     # A few states or breeds hold most rows, and each fixes its tax or its adult weight. So many rows would show a
     # likeness of outcomes, and without one nothing can be flattered.
     is_harmless = y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS
@@ -159,6 +166,25 @@ def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_
         return True
     is_sorted = len(set(np.sign(np.diff(pd.unique(codes))))) == 1
     return _are_of_like_size(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and (looks_like_a_key or not is_sorted)
+
+
+def _is_seen_once_a_visit(codes: np.ndarray, columns: Mapping[str, pd.Series], rows: np.ndarray) -> bool:
+    """Whether some coarser column, such as the week, never repeats within a level. The rows' order does not matter."""
+    n_levels = codes.max() + 1
+    for values in itertools.islice(columns.values(), MOST_WITNESSES):
+        visits = pd.factorize(values.iloc[rows], use_na_sentinel=False)[0]
+        if visits.max() + 1 >= n_levels:
+            continue
+        by_chance = _n_equal_pairs(codes) * _n_equal_pairs(visits) / math.comb(len(rows), 2)
+        n_clashes = _n_equal_pairs(visits * n_levels + codes)
+        if by_chance >= FEWEST_EXPECTED_CLASHES and n_clashes <= MOST_CLASHING_SHARE * by_chance:
+            return True
+    return False
+
+
+def _n_equal_pairs(codes: np.ndarray) -> float:
+    sizes = np.bincount(pd.factorize(codes)[0])
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def _are_of_like_size(sizes: np.ndarray) -> bool:

@@ -21,6 +21,7 @@ from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
 from tabtrial.data.totals import skipped_totals, total_rows
 from tabtrial.data.weights import checked_weights, read_weights, weighting_finding
+from tabtrial.data.wild_outcomes import wild_outcomes
 from tabtrial.predictor.cells import tidy
 from tabtrial.predictor.columns import Column
 from tabtrial.predictor.errors import InputError, listed, unknown
@@ -176,6 +177,8 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
         return interpret(
             RawTable(given.frame.drop(lines), [*given.findings, skipped_totals(lines)], raw.declared), options
         )
+    if target.task == "regression":
+        findings += wild_outcomes(target.name, ungrouped.values, raw.frame.index)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
     roles = assign_roles(frame, parsed, options, ungrouped)
     findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings]
