@@ -1,5 +1,6 @@
-"""The time kept for a run's last steps."""
+"""A run's default time, and the time kept for its last steps."""
 
+import dataclasses
 import time
 from types import SimpleNamespace
 
@@ -24,3 +25,12 @@ def kept(slowness, seconds_left):
 def test_a_slow_machine_keeps_more_but_a_slow_start_still_leaves_a_search():
     assert kept(slowness=2, seconds_left=14) == pytest.approx(2 * kept(slowness=1, seconds_left=14))
     assert kept(slowness=4, seconds_left=7) <= 3.5
+
+
+@pytest.mark.parametrize(
+    ("asked", "slowness", "seconds"), [(None, 0.4, 20), (None, 1.3, 20), (None, 2.2, 40), (None, 9, 60), (15, 9, 15)]
+)
+def test_a_slow_processor_gets_a_longer_default_time_but_never_more_than_was_asked(asked, slowness, seconds):
+    table, config = load_table(patients(), RunConfig(target="outcome", time_limit=asked))
+    setup = set_up("table", config, table, [])
+    assert dataclasses.replace(setup, slowness=slowness).time_limit == seconds

@@ -1,4 +1,4 @@
-"""How slowly this machine is working just now, so that the time kept for a run's last steps suits it."""
+"""How slowly this machine is working just now, so that a run's time, and that kept for its last steps, suit it."""
 
 import json
 import statistics
@@ -27,6 +27,11 @@ def _probe() -> float:
     started = time.thread_time()
     json.loads(json.dumps({f"{number:x}": [number, str(number)] for number in range(PROBE_ITEMS)}))
     return time.thread_time() - started
+
+
+def processor_slowness() -> float:
+    """How many times longer than usual this processor takes just now, before any fit has run. It may be under 1."""
+    return statistics.median_low(_probe() for _ in range(N_PROBES)) / USUAL_PROBE_SECONDS
 
 
 class Pace:

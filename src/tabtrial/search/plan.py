@@ -35,12 +35,19 @@ ROOT_CELLS_PER_SECOND = 4
 # Enough for every family to start on a small table, and no more than a user will wait without having asked for it.
 SHORTEST_DEFAULT_SECONDS = 20
 LONGEST_DEFAULT_SECONDS = 1800
+# On a slow machine, starting and finishing would take nearly all of the shortest time. It grows, up to this factor.
+MOST_STRETCH = 3
 
 
-def default_time_limit(n_rows: int, n_columns: int) -> float:
-    """The seconds that a search of such a table gets, if the user gives neither a time nor a number of trials."""
+def default_time_limit(n_rows: int, n_columns: int, slowness: float = 1) -> float:
+    """The seconds that a search of such a table gets, if the user gives neither a time nor a number of trials.
+
+    `slowness` is the processor's. A choice that must be the same on every machine leaves it out.
+    """
     seconds = round(np.sqrt(n_rows * n_columns) / ROOT_CELLS_PER_SECOND)
-    return float(np.clip(seconds, SHORTEST_DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS))
+    # In whole steps, so that a machine of about the usual speed always gets the same time.
+    shortest = SHORTEST_DEFAULT_SECONDS * np.clip(round(slowness), 1, MOST_STRETCH)
+    return float(np.clip(seconds, shortest, LONGEST_DEFAULT_SECONDS))
 
 
 def check_names(options: SearchOptions) -> None:

@@ -1,7 +1,7 @@
 """The first step of a run. Everything that can refuse the input happens here, before the store is written to."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tabtrial.data.provenance import Provenance
 from tabtrial.data.table import Table
 from tabtrial.evaluation.baseline import check_score
 from tabtrial.predictor.errors import InputError
+from tabtrial.search.pace import processor_slowness
 from tabtrial.search.plan import default_time_limit
 from tabtrial.training.design import Design, choose_design, held_out
 from tabtrial.training.own_pipelines import rehearse
@@ -51,6 +52,7 @@ class Setup:
     provenance: Provenance
     findings: list[Finding]
     has_earlier_versions: bool = False
+    slowness: float = field(default_factory=processor_slowness)
 
     @property
     def time_limit(self) -> float | None:
@@ -60,7 +62,7 @@ class Setup:
             return config.time_limit
         # Whoever asks for nested folds gets the usual time for each search.
         n_searches = (config.nested or 0) + 1
-        return n_searches * default_time_limit(len(self.table.outcomes), len(self.table.features))
+        return n_searches * default_time_limit(len(self.table.outcomes), len(self.table.features), self.slowness)
 
 
 def set_up(
