@@ -171,11 +171,12 @@ def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_
 def _is_seen_once_a_visit(codes: np.ndarray, columns: Mapping[str, pd.Series], rows: np.ndarray) -> bool:
     """Whether some coarser column, such as the week, never repeats within a level. The rows' order does not matter."""
     n_levels = codes.max() + 1
+    share_of_equal_pairs = _n_equal_pairs(codes) / math.comb(len(rows), 2)
     for values in itertools.islice(columns.values(), MOST_WITNESSES):
         visits = pd.factorize(values.iloc[rows], use_na_sentinel=False)[0]
         if visits.max() + 1 >= n_levels:
             continue
-        by_chance = _n_equal_pairs(codes) * _n_equal_pairs(visits) / math.comb(len(rows), 2)
+        by_chance = share_of_equal_pairs * _n_equal_pairs(visits)
         n_clashes = _n_equal_pairs(visits * n_levels + codes)
         if by_chance >= FEWEST_EXPECTED_CLASHES and n_clashes <= MOST_CLASHING_SHARE * by_chance:
             return True

@@ -177,8 +177,7 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
         return interpret(
             RawTable(given.frame.drop(lines), [*given.findings, skipped_totals(lines)], raw.declared), options
         )
-    if target.task == "regression":
-        findings += wild_outcomes(target.name, ungrouped.values, raw.frame.index)
+    findings += wild_outcomes(ungrouped, raw.frame.index)
     frame = pd.DataFrame({name: item.values for name, item in parsed.items()}, index=raw.frame.index, copy=False)
     roles = assign_roles(frame, parsed, options, ungrouped)
     findings += [found for name in parsed if name not in options.drop for found in parsed[name].findings]

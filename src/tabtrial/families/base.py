@@ -151,7 +151,10 @@ class Rows:
         return time.monotonic() > self.deadline
 
     def must_stop_after(self, rounds: int) -> bool:
-        """Whether the time is up for a fit that has made so many rounds, trees or steps. It reports them as ROUNDS."""
+        """Whether the time is up for a fit that has made so many rounds, trees or steps.
+
+        If the fit does not report them as ROUNDS, its refit goes on to its own end.
+        """
         return rounds >= self.tested_rounds and self.is_late()
 
     @property

@@ -127,6 +127,10 @@ class Task(ABC):
 
     # Fitting
 
+    def wild_rows(self, outcomes: Outcomes) -> np.ndarray:
+        """Marks any few rows whose outcomes lie so far from the rest that a fit would attend to little else."""
+        return np.zeros(len(outcomes), bool)
+
     def has_long_tail(self, outcomes: Outcomes) -> bool:
         """Whether it is worth trying to learn the outcome's logarithm."""
         return False

@@ -13,6 +13,7 @@ from tabtrial.tasks.base import SQUARED_ERROR, FoldTargets, Task
 from tabtrial.tasks.conformal import fit_interval
 from tabtrial.tasks.outcomes import Outcomes
 from tabtrial.tasks.weighting import mean_and_spread, relative
+from tabtrial.tasks.wild_numbers import are_wild
 
 # Both are a deviation as a share of the mean. Below the first, float32 would blur the target's ratios to its mean.
 # From the second, zero is near enough to shape the errors, and effects mostly multiply.
@@ -60,6 +61,9 @@ class Regression(Task):
 
     def n_events(self, outcomes: Outcomes) -> int:
         return len(outcomes)
+
+    def wild_rows(self, outcomes: Outcomes) -> np.ndarray:
+        return are_wild(outcomes.values)
 
     def has_long_tail(self, outcomes: Outcomes) -> bool:
         values = outcomes.values

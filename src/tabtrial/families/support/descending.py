@@ -1,5 +1,6 @@
 """Fitting a penalised linear model whose likelihood no library of ours has."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -39,9 +40,10 @@ def minimise(
         loss, slopes = loss_and_slopes(start + steps.reshape(start.shape) * scales)
         return loss, (slopes * scales).ravel()
 
+    steps_made = itertools.count(1)
+
     def watch_clock(_: np.ndarray) -> None:
-        # A refit goes on to the end, which MOST_STEPS keeps near.
-        if rows.is_late() and not rows.tested_rounds:
+        if rows.must_stop_after(next(steps_made)):
             raise StopIteration
 
     options = {"maxiter": MOST_STEPS, "ftol": SMALLEST_GAIN}
