@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from tables import QUICK, fit, patients
 
 import tabtrial
+from tabtrial.evaluation import intervals
 from tabtrial.evaluation.effects import OddsRatios
 from tabtrial.evaluation.intervals import Bootstrap, Estimate, Gain
 from tabtrial.evaluation.statistics import corrected_p_value
@@ -193,3 +194,16 @@ def test_a_few_missed_events_do_not_prove_an_mcc_of_zero(n_events):
 def test_rows_of_one_class_leave_the_mcc_open():
     mcc = estimates_of(np.zeros(80, int), np.arange(80) < 3, np.arange(80))["mcc"]
     assert (mcc.low, mcc.high) == (-1, 1)
+
+
+@pytest.mark.parametrize("task", [BINARY, NUMERIC], ids=str)
+def test_intervals_do_not_depend_on_how_many_resamples_are_scored_at_once(task, monkeypatch):
+    scorer = simulated(task, n_units=101, size=3, seed=0)
+    units = np.repeat(np.arange(101), 3)
+
+    def limits():
+        return np.array([(each.low, each.high) for each in estimates(scorer, units).values()])
+
+    in_batches = limits()
+    monkeypatch.setattr(intervals, "MOST_CELLS_AT_ONCE", 1)
+    assert limits() == pytest.approx(in_batches, abs=1e-9)

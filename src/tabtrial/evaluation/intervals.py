@@ -18,8 +18,11 @@ from tabtrial.tasks.weighting import effective_units
 MOST_SAMPLES = 1000
 FEWEST_SAMPLES = 100
 CELL_BUDGET = 5_000_000
-# Bounds the memory of one batch of resamples.
-CELLS_AT_ONCE = 2_000_000
+# A batch of resamples that stays in the processor's cache is scored twice as fast. But each batch sorts the rows
+# again, so it holds at least so many resamples, as far as the bound on its memory allows.
+CACHED_CELLS = 60_000
+FEWEST_SAMPLES_AT_ONCE = 15
+MOST_CELLS_AT_ONCE = 2_000_000
 # Fewer resamples do not show their own tails.
 FEWEST_SAMPLES_FOR_QUANTILES = 400
 # Under cross-validation each row is scored once and also trains the other folds' models, so the rows' errors are
@@ -111,10 +114,14 @@ class Bootstrap:
 
     def _resamples(self) -> Iterator[np.ndarray]:
         random = np.random.default_rng(0)
-        step = max(CELLS_AT_ONCE // len(self.unit_of), 1)
+        n_rows = len(self.unit_of)
+        wanted = max(CACHED_CELLS // n_rows, FEWEST_SAMPLES_AT_ONCE)
+        step = max(min(wanted, MOST_CELLS_AT_ONCE // n_rows), 1)
         for start in range(0, self.n_samples, step):
             draws = random.integers(self.n_units, size=(min(step, self.n_samples - start), self.n_units))
-            yield np.array([np.bincount(draw, minlength=self.n_units) for draw in draws], float)[:, self.unit_of]
+            counts = np.array([np.bincount(draw, minlength=self.n_units) for draw in draws], float)
+            # Unlike an index, `take` keeps each sample's rows side by side in memory.
+            yield counts.take(self.unit_of, axis=1)
 
     def samples(self, scorer: Scorer, metrics: list[Metric], by_class: bool = False) -> dict[str, np.ndarray]:
         """For each metric: its value on the rows as they are, then on every resample.

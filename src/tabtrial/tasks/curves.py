@@ -24,9 +24,10 @@ def ranked_counts(is_event: np.ndarray, score: np.ndarray, weights: np.ndarray) 
     """
     order = np.argsort(-score)
     ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
-    ordered = weights[:, order]
-    events = (ordered * is_event[order]).cumsum(axis=1)[:, ends]
-    return events, (ordered * ~is_event[order]).cumsum(axis=1)[:, ends]
+    ordered = weights.take(order, axis=1)
+    events = (ordered * is_event[order]).cumsum(axis=1).take(ends, axis=1)
+    others = (ordered * ~is_event[order]).cumsum(axis=1).take(ends, axis=1)
+    return events, others
 
 
 def area_under_roc(events: np.ndarray, others: np.ndarray) -> np.ndarray:
