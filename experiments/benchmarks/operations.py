@@ -194,8 +194,9 @@ def crowded() -> None:
     for n_rivals in (0, len(os.sched_getaffinity(0))):
         rivals = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(n_rivals)]
         try:
-            for table, limit in (("table", 20), ("large", 30)):
-                options = ["--target", "y", "--name", f"{table}{n_rivals}", "--time-limit", limit, "--json", "--quiet"]
+            for table, limit in (("table", 20), ("large", 30), ("table", 60), ("large", 60)):
+                name = f"{table}-{limit}-{n_rivals}"
+                options = ["--target", "y", "--name", name, "--time-limit", limit, "--json", "--quiet"]
                 printed, seconds, _ = measured(Path.cwd(), "run", f"{table}.csv", *options)
                 print(f"{table}, {n_rivals} rivals: {seconds:.1f} s of {limit}, {json.loads(printed)['trials']} trials")
         finally:
