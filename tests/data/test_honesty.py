@@ -389,6 +389,16 @@ def test_a_subject_seen_once_at_each_visit_is_found_in_any_order(numbering, is_p
     assert table.ignored == ({"vache": "repeated identifier"} if is_panel else {})
 
 
+@pytest.mark.parametrize("first", [1, 2, 11, 50, 100, 5000])
+@pytest.mark.parametrize("step", [1, 2])
+def test_patient_numbers_are_found_wherever_they_start(first, step):
+    random = np.random.default_rng(0)
+    cows = pd.DataFrame({"vache": first + step * np.arange(40), "ill": random.random(40) < 0.5})
+    visits = pd.concat([cows.assign(week=week, protein=random.normal(size=40)) for week in range(5)])
+    table, _ = load_table(visits.reset_index(drop=True), RunConfig(target="ill"))
+    assert table.ignored == {"vache": "repeated identifier"}
+
+
 @pytest.mark.parametrize("n", [60, 600, 6000])
 def test_a_mistyped_outcome_is_pointed_out_and_an_ordinary_tail_is_not(n):
     def warnings(values):

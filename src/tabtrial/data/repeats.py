@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabtrial.data.keys import is_constant_within, is_first, key_codes, pair_off
 from tabtrial.data.names import hints_at_a_subject, mentions_a_place
-from tabtrial.data.serials import are_handed_out, could_be_codes
+from tabtrial.data.serials import are_handed_out, could_be_codes, start_like_a_measurement
 
 # Ordinary categories have fewer levels than this. Where the name hints at a subject, fewer will do.
 FEWEST_LEVELS = 15
@@ -116,12 +116,13 @@ def _lie_together(cells: np.ndarray, n_levels: int) -> bool:
 
 def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, rows: np.ndarray) -> bool:
     is_number = columns[name].dtype.kind == "f"
+    cells = columns[name].dropna()
     codes = pd.factorize(columns[name].iloc[rows], sort=True)[0]
     sizes = np.bincount(codes)
     if not FEWEST_HINTED_LEVELS <= len(sizes) <= MOST_DISTINCT_SHARE * len(rows):
         return False
     # Other numbers are here only because they lie together, as any measurement does in a table sorted by it.
-    looks_like_a_key = not is_number or are_handed_out(name, columns[name].dropna().to_numpy())
+    looks_like_a_key = not is_number or are_handed_out(name, cells.to_numpy())
     if looks_like_a_key and hints_at_a_subject(name):
         return True
     if len(sizes) < FEWEST_LEVELS:
@@ -140,7 +141,8 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
         return False
     if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
         return False
-    if are_small and _is_laid_out_by_subject(codes, looks_like_a_key, is_number and of_outcome >= ALIKE):
+    may_be_measured = is_number and (not looks_like_a_key or start_like_a_measurement(cells.to_numpy()))
+    if are_small and _is_laid_out_by_subject(codes, may_be_measured, is_number and of_outcome >= ALIKE):
         return True
     are_even = _are_of_like_size(sizes)
     if are_small and are_even and looks_like_a_key and _is_seen_once_a_visit(codes, columns, rows):
@@ -157,7 +159,7 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     return are_even and (fixes_a_measurement or n_alike >= FEWEST_ALIKE_COLUMNS)
 
 
-def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_outcomes: bool) -> bool:
+def _is_laid_out_by_subject(codes: np.ndarray, may_be_measured: bool, has_like_outcomes: bool) -> bool:
     """Whether each level's rows follow one another, and not merely because the table is sorted by a measurement."""
     sizes = np.bincount(codes)
     if not _lie_together(codes, len(sizes)):
@@ -165,7 +167,7 @@ def _is_laid_out_by_subject(codes: np.ndarray, looks_like_a_key: bool, has_like_
     if has_like_outcomes:
         return True
     is_sorted = len(set(np.sign(np.diff(pd.unique(codes))))) == 1
-    return _are_of_like_size(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and (looks_like_a_key or not is_sorted)
+    return _are_of_like_size(sizes) and sizes.mean() >= FEWEST_RUN_ROWS and not (may_be_measured and is_sorted)
 
 
 def _is_seen_once_a_visit(codes: np.ndarray, columns: Mapping[str, pd.Series], rows: np.ndarray) -> bool:

@@ -6,8 +6,10 @@ from scipy.special import bdtr
 
 from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity, names_a_time, names_an_identifier
 
-# Ages, pulses and scores lie below this, and often fill their range as serial numbers do.
+# Ages, pulses and scores start below this, and often fill their range as serial numbers do.
 SMALLEST_SERIAL_NUMBER = 100
+# Serial numbers that have lost their first few still start within this share of their largest.
+LOST_SHARE = 0.1
 # Hardly anything is measured to four digits without gaps, or to six digits at all.
 SMALLEST_LONG_NUMBER = 1000
 SMALLEST_UNMEASURED_NUMBER = 100_000
@@ -42,31 +44,31 @@ def could_be_codes(name: str, numbers: np.ndarray) -> bool:
 def are_handed_out(name: str, numbers: np.ndarray) -> bool:
     """Whether a column's numbers could be patient numbers. `numbers` has no blanks, and is in the table's order.
 
-    Such numbers are whole. They run on from 1 or from a large number, or are long, or rise down the table, or are
-    spread evenly. A measurement instead thins out towards its extremes.
+    Such numbers are whole. They are spread evenly, or are long, or rise down the table. A measurement instead thins
+    out towards its extremes.
     """
     levels = np.unique(numbers)
     if not could_be_codes(name, levels):
         return False
-    is_hinted = hints_at_a_subject(name)
     is_even = _are_even(numbers)
+    is_long = bool(levels[0] >= SMALLEST_LONG_NUMBER)
     is_rising = len(levels) >= FEWEST_ORDERED and bool((np.diff(pd.unique(numbers)) > 0).all())
-    is_run = bool(np.median(np.diff(levels)) == 1)
-    starts_like_a_measurement = bool(1 < levels[0] < SMALLEST_SERIAL_NUMBER)
-    if is_hinted:
-        return is_even or (is_rising and not starts_like_a_measurement) or bool(levels[0] >= SMALLEST_LONG_NUMBER)
-    if is_run and levels[0] >= SMALLEST_LONG_NUMBER:
-        return True
-    if is_run:
-        return is_even and not starts_like_a_measurement
+    if hints_at_a_subject(name):
+        return is_even or is_long or (is_rising and not start_like_a_measurement(levels))
+    if np.median(np.diff(levels)) == 1:
+        return is_even or is_long
     # Counts in round thousands are long, but have few digits that matter.
-    is_rounded = bool((levels % 10 == 0).all())
-    if is_rounded or levels[-1] < SMALLEST_SERIAL_NUMBER:
+    if (levels % 10 == 0).all():
         return False
     # Any column rises if the table is sorted by it, so only long numbers count.
-    if is_rising and levels[0] >= SMALLEST_LONG_NUMBER:
+    if is_rising and is_long:
         return True
     return (is_even and _are_even(levels)) or bool(levels[0] >= SMALLEST_UNMEASURED_NUMBER)
+
+
+def start_like_a_measurement(numbers: np.ndarray) -> bool:
+    """Whether they start where ages do. So may patient numbers, but a table sorted by them then proves nothing."""
+    return bool(max(1, LOST_SHARE * numbers.max()) < numbers.min() < SMALLEST_SERIAL_NUMBER)
 
 
 def run_in_steps(numbers: np.ndarray) -> bool:
