@@ -66,3 +66,21 @@ def test_further_statistics_are_a_footer_only_below_a_total_or_a_mean(tmp_path, 
     below = pd.DataFrame({"kind": footer, "age": 50, "cost": 900})
     pd.concat([frame, below]).to_csv(tmp_path / "t.csv", index=False)
     assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame) + n_kept
+
+
+@pytest.mark.parametrize("labels", [["N", "Mean", "SD"], ["Min", "Max", "Mean", "SD"], ["Total", "Mean", "SD", "Min"]])
+@pytest.mark.parametrize("is_above", [True, False])
+@pytest.mark.parametrize("columns", [["kind", "age", "cost"], ["age", "kind", "cost"]])
+def test_a_block_of_statistics_is_skipped_wherever_it_stands(tmp_path, labels, is_above, columns):
+    frame = operations().assign(kind="hip")
+    block = pd.DataFrame({"kind": labels, "age": 50, "cost": 900})
+    parts = [block, frame] if is_above else [frame, block]
+    pd.concat(parts)[columns].to_csv(tmp_path / "t.csv", index=False)
+    assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame)
+
+
+def test_levels_that_are_named_like_statistics_are_kept(tmp_path):
+    frame = operations()
+    frame["kind"] = np.resize(["min", "mean", "max"], len(frame))
+    frame[["age", "kind", "cost"]].to_csv(tmp_path / "t.csv", index=False)
+    assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame)

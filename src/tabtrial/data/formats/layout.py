@@ -41,6 +41,8 @@ _STATISTICS = re.compile(
     r"(?:s\.?d|se|sem|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|min(?:imum)?|max(?:imum)?|range|count|n)[ .:]*",
     re.IGNORECASE,
 )
+# So many different labels of both kinds in a row, such as N, Mean and SD, are a summary in whatever order.
+FEWEST_SUMMARY_ROWS = 3
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -106,6 +108,7 @@ class Layout:
             position = max(range(position, end), key=lambda i: self._header_merit(head[i][1]))
             if not self._names_wanted(head[position][1]):
                 _check_is_header(head[position])
+        end += _n_summary_rows(head[end:])
         for line, _ in head[:position] + head[position + 1 : end]:
             self._skip("title or extra heading row", line)
         return head[position][1], head[end:]
@@ -148,6 +151,10 @@ class Layout:
         ]
         usual = _usual_width(rows[-HEAD_ROWS:])
         while len(rows) > 1:
+            if n_summary_rows := _n_summary_rows(rows[-HEAD_ROWS:][::-1]):
+                for _ in range(n_summary_rows):
+                    self._skip("footer row", rows.pop()[0])
+                continue
             line = rows[-1][0]
             filled = _filled(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
@@ -217,6 +224,24 @@ class Layout:
         if renamed := [name for written, name in pairs if tidy(written) not in ("", name)]:
             found.append(Finding("repeated_names", f"Repeated column names were numbered: {listed(renamed)}."))
         return found
+
+
+def _n_summary_rows(rows: list[Row]) -> int:
+    """How many of the first rows are a block of statistics, whose labels may be in any column."""
+    labels = list(itertools.takewhile(bool, (_summary_label(cells) for _, cells in rows)))
+    others = rows[len(labels) :]
+    if len(labels) < FEWEST_SUMMARY_ROWS or not others or not any(map(_TOTALS.fullmatch, labels)):
+        return 0
+    # A label that comes twice is an ordinary value of the table.
+    unrepeated = set(labels).difference(*(_filled(cells) for _, cells in others))
+    return len(labels) if len(unrepeated) == len(labels) else 0
+
+
+def _summary_label(cells: list[str]) -> str:
+    """The row's only word, if that names a total or a statistic."""
+    words = [cell for cell in _filled(cells) if not _is_value(cell)]
+    is_label = len(words) == 1 and (_TOTALS.fullmatch(words[0]) or _STATISTICS.fullmatch(words[0]))
+    return words[0] if is_label else ""
 
 
 def _ends_in_a_summary(rows: list[Row]) -> bool:
