@@ -8,6 +8,7 @@ from tables import QUICK, fit, patients, prepare
 import tabtrial
 from tabtrial.config import RunConfig
 from tabtrial.data.builtin import synthetic_cattle
+from tabtrial.data.serials import are_handed_out
 from tabtrial.data.table import load_table
 from tabtrial.evaluation.assessment import CONSTANT, paired_gain
 from tabtrial.evaluation.predictions import scorer_of
@@ -397,6 +398,13 @@ def test_patient_numbers_are_found_wherever_they_start(first, step):
     visits = pd.concat([cows.assign(week=week, protein=random.normal(size=40)) for week in range(5)])
     table, _ = load_table(visits.reset_index(drop=True), RunConfig(target="ill"))
     assert table.ignored == {"vache": "repeated identifier"}
+
+
+def test_a_few_patients_numbers_look_handed_out_but_measurements_do_not():
+    random = np.random.default_rng(0)
+    samples = [np.repeat(random.choice(300, 40, replace=False), random.integers(1, 9, 40)) for _ in range(300)]
+    assert np.mean([are_handed_out("zz", random.permutation(numbers)) for numbers in samples]) > 0.99
+    assert not any(are_handed_out("zz", random.normal(300, 40, 300).round()) for _ in range(300))
 
 
 @pytest.mark.parametrize("n", [60, 600, 6000])

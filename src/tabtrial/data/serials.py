@@ -18,6 +18,8 @@ FIRST_YEAR = 1880
 LAST_YEAR = 2100
 # Evenly spread numbers span 3.5 standard deviations. A measurement has tails, and spans more.
 WIDEST_EVEN_SPAN = 3.8
+# A sample of them may span more by chance: this much, over the root of how many differ.
+CHANCE_SPAN = 2.0
 # Fewer numbers than this rise from each to the next by chance too often.
 FEWEST_ORDERED = 8
 # A column counts rows if this share of its numbers are distinct, or follow on from the one before.
@@ -115,4 +117,5 @@ def _avoid_each_other(numbers: np.ndarray) -> bool:
 
 
 def _are_even(numbers: np.ndarray) -> bool:
-    return bool(np.ptp(numbers) <= WIDEST_EVEN_SPAN * numbers.std())
+    widest = WIDEST_EVEN_SPAN + CHANCE_SPAN / np.sqrt(len(pd.unique(numbers)))
+    return bool(np.ptp(numbers) <= widest * numbers.std())
