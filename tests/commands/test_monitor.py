@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.xdist_group("monitor"), pytest.mark.slow]
 
 def month(n=400, seed=1, start="2020-01-01"):
     days = pd.to_timedelta(np.random.default_rng(seed).integers(0, 300, n), "D")
-    return patients(n, seed=seed).assign(seen=pd.Timestamp(start) + days)
+    return patients(n, seed=seed).assign(seen=pd.Timestamp(start) + days, enrolled=np.resize([2018, 2019], n))
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,20 @@ def test_rows_like_training_do_not_drift_though_time_moves_on(trained):
     assert found["predictions"]["probability_ill"]["drift"] == "none"
     later = tabtrial.monitor("table", month(start="2022-01-01"))
     assert (later["drifted"], later["columns"]["seen"]["drift"]) == ([], "expected")
+
+
+@pytest.mark.parametrize(
+    ("year", "verdict", "direction"),
+    [
+        (2020, "expected", "later"),
+        (2031, "expected", "later"),
+        (2011, "large", "earlier"),
+        (20, "large", "another unit"),
+    ],
+)
+def test_a_calendar_year_may_move_on_as_a_date_does(trained, year, verdict, direction):
+    found = tabtrial.monitor("table", month().assign(enrolled=year))["columns"]["enrolled"]
+    assert (found["drift"], found["direction"]) == (verdict, direction)
 
 
 @pytest.mark.parametrize(

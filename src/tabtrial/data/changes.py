@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tabtrial.data.drift import MARGIN_OF_VALUE, SMALLEST_MARGIN, Reference, Shift, bins_of
+from tabtrial.data.serials import are_years
 from tabtrial.predictor.columns import Column
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS, are_enough, one_row_each
 
@@ -111,14 +112,15 @@ class Change:
         above_before = 1 - np.cumsum(counts)[:-1] / counts.sum()
         gains = 1 - np.searchsorted(known, edges, side="right") / len(known) - above_before
         place = int(np.abs(gains).argmax())
-        words = ("earlier", "later") if self.column.kind == "date" else ("lower", "higher")
+        is_in_time = self.column.kind == "date" or (are_years(edges) and are_years(known))
+        words = ("earlier", "later") if is_in_time else ("lower", "higher")
         direction = words[int(gains[place] > 0)]
         if min(gains.max(), -gains.min()) > BOTH_WAYS * abs(gains[place]):
             direction = "more spread" if gains.argmax() > gains.argmin() else "less spread"
         # A value that many share lies just above the lower edge of its own bin.
         narrowest = MARGINS_OF_A_HEAP * max(MARGIN_OF_VALUE * abs(edges[place]), SMALLEST_MARGIN)
         is_below_heap = place + 1 < len(edges) and edges[place + 1] - edges[place] <= narrowest
-        beyond = "after" if self.column.kind == "date" else "above"
+        beyond = "after" if is_in_time else "above"
         cut = f"{'from' if is_below_heap else beyond} {_written(self._in_units(edges[place]))}:"
         text = self._moved(cut, above_before[place], self.cells > edges[place], is_known)
         if median_now is not None and median_now != median_before:

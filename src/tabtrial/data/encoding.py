@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from tabtrial.data.fences import date_fences, date_span, fences_around
+from tabtrial.data.fences import date_fences, date_span, number_fences
 from tabtrial.data.table import Table
 from tabtrial.predictor import cells
 from tabtrial.predictor.columns import Column, value_alias
@@ -61,7 +61,7 @@ def _with_units(column: Column, values: np.ndarray, subjects: np.ndarray) -> Col
     if column.kind == "date":
         column = dataclasses.replace(column, fences=date_fences(values, subjects), span=date_span(values))
     else:
-        column = dataclasses.replace(column, fences=fences_around(values, subjects))
+        column = dataclasses.replace(column, fences=number_fences(values, subjects))
     return dataclasses.replace(column, shift=float(shift), scale=float(1 / unit))
 
 

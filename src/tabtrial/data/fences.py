@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from tabtrial.data.serials import are_years
 from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS
 
 # How many spans of the usual range a fence may stand beyond it. The first that holds every training value is taken,
@@ -14,8 +15,9 @@ from tabtrial.privacy import FEWEST_SUMMARISED_SUBJECTS
 REACHES = (1, 4, 16)
 # The subjects at the ends of a column are looked for among so many of its most extreme rows.
 MOST_EXTREME_ROWS = 2000
-# Later rows have later dates, so only a date this many days beyond the usual ones is far: a typo or a placeholder.
-DAYS_BEYOND_USUAL_DATES = 30 * 365
+# Later rows have later dates, so only a date this many years beyond the usual ones is far: a typo or a placeholder.
+YEARS_BEYOND_USUAL_DATES = 30
+DAYS_IN_A_YEAR = 365
 # The ends of the training period are rounded to about such a part of its length, so that they are nobody's dates.
 STEPS_IN_A_SPAN = 4
 
@@ -41,10 +43,18 @@ def fences_around(values: np.ndarray, subjects: np.ndarray) -> list[float]:
     return [float(below), float(math.ceil(above / step) * step)]
 
 
+def number_fences(values: np.ndarray, subjects: np.ndarray) -> list[float]:
+    """As `fences_around`, but calendar years may move on as dates do."""
+    return _widened(fences_around(values, subjects), YEARS_BEYOND_USUAL_DATES if are_years(values) else 0)
+
+
 def date_fences(days: np.ndarray, subjects: np.ndarray) -> list[float]:
     """As `fences_around`, for days since 1970."""
-    fences = fences_around(days, subjects)
-    return fences and [fences[0] - DAYS_BEYOND_USUAL_DATES, fences[1] + DAYS_BEYOND_USUAL_DATES]
+    return _widened(fences_around(days, subjects), YEARS_BEYOND_USUAL_DATES * DAYS_IN_A_YEAR)
+
+
+def _widened(fences: list[float], margin: float) -> list[float]:
+    return fences and [fences[0] - margin, fences[1] + margin]
 
 
 def date_span(days: np.ndarray) -> list[float]:

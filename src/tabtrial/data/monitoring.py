@@ -25,7 +25,7 @@ FEWEST_SUBJECTS = 10
 # With this share of its numbers far outside training's range, a column is in another unit.
 FAR_SHARE = 0.5
 DRIFTED = (MODERATE_DRIFT, LARGE_DRIFT)
-# Dates that have only moved on, and the columns of --allow.
+# Dates and calendar years that have only moved on, and the columns of --allow.
 EXPECTED = "expected"
 # The version holds no reference for its predictions.
 NOT_CHECKED = "not checked"

@@ -39,8 +39,13 @@ def could_be_codes(name: str, numbers: np.ndarray) -> bool:
     """Whether numbers without blanks are whole, and neither their name nor their range shows them to be quantities."""
     if len(numbers) < 2 or numbers.min() < 0 or (numbers % 1 != 0).any() or names_a_quantity(name):
         return False
-    are_years = numbers.min() >= FIRST_YEAR and numbers.max() <= LAST_YEAR
-    return not are_years or hints_at_a_subject(name)
+    return not are_years(numbers) or hints_at_a_subject(name)
+
+
+def are_years(numbers: np.ndarray) -> bool:
+    """Whether there are numbers beside the blanks, and all of them could be calendar years."""
+    known = numbers[~np.isnan(numbers)]
+    return bool(len(known) and known.min() >= FIRST_YEAR and known.max() <= LAST_YEAR)
 
 
 def are_handed_out(name: str, numbers: np.ndarray) -> bool:
