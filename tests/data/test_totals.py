@@ -76,7 +76,9 @@ def test_a_block_of_statistics_is_skipped_wherever_it_stands(tmp_path, labels, i
     block = pd.DataFrame({"kind": labels, "age": 50, "cost": 900})
     parts = [block, frame] if is_above else [frame, block]
     pd.concat(parts)[columns].to_csv(tmp_path / "t.csv", index=False)
-    assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame)
+    found = tabtrial.inspect(tmp_path / "t.csv", "cost")
+    assert found["rows"] == len(frame)
+    assert f"Skipped {len(labels)} summary rows" in str(found["findings"])
 
 
 def test_levels_that_are_named_like_statistics_are_kept(tmp_path):

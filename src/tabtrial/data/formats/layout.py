@@ -108,10 +108,12 @@ class Layout:
             position = max(range(position, end), key=lambda i: self._header_merit(head[i][1]))
             if not self._names_wanted(head[position][1]):
                 _check_is_header(head[position])
-        end += _n_summary_rows(head[end:])
         for line, _ in head[:position] + head[position + 1 : end]:
             self._skip("title or extra heading row", line)
-        return head[position][1], head[end:]
+        start = end + _n_summary_rows(head[end:])
+        for line, _ in head[end:start]:
+            self._skip("summary row", line)
+        return head[position][1], head[start:]
 
     def _names_wanted(self, cells: list[str]) -> bool:
         return len(self.wanted) > 1 and self.wanted <= set(clean_names(cells))
@@ -153,7 +155,7 @@ class Layout:
         while len(rows) > 1:
             if n_summary_rows := _n_summary_rows(rows[-HEAD_ROWS:][::-1]):
                 for _ in range(n_summary_rows):
-                    self._skip("footer row", rows.pop()[0])
+                    self._skip("summary row", rows.pop()[0])
                 continue
             line = rows[-1][0]
             filled = _filled(rows[-1][1])
