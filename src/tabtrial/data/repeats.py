@@ -116,13 +116,13 @@ def _lie_together(cells: np.ndarray, n_levels: int) -> bool:
 
 def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, rows: np.ndarray) -> bool:
     is_number = columns[name].dtype.kind == "f"
-    cells = columns[name].dropna()
     codes = pd.factorize(columns[name].iloc[rows], sort=True)[0]
     sizes = np.bincount(codes)
     if not FEWEST_HINTED_LEVELS <= len(sizes) <= MOST_DISTINCT_SHARE * len(rows):
         return False
+    numbers = columns[name].dropna().to_numpy() if is_number else np.empty(0)
     # Other numbers are here only because they lie together, as any measurement does in a table sorted by it.
-    looks_like_a_key = not is_number or are_handed_out(name, cells.to_numpy())
+    looks_like_a_key = not is_number or are_handed_out(name, numbers)
     if looks_like_a_key and hints_at_a_subject(name):
         return True
     if len(sizes) < FEWEST_LEVELS:
@@ -141,7 +141,7 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
         return False
     if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
         return False
-    may_be_measured = is_number and (not looks_like_a_key or start_like_a_measurement(cells.to_numpy()))
+    may_be_measured = is_number and (not looks_like_a_key or start_like_a_measurement(numbers))
     if are_small and _is_laid_out_by_subject(codes, may_be_measured, is_number and of_outcome >= ALIKE):
         return True
     are_even = _are_of_like_size(sizes)
