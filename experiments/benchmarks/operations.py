@@ -24,6 +24,7 @@ from scale import RUN, TABTRIAL, measured, synthetic
 
 from tabtrial.tracking.store import Store
 
+N_KILLS = 30
 EMPTY_MODEL = """
 import pandas as pd
 class Empty:
@@ -149,23 +150,26 @@ def serving() -> None:
 
 def kills() -> None:
     """Thirty kills at random moments, each followed by --resume, beside runs that were left alone."""
-    chance, options = (
-        random.Random(0),
-        ["--trials", "16", "--models", "logistic,lightgbm,decision_tree", "--nested", "2"],
-    )
-    whole, n_kills, n_searches = run("--name", "whole", *options), 0, 0
-    while n_kills < 30:
-        name, n_searches = f"killed{n_searches}", n_searches + 1
-        while n_kills < 30:
+    chance = random.Random(0)
+    options = ["--trials", "16", "--models", "logistic,lightgbm,decision_tree", "--nested", "2"]
+    whole = run("--name", "whole", *options)
+    n_kills = 0
+    n_searches = 0
+    while n_kills < N_KILLS:
+        name = f"killed{n_searches}"
+        n_searches += 1
+        while n_kills < N_KILLS:
             process = psutil.Popen(
                 [TABTRIAL, *RUN, "--name", name, *options, "--resume"],
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
             with contextlib.suppress(psutil.TimeoutExpired):
-                if process.wait(chance.uniform(1, 6)) == 0:
+                # Fixed seconds would end a slow machine's runs before they had done anything.
+                if process.wait(chance.uniform(0.15, 0.9) * whole["seconds"]) == 0:
                     break
-            children, n_kills = process.children(recursive=True), n_kills + 1
+            children = process.children(recursive=True)
+            n_kills += 1
             process.send_signal(chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]))
             process.wait()
             for _ in range(200):
@@ -173,7 +177,8 @@ def kills() -> None:
                     break
                 time.sleep(0.05)
             assert not children, "a worker was left behind"
-        result, store = run("--name", name, *options, "--resume"), Store()
+        result = run("--name", name, *options, "--resume")
+        store = Store()
         runs = list(store.runs(store.client.get_experiment_by_name(name).experiment_id, ""))
         assert all(result[key] == whole[key] for key in ("best", "weights", "test", "trials", "version", "promoted"))
         assert set(Counter(run.info.run_name for run in runs).values()) == {1}
