@@ -390,6 +390,28 @@ def test_a_subject_seen_once_at_each_visit_is_found_in_any_order(numbering, is_p
     assert table.ignored == ({"vache": "repeated identifier"} if is_panel else {})
 
 
+@pytest.mark.parametrize("n_stacked", [2, 3])
+@pytest.mark.parametrize("are_the_same", [True, False])
+def test_a_count_that_starts_again_is_an_identifier_if_it_counts_the_same_subjects(n_stacked, are_the_same):
+    def visit(number):
+        age, parity = np.random.default_rng(0 if are_the_same else number).integers(1, 12, (2, 60))
+        protein = np.random.default_rng(100 + number).normal(size=60)
+        return pd.DataFrame({"vache": range(1, 61), "visit": number, "age": age, "parity": parity, "protein": protein})
+
+    frame = pd.concat(map(visit, range(n_stacked)), ignore_index=True)
+    table, _ = load_table(frame, RunConfig(target="protein"))
+    assert table.ignored == {"vache": "repeated identifier" if are_the_same else "row number"}
+
+
+def test_subjects_are_found_though_a_few_have_most_of_the_visits():
+    random = np.random.default_rng(0)
+    numbers = random.choice(np.arange(100_000, 999_999), 80, replace=False)
+    visits = [(cow, week) for place, cow in enumerate(numbers) for week in range(1 if place % 4 else 19)]
+    frame = pd.DataFrame(visits, columns=["ref", "week"]).assign(protein=random.normal(size=len(visits)))
+    table, _ = load_table(frame.sample(frac=1, random_state=0), RunConfig(target="protein"))
+    assert table.ignored == {"ref": "repeated identifier"}
+
+
 @pytest.mark.parametrize("first", [1, 2, 11, 50, 100, 5000])
 @pytest.mark.parametrize("step", [1, 2])
 def test_patient_numbers_are_found_wherever_they_start(first, step):

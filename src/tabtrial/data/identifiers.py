@@ -52,7 +52,9 @@ def find_identifiers(
     known = [key_codes(parsed[name].values) for name, kind in kinds.items() if kind == REPEATED]
     if groups is not None:
         known.append(groups)
-    candidates = [name for name in suspects if name not in kinds and _may_identify(parsed[name])]
+    # A count that starts again may number the same subjects at their next visit.
+    decided = {name for name, kind in kinds.items() if kind != ROW_NUMBER or parsed[name].values.is_unique}
+    candidates = [name for name in suspects if name not in decided and _may_identify(parsed[name])]
     columns = {name: item.values for name, item in parsed.items()}
     return kinds | dict.fromkeys(repeated_keys(columns, candidates, known, y, distinct), REPEATED)
 

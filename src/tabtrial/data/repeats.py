@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabtrial.data.keys import is_constant_within, is_first, key_codes, pair_off
 from tabtrial.data.names import hints_at_a_subject, mentions_a_place
-from tabtrial.data.serials import are_handed_out, could_be_codes, start_like_a_measurement
+from tabtrial.data.serials import are_handed_out, could_be_codes, count_rows, start_like_a_measurement
 
 # Ordinary categories have fewer levels than this. Where the name hints at a subject, fewer will do.
 FEWEST_LEVELS = 15
@@ -37,6 +37,8 @@ ALIKE = 0.25
 NEARLY_EQUAL = 0.7
 # A diagnosis makes a column or two alike. A subject makes more so.
 FEWEST_ALIKE_COLUMNS = 3
+# A count of the days of a study makes one column alike, such as the weather.
+FEWEST_WITNESSES_OF_A_COUNT = 2
 # Standard errors by which likeness must exceed 0. There is one outcome, but many columns to be lucky in.
 OUTCOME_PROOF = 3.3
 COLUMN_PROOF = 4.0
@@ -139,14 +141,17 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     # A postcode fixes its region and its deprivation score, and tables are sorted by ward.
     if mentions_a_place(name):
         return False
+    # Stacked files of different subjects are laid out just as stacked visits are. Only likeness tells them apart.
+    if is_number and count_rows(name, numbers):
+        return bool(of_outcome) or _witnesses(name, columns, pairs, len(sizes))[0] >= FEWEST_WITNESSES_OF_A_COUNT
     if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
         return False
     may_be_measured = is_number and (not looks_like_a_key or start_like_a_measurement(numbers))
     if are_small and _is_laid_out_by_subject(codes, may_be_measured, is_number and of_outcome >= ALIKE):
         return True
-    are_even = _are_of_like_size(sizes)
-    if are_small and are_even and looks_like_a_key and _is_seen_once_a_visit(codes, columns, rows):
+    if are_small and looks_like_a_key and _is_seen_once_a_visit(codes, columns, rows):
         return True
+    are_even = _are_of_like_size(sizes)
     # A few states or breeds hold most rows, and each fixes its tax or its adult weight. So many rows would show a
     # likeness of outcomes, and without one nothing can be flattered.
     is_harmless = y is not None and not of_outcome and not are_even and sizes.mean() >= FEWEST_TELLING_ROWS
