@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabtrial
+from tabtrial.data.averages import rows_of_statistics
 from tabtrial.data.totals import total_rows
 
 
@@ -30,7 +31,7 @@ def test_a_file_with_totals_reads_as_the_clean_one(tmp_path, label, options):
     with_totals(operations(), label).to_csv(tmp_path / "t.csv", index=False, **options)
     found = tabtrial.inspect(tmp_path / "t.csv", "cost")
     assert found["columns"] == tabtrial.inspect(operations(), "cost")["columns"]
-    assert any("sums of other rows: line 102, 243, 244" in finding["message"] for finding in found["findings"])
+    assert any("statistics of other rows: line 102, 243, 244" in finding["message"] for finding in found["findings"])
 
 
 def test_a_test_files_totals_are_not_scored(folder):
@@ -68,7 +69,17 @@ def test_further_statistics_are_a_footer_only_below_a_total_or_a_mean(tmp_path, 
     assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame) + n_kept
 
 
-@pytest.mark.parametrize("labels", [["N", "Mean", "SD"], ["Min", "Max", "Mean", "SD"], ["Total", "Mean", "SD", "Min"]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["N", "Mean"],
+        ["Mean", "SD"],
+        ["Median", "Q1", "Q3"],
+        ["N", "Mean", "SD", "95% CI"],
+        ["Min", "Max", "Mean", "SD"],
+        ["Total", "Mean", "SD", "Min"],
+    ],
+)
 @pytest.mark.parametrize("is_above", [True, False])
 @pytest.mark.parametrize("columns", [["kind", "age", "cost"], ["age", "kind", "cost"]])
 def test_a_block_of_statistics_is_skipped_wherever_it_stands(tmp_path, labels, is_above, columns):
@@ -86,3 +97,39 @@ def test_levels_that_are_named_like_statistics_are_kept(tmp_path):
     frame["kind"] = np.resize(["min", "mean", "max"], len(frame))
     frame[["age", "kind", "cost"]].to_csv(tmp_path / "t.csv", index=False)
     assert tabtrial.inspect(tmp_path / "t.csv", "cost")["rows"] == len(frame)
+
+
+def births(seed=0, n=80):
+    random = np.random.default_rng(seed)
+    columns = {"age": random.integers(16, 45, n), "smokes": random.integers(0, 2, n)}
+    return pd.DataFrame(columns | {"height": random.normal(165, 7, n).round(1), "grams": random.integers(900, 4500, n)})
+
+
+@pytest.mark.parametrize("is_above", [True, False])
+def test_the_block_that_pandas_describes_is_skipped_even_without_a_target(tmp_path, is_above):
+    parts = [births().describe(), births()]
+    pd.concat(parts if is_above else parts[::-1]).to_csv(tmp_path / "t.csv")
+    assert "Skipped 8 summary rows" in str(tabtrial.inspect(tmp_path / "t.csv")["findings"])
+
+
+@pytest.mark.parametrize("statistics", [["mean"], ["count", "mean", "std"], ["mean", "sum"], ["min", "mean", "sem"]])
+@pytest.mark.parametrize("place", [0, 75, 80], ids=["above", "before five newer rows", "below"])
+@pytest.mark.parametrize("target", ["grams", "smokes"])
+def test_statistics_without_labels_are_found_by_their_arithmetic(statistics, place, target):
+    frame = births()
+    block = (frame[:place] if place else frame).agg(statistics).round(2)
+    found = tabtrial.inspect(pd.concat([frame[:place], block, frame[place:]], ignore_index=True), target)
+    clean = tabtrial.inspect(frame.astype(float), target)
+    assert (found["rows"], found["task"], found["columns"]) == (80, clean["task"], clean["columns"])
+
+
+def test_a_row_whose_blanks_were_filled_with_the_means_is_kept():
+    frame = births().astype(float)
+    frame.loc[len(frame)] = frame.mean().round(2).to_dict() | {"smokes": round(frame.smokes.mean())}
+    assert tabtrial.inspect(frame, "smokes")["rows"] == len(frame)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(0, 2), st.integers(11, 300))
+def test_ordinary_rows_are_not_taken_for_statistics(seed, n_columns, decimals, n_rows):
+    columns = np.random.default_rng(seed).normal(5, 1, (n_columns, n_rows)).round(decimals)
+    assert rows_of_statistics(list(columns)) == []

@@ -19,7 +19,7 @@ from tabtrial.data.reading import read_table
 from tabtrial.data.subjects import subjects_by_name
 from tabtrial.data.table import named_columns
 from tabtrial.data.target import read_outcomes
-from tabtrial.data.totals import skipped_totals, total_rows
+from tabtrial.data.totals import skipped_totals, summary_rows
 from tabtrial.data.weights import checked_weights, read_weights, unweighted_finding
 from tabtrial.predictor.conventions import Hints
 from tabtrial.predictor.errors import InputError
@@ -157,7 +157,7 @@ def read_cohort(
 
     reading = schema.reading(rows, hints)
     numbers = (cells for column, cells in zip(schema.columns, reading.values.T, strict=True) if column.kind == "number")
-    if totals := total_rows(itertools.chain([y.real], numbers)):
+    if totals := summary_rows(itertools.chain([y.real], numbers)):
         findings.append(skipped_totals(rows.index[totals]))
         rows = rows.drop(rows.index[totals])
         weights = np.delete(weights, totals)

@@ -19,7 +19,7 @@ from tabtrial.data.kinds import Parsed, parse_column
 from tabtrial.data.reading import RawTable, read_table
 from tabtrial.data.roles import assign_roles
 from tabtrial.data.target import parse_target
-from tabtrial.data.totals import skipped_totals, total_rows
+from tabtrial.data.totals import skipped_totals, summary_rows
 from tabtrial.data.weights import checked_weights, read_weights, weighting_finding
 from tabtrial.data.wild_outcomes import wild_outcomes
 from tabtrial.predictor.cells import tidy
@@ -171,7 +171,7 @@ def interpret(raw: RawTable, options: TableOptions) -> Table:
 
     parsed = parse_columns(raw, options, conventions)
     numbers = (item.values.to_numpy() for item in parsed.values() if item.column.kind == "number")
-    if totals := total_rows(itertools.chain([ungrouped.values.real], numbers)):
+    if totals := summary_rows(itertools.chain([ungrouped.values.real], numbers)):
         # They may have swayed the task, and the kinds of the columns.
         lines = raw.frame.index[totals]
         return interpret(

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from tabtrial.data.averages import rows_of_statistics
 from tabtrial.data.findings import Finding, counted
 from tabtrial.predictor.errors import listed
 
@@ -22,6 +23,12 @@ FEWEST_TERMS_IN_TWO = 8
 TOLERANCE = 1e-4
 # The next total is sought in so many rows, and then in ever more, so that many totals take no longer than one.
 FIRST_REACH = 256
+
+
+def summary_rows(columns: Iterable[np.ndarray]) -> list[int]:
+    """The positions of totals, or else of a block of statistics, given the outcome and the other columns of numbers."""
+    for_totals, for_means = itertools.tee(columns)
+    return total_rows(for_totals) or rows_of_statistics(list(itertools.islice(for_means, MOST_COLUMNS)))
 
 
 def total_rows(columns: Iterable[np.ndarray]) -> list[int]:
@@ -78,4 +85,6 @@ def _are_sums(columns: list[np.ndarray]) -> np.ndarray:
 def skipped_totals(lines: pd.Index) -> Finding:
     """The finding about the rows at these lines."""
     where = f"{lines.name} {listed(lines.tolist(), 5)}"
-    return Finding("skipped_rows", f"Skipped {counted(len(lines), 'row')} holding the sums of other rows: {where}.")
+    return Finding(
+        "skipped_rows", f"Skipped {counted(len(lines), 'row')} holding sums or statistics of other rows: {where}."
+    )

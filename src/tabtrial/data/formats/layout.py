@@ -13,9 +13,9 @@ import pyarrow as pa
 from tabtrial.config import ReadOptions
 from tabtrial.data import limits
 from tabtrial.data.findings import Finding, counted
-from tabtrial.data.formats.text import Row
+from tabtrial.data.formats.rows import Row, filled_cells, is_value
+from tabtrial.data.formats.summaries import ends_in_a_total, n_summary_rows
 from tabtrial.predictor.cells import MISSING_AMONG_NUMBERS, clean_names, tidy
-from tabtrial.predictor.dates import is_common_date
 from tabtrial.predictor.errors import InputError, listed
 from tabtrial.predictor.numerals import parse_number
 
@@ -35,27 +35,11 @@ FEWEST_BLOCK_ROWS = 250
 # So many of Python's strings fit the processor's cache, which makes packing them into Arrow nearly twice as quick.
 PIECE_CELLS = 20_000
 _PLACEHOLDER_NAME = re.compile(r"(?:[xyv]|var|col|column|field)[ _]?\d*", re.IGNORECASE)
-_TOTALS = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|mean|average|median|summe|gesamt)\b[ :]*", re.IGNORECASE)
-# These label a footer only below one of those, since SD is also a state, and Max a dog.
-_STATISTICS = re.compile(
-    r"(?:s\.?d|se|sem|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|min(?:imum)?|max(?:imum)?|range|count|n)[ .:]*",
-    re.IGNORECASE,
-)
-# So many different labels of both kinds in a row, such as N, Mean and SD, are a summary in whatever order.
-FEWEST_SUMMARY_ROWS = 3
-
-
-def _filled(cells: list[str]) -> list[str]:
-    return [text for cell in cells if (text := tidy(cell))]
 
 
 def _usual_width(rows: list[Row]) -> int:
     """How many cells most rows fill."""
     return statistics.median_high([len(list(filter(str.strip, cells))) for _, cells in rows] or [0])
-
-
-def _is_value(cell: str) -> bool:
-    return parse_number(tidy(cell), "point") is not None or is_common_date(tidy(cell))
 
 
 class Layout:
@@ -75,10 +59,10 @@ class Layout:
         if has_row_names and len({row[0] for _, row in body}) == len(body):
             self.header = ["", *self.header]  # R leaves the row names' column out of the header.
         # Separators at the end of the header name nothing, unless there are values beneath them.
-        while not tidy(self.header[-1]) and not any(_filled(row[len(self.header) - 1 :]) for _, row in body):
+        while not tidy(self.header[-1]) and not any(filled_cells(row[len(self.header) - 1 :]) for _, row in body):
             self.header = self.header[:-1]
         self.names = clean_names(self.header)
-        self._starts_with_values = sum(_is_value(row[0]) for _, row in body) > 0.8 * len(body)
+        self._starts_with_values = sum(is_value(row[0]) for _, row in body) > 0.8 * len(body)
         self._rows = itertools.chain(body, rows)
 
     def _not_blank(self, rows: Iterable[Row]) -> Iterator[Row]:
@@ -99,7 +83,7 @@ class Layout:
         else:
             usual = _usual_width(head[-len(head) // 2 :])
             enough = max(LEAST_HEADER_SHARE * usual, min(usual, 2))
-            position = next(i for i, (_, cells) in enumerate(head) if len(_filled(cells)) >= enough)
+            position = next(i for i, (_, cells) in enumerate(head) if len(filled_cells(cells)) >= enough)
             position = next((i for i, (_, cells) in enumerate(head) if self._names_wanted(cells)), position)
         end = position + 1
         while end < min(position + MOST_HEADING_ROWS, len(head) - 2) and _is_heading(head[end][1], head[end + 1 :]):
@@ -110,7 +94,7 @@ class Layout:
                 _check_is_header(head[position])
         for line, _ in head[:position] + head[position + 1 : end]:
             self._skip("title or extra heading row", line)
-        start = end + _n_summary_rows(head[end:])
+        start = end + n_summary_rows(head[end:])
         for line, _ in head[end:start]:
             self._skip("summary row", line)
         return head[position][1], head[start:]
@@ -119,7 +103,7 @@ class Layout:
         return len(self.wanted) > 1 and self.wanted <= set(clean_names(cells))
 
     def _header_merit(self, cells: list[str]) -> tuple[bool, int]:
-        return self._names_wanted(cells), len({c for c in _filled(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
+        return self._names_wanted(cells), len({c for c in filled_cells(cells) if not _PLACEHOLDER_NAME.fullmatch(c)})
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         """The body, in blocks of about `BLOCK_CELLS` cells."""
@@ -153,15 +137,15 @@ class Layout:
         ]
         usual = _usual_width(rows[-HEAD_ROWS:])
         while len(rows) > 1:
-            if n_summary_rows := _n_summary_rows(rows[-HEAD_ROWS:][::-1]):
-                for _ in range(n_summary_rows):
+            if n_summaries := n_summary_rows(rows[-HEAD_ROWS:][::-1]):
+                for _ in range(n_summaries):
                     self._skip("summary row", rows.pop()[0])
                 continue
             line = rows[-1][0]
-            filled = _filled(rows[-1][1])
+            filled = filled_cells(rows[-1][1])
             is_set_apart = bool(after_gap) and line >= after_gap[-1] and len(filled) < usual / 2
-            is_remark = len(filled) == 1 < usual - 1 and " " in rows[-1][1][0].strip() and not _is_value(filled[0])
-            if not (is_set_apart or is_remark or _ends_in_a_summary(rows[-HEAD_ROWS:])):
+            is_remark = len(filled) == 1 < usual - 1 and " " in rows[-1][1][0].strip() and not is_value(filled[0])
+            if not (is_set_apart or is_remark or ends_in_a_total(rows[-HEAD_ROWS:])):
                 break
             self._skip("footer row", rows.pop()[0])
         return rows
@@ -172,7 +156,7 @@ class Layout:
         lines = []
         cells = []
         for (line, row), (_, following) in itertools.pairwise([*rows, next_row]):
-            if following == self.header and len(_filled(row)) == 1 < width:
+            if following == self.header and len(filled_cells(row)) == 1 < width:
                 self._skip("title or extra heading row", line)
                 continue
             is_plain = len(row) == width and row[0] != self.header[0] and row[-1].strip()
@@ -191,17 +175,17 @@ class Layout:
 
     def _irregular(self, line: int, row: list[str]) -> list[str] | None:
         width = len(self.names)
-        filled = _filled(row)
-        if filled == _filled(self.header) and not all(map(_is_value, filled)):
+        filled = filled_cells(row)
+        if filled == filled_cells(self.header) and not all(map(is_value, filled)):
             self._skip("repeated header row", line)
             return None
-        is_lone_text = len(filled) == 1 < width and not _is_value(filled[0]) and "\n" not in filled[0]
+        is_lone_text = len(filled) == 1 < width and not is_value(filled[0]) and "\n" not in filled[0]
         is_lone_text = is_lone_text and filled[0].lower() not in MISSING_AMONG_NUMBERS
         is_other_table = is_lone_text and len(row) == 1 and len(re.split(r"[,;\t|]", row[0])) >= width > 2
         if is_lone_text and not is_other_table and row[0] and (len(row) == 1 or self._starts_with_values):
             self._skip("remark row", line)
             return None
-        if _filled(row[width:]):
+        if filled_cells(row[width:]):
             raise InputError(
                 f"Line {line} has {len(row)} fields, but the header has {width}. Look for a value that holds the "
                 "separator and is not quoted, or set --separator or --header-row."
@@ -228,57 +212,22 @@ class Layout:
         return found
 
 
-def _n_summary_rows(rows: list[Row]) -> int:
-    """How many of the first rows are a block of statistics, whose labels may be in any column."""
-    labels = list(itertools.takewhile(bool, (_summary_label(cells) for _, cells in rows)))
-    others = rows[len(labels) :]
-    if len(labels) < FEWEST_SUMMARY_ROWS or not others or not any(map(_TOTALS.fullmatch, labels)):
-        return 0
-    # A label that comes twice is an ordinary value of the table.
-    unrepeated = set(labels).difference(*(_filled(cells) for _, cells in others))
-    return len(labels) if len(unrepeated) == len(labels) else 0
-
-
-def _summary_label(cells: list[str]) -> str:
-    """The row's only word, if that names a total or a statistic."""
-    words = [cell for cell in _filled(cells) if not _is_value(cell)]
-    is_label = len(words) == 1 and (_TOTALS.fullmatch(words[0]) or _STATISTICS.fullmatch(words[0]))
-    return words[0] if is_label else ""
-
-
-def _ends_in_a_summary(rows: list[Row]) -> bool:
-    """Whether the last row is a labelled total or mean, or a further statistic below one."""
-    label, *cells = _filled(rows[-1][1])
-    if len(rows) < 2 or not all(map(_is_value, cells)):
-        return False
-    if _STATISTICS.fullmatch(label):
-        return _ends_in_a_summary(rows[:-1])
-    return bool(_TOTALS.fullmatch(label)) and not _is_level(label, rows)
-
-
-def _is_level(cell: str, rows: list[Row]) -> bool:
-    """Whether a word such as "average" is an ordinary value of the table, and not the label of a totals row."""
-    earlier = [_filled(cells) for _, cells in rows[-HEAD_ROWS:-1]]
-    firsts = [cells[0] for cells in earlier]
-    return cell in firsts or (cell.lower() == "average" and len(set(firsts)) < len(firsts) / 2)
-
-
 def _holds_values(column: int, rows: list[Row]) -> bool:
     """Whether most of a column's cells are numbers or dates. The rest may be blank."""
-    return sum(_is_value(row[column]) for _, row in rows if column < len(row)) > 0.7 * len(rows)
+    return sum(is_value(row[column]) for _, row in rows if column < len(row)) > 0.7 * len(rows)
 
 
 def _is_heading(cells: list[str], below: list[Row]) -> bool:
     """Whether a row holds words, and no values, above columns of values."""
     of_values = [cell for i, cell in enumerate(cells[:JUDGED_COLUMNS]) if _holds_values(i, below[:JUDGED_ROWS])]
-    words = [cell for cell in _filled(of_values) if cell.lower() not in MISSING_AMONG_NUMBERS]
-    is_units_alone = bool(words) and len(_filled(of_values)) == len(_filled(cells)) and len(of_values) > 1
-    return (is_units_alone or len(words) > max(len(of_values) / 2, 1)) and not any(map(_is_value, of_values))
+    words = [cell for cell in filled_cells(of_values) if cell.lower() not in MISSING_AMONG_NUMBERS]
+    is_units_alone = bool(words) and len(filled_cells(of_values)) == len(filled_cells(cells)) and len(of_values) > 1
+    return (is_units_alone or len(words) > max(len(of_values) / 2, 1)) and not any(map(is_value, of_values))
 
 
 def _check_is_header(row: Row) -> None:
     line = row[0]
-    filled = _filled(row[1])
+    filled = filled_cells(row[1])
     values = [number for cell in filled if (number := parse_number(cell, "point")) is not None]
     # Numbered columns, years and wavelengths are names: they run in order.
     is_rising = values == sorted(set(values))

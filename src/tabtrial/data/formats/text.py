@@ -18,9 +18,9 @@ from fsspec.utils import infer_compression
 
 from tabtrial.data import limits
 from tabtrial.data.findings import Finding
+from tabtrial.data.formats.rows import Row
 from tabtrial.predictor.errors import InputError, listed
 
-Row = tuple[int, list[str]]
 SEPARATORS = [",", ";", "\t", "|"]
 # This much text outside ASCII is plenty to tell encodings apart.
 ENCODING_SAMPLE_BYTES = 200_000

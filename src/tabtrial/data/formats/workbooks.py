@@ -15,7 +15,7 @@ import numpy as np
 
 from tabtrial.config import ReadOptions
 from tabtrial.data import limits
-from tabtrial.data.formats.text import Row
+from tabtrial.data.formats.rows import Row
 from tabtrial.predictor.errors import InputError, listed, unknown
 from tabtrial.predictor.numerals import unambiguous
 
