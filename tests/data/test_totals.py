@@ -106,9 +106,11 @@ def births(seed=0, n=80):
 
 
 @pytest.mark.parametrize("is_above", [True, False])
-def test_the_block_that_pandas_describes_is_skipped_even_without_a_target(tmp_path, is_above):
+@pytest.mark.parametrize("step", [1, -1], ids=["labels first", "labels last"])
+def test_the_block_that_pandas_describes_is_skipped_even_without_a_target(tmp_path, is_above, step):
     parts = [births().describe(), births()]
-    pd.concat(parts if is_above else parts[::-1]).to_csv(tmp_path / "t.csv")
+    frame = pd.concat(parts if is_above else parts[::-1]).reset_index()
+    frame.iloc[:, ::step].to_csv(tmp_path / "t.csv", index=False)
     assert "Skipped 8 summary rows" in str(tabtrial.inspect(tmp_path / "t.csv")["findings"])
 
 
@@ -121,6 +123,12 @@ def test_statistics_without_labels_are_found_by_their_arithmetic(statistics, pla
     found = tabtrial.inspect(pd.concat([frame[:place], block, frame[place:]], ignore_index=True), target)
     clean = tabtrial.inspect(frame.astype(float), target)
     assert (found["rows"], found["task"], found["columns"]) == (80, clean["task"], clean["columns"])
+
+
+def test_statistics_are_found_though_a_cell_was_corrected_since():
+    frame = pd.concat([births(), births().agg(["count", "mean", "std"]).round(2)], ignore_index=True)
+    frame.loc[3, "age"] = np.nan
+    assert tabtrial.inspect(frame, "grams")["rows"] == 80
 
 
 def test_a_row_whose_blanks_were_filled_with_the_means_is_kept():

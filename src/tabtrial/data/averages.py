@@ -35,6 +35,8 @@ FEWEST_AVERAGED_ROWS = 10
 # How seldom a true row would lie as near to the means, in all columns and in the outcome alone.
 CHANCE_OF_ALL = 1e-6
 CHANCE_OF_OUTCOME = 0.1
+# The other columns may have been corrected since their statistics were pasted.
+AGREEING_SHARE = 0.75
 # Further digits are taken for rounding error.
 MOST_DECIMALS = 6
 # Rounding moves a number by half of its last place, and binary fractions by a little more.
@@ -52,25 +54,29 @@ def rows_of_statistics(columns: list[np.ndarray]) -> list[int]:
 def _at_the_end(columns: list[np.ndarray]) -> list[int]:
     n_rows = len(columns[0])
     for start in reversed(range(max(n_rows - MOST_SUMMARY_ROWS, FEWEST_AVERAGED_ROWS), n_rows)):
-        if _hold_the_means(columns, start):
-            fits = [[_equal(statistic, cells, start) for cells in columns] for statistic in STATISTICS.values()]
+        if summarised := _columns_with_means(columns, start):
+            fits = [[_equal(statistic, cells, start) for cells in summarised] for statistic in STATISTICS.values()]
             is_statistic = np.all(fits, axis=1).any(axis=0)
             return (start + np.flatnonzero(is_statistic)).tolist()
     return []
 
 
-def _hold_the_means(columns: list[np.ndarray], start: int) -> bool:
-    """Whether a row from `start` on has the means of the rows before `start`, to more digits than chance gives."""
-    is_mean = np.ones(len(columns[0]) - start, bool)
-    for cells in columns:
-        is_mean &= _equal(STATISTICS["mean"], cells, start)
-        if not is_mean.any():
-            return False
-    # By column and row. A blank says nothing either way.
-    chances = np.fmin([_last_places(cells[start:]) / pd.Series(cells[:start]).std() for cells in columns], 1)
+def _columns_with_means(columns: list[np.ndarray], start: int) -> list[np.ndarray]:
+    """Those whose mean before `start` stands in one later row, if chance cannot explain that row. Otherwise none."""
     # A true row may have had its blanks filled with the means, but not its outcome.
-    is_proven = (chances[0] <= CHANCE_OF_OUTCOME) & (chances.prod(axis=0) <= CHANCE_OF_ALL)
-    return bool((is_mean & is_proven).any())
+    outcome = columns[0]
+    is_suspect = _equal(STATISTICS["mean"], outcome, start) & (_chances(outcome, start) <= CHANCE_OF_OUTCOME)
+    for row in np.flatnonzero(is_suspect):
+        agreeing = [cells for cells in columns if _equal(STATISTICS["mean"], cells, start)[row]]
+        chance = np.prod([_chances(cells, start)[row] for cells in agreeing])
+        if len(agreeing) >= AGREEING_SHARE * len(columns) and chance <= CHANCE_OF_ALL:
+            return agreeing
+    return []
+
+
+def _chances(cells: np.ndarray, start: int) -> np.ndarray:
+    """For each cell from `start` on, about how often a true one would round to the mean. A blank proves nothing."""
+    return np.asarray(np.fmin(_last_places(cells[start:]) / pd.Series(cells[:start]).std(), 1))
 
 
 def _equal(statistic: Statistic, cells: np.ndarray, start: int) -> np.ndarray:

@@ -42,13 +42,20 @@ def ends_in_a_total(rows: list[Row]) -> bool:
 
 
 def _label(row: Row, rows: list[Row]) -> str:
-    """The row's only word, or else its first cell, if that names a total or a statistic. Otherwise nothing."""
+    """The cell that names a total or a statistic, in a row with no other word. Otherwise nothing."""
     line, cells = row
-    words = [position for position, cell in enumerate(cells) if tidy(cell) and not is_value(cell)]
-    position = words[0] if words else 0
-    label = tidy(cells[position])
-    if len(words) > 1 or not (_TOTALS.fullmatch(label) or _STATISTICS.fullmatch(label)):
+    filled = {position: text for position, cell in enumerate(cells) if (text := tidy(cell))}
+    words = [position for position, text in filled.items() if not is_value(text)]
+    # A quartile's label, such as 25%, reads as a value.
+    known = [position for position in words or filled if _is_known(filled[position])]
+    if len(words) > 1 or not known:
         return ""
+    position = known[0]
+    label = filled[position]
     # A label that comes twice in its column is an ordinary value.
     others = (other[position] for other_line, other in rows if other_line != line and position < len(other))
     return "" if label in map(tidy, others) else label
+
+
+def _is_known(label: str) -> bool:
+    return bool(_TOTALS.fullmatch(label) or _STATISTICS.fullmatch(label))
