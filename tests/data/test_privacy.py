@@ -146,3 +146,8 @@ def test_a_number_that_a_place_gave_out_is_a_subjects(name, n_patients):
 def test_a_place_is_not_a_subject(name, n_places):
     frame = patients(360).assign(**{name: np.arange(360) % n_places})
     assert len(set(table_of(frame, group=name).outcomes.subjects)) == 360
+
+
+def test_years_are_summarised_without_a_thousands_mark():
+    table = table_of(patients(360).assign(year=1984 + PATIENT % 5))
+    assert summary_by_outcome(table, ["year"])["All"].tolist()[-1] == "1986 [1985 to 1987]"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.encoding import MOST_READABLE_LEVELS
+from tabtrial.data.serials import are_years
 from tabtrial.data.table import Table
 from tabtrial.notation import number, percent
 from tabtrial.privacy import FEWEST_LEVEL_SUBJECTS, FEWEST_SUMMARISED_SUBJECTS, are_enough
@@ -101,5 +102,7 @@ def _quartiles(values: np.ndarray, subjects: np.ndarray, kind: str) -> str:
     low, middle, high = np.quantile(known[:: len(known) // MOST_SAMPLED_ROWS + 1], [0.25, 0.5, 0.75])
     if kind == "date":
         return f"{as_date(middle)[:7]} [{as_date(low)[:7]} to {as_date(high)[:7]}]"
+    if are_years(known):
+        return f"{middle:g} [{low:g} to {high:g}]"
     median, lower, upper = (number(each, SHOWN_DIGITS, span=high - low) for each in (middle, low, high))
     return f"{median} [{lower} to {upper}]"
