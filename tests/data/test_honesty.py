@@ -403,6 +403,12 @@ def test_a_count_that_starts_again_is_an_identifier_if_it_counts_the_same_subjec
     assert table.ignored == {"vache": "repeated identifier" if are_the_same else "row number"}
 
 
+def test_a_count_that_starts_again_needs_no_likeness_if_its_name_mentions_a_subject():
+    visits = pd.DataFrame({"patient_seq": np.tile(np.arange(1, 61), 3), "visit": np.repeat(range(3), 60)})
+    table, _ = load_table(visits.assign(protein=np.random.default_rng(0).normal(size=180)), RunConfig(target="protein"))
+    assert table.ignored == {"patient_seq": "repeated identifier"}
+
+
 def test_subjects_are_found_though_a_few_have_most_of_the_visits():
     random = np.random.default_rng(0)
     numbers = random.choice(np.arange(100_000, 999_999), 80, replace=False)
