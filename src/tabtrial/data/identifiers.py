@@ -90,8 +90,7 @@ def _kind_alone(name: str, item: Parsed, distinct: np.ndarray) -> str | None:
     is_named = names.names_an_identifier(name)
     if is_named and share < UNREPEATED_SHARE:
         return REPEATED
-    # Patients numbered from 1 are still patients, whom a test file could share.
-    if is_number and not names.mentions_a_subject(name) and count_rows(name, cells[is_present]):
+    if is_number and count_rows(name, cells[is_present]):
         return ROW_NUMBER
     if is_named:
         return IDENTIFIER

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabtrial.data.keys import is_constant_within, is_first, key_codes, pair_off
-from tabtrial.data.names import hints_at_a_subject, mentions_a_place, mentions_a_subject
+from tabtrial.data.names import hints_at_a_subject, mentions_a_place
 from tabtrial.data.serials import are_handed_out, could_be_codes, count_rows, start_like_a_measurement
 
 # Ordinary categories have fewer levels than this. Where the name hints at a subject, fewer will do.
@@ -142,7 +142,7 @@ def _is_key(name: str, columns: Mapping[str, pd.Series], y: np.ndarray | None, r
     if mentions_a_place(name):
         return False
     # Stacked files of different subjects are laid out just as stacked visits are. Only likeness tells them apart.
-    if is_number and not mentions_a_subject(name) and count_rows(name, numbers):
+    if is_number and count_rows(name, numbers):
         return bool(of_outcome) or _witnesses(name, columns, pairs, len(sizes))[0] >= FEWEST_WITNESSES_OF_A_COUNT
     if len(sizes) > MOST_WITNESSED_SHARE * len(rows):
         return False

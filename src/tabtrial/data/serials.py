@@ -4,7 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from tabtrial.data.names import hints_at_a_subject, names_a_counter, names_a_quantity, names_a_time, names_an_identifier
+from tabtrial.data.names import (
+    hints_at_a_subject,
+    mentions_a_subject,
+    names_a_counter,
+    names_a_quantity,
+    names_a_time,
+    names_an_identifier,
+)
 
 # Ages, pulses and scores start below this, and often fill their range as serial numbers do.
 SMALLEST_SERIAL_NUMBER = 100
@@ -89,6 +96,9 @@ def run_in_steps(numbers: np.ndarray) -> bool:
 
 def count_rows(name: str, numbers: np.ndarray) -> bool:
     """Whether whole numbers, without blanks and in the table's order, only number its rows."""
+    # Patients numbered from 1 are still patients, whom a test file could share.
+    if mentions_a_subject(name):
+        return False
     n_distinct = len(np.unique(numbers))
     if n_distinct >= DISTINCT_SHARE * len(numbers) and names_a_counter(name):
         return True
